@@ -1,0 +1,1 @@
+"""The calibration dashboard: state, views and styles."""

@@ -1,0 +1,1 @@
+"""The Kennedy-O'Hagan model: log densities, their gradients, and predictions."""

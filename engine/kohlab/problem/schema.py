@@ -1,0 +1,214 @@
+"""The validated description of a calibration, shared by the page, the command line and Python."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+__all__ = [
+    "PRIOR_FIELDS",
+    "AsymmetricError",
+    "FitSettings",
+    "Hyperpriors",
+    "Observable",
+    "Parameter",
+    "Prior",
+    "Problem",
+]
+
+Positive = Annotated[float, Field(gt=0)]
+Table = Path | pd.DataFrame
+# Several named tables are stacked, and their names become the column "dataset".
+Tables = Table | dict[str, Table]
+Family = Literal[
+    "uniform", "normal", "truncated_normal", "log_normal", "half_normal", "gamma", "beta"
+]
+KernelName = Literal["matern12", "matern32", "matern52", "matern", "squared_exponential"]
+KernelForm = Literal["radial", "product"]
+MeanName = Literal["zero", "constant", "linear"]
+EmulatorName = Literal["auto", "dense", "sparse", "shared", "per_point", "components"]
+Scheme = Literal["modular", "integrated"]
+Discrepancy = Literal["gp", "none"]
+Method = Literal["hmc", "vi", "map", "chi2", "l2", "ko"]
+
+# For each family: the fields that it needs, and those that it may have.
+PRIOR_FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "uniform": (("low", "high"), ()),
+    "normal": (("mean", "sd"), ()),
+    "truncated_normal": (("mean", "sd"), ("low", "high")),
+    "log_normal": (("log_mean", "log_sd"), ()),
+    "half_normal": (("sd",), ()),
+    "gamma": (("shape", "rate"), ()),
+    "beta": (("alpha", "beta"), ("low", "high")),
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
+
+
+class Prior(Section):
+    """A distribution over one number."""
+
+    prior: Family | None = None
+    mean: float | None = None
+    sd: Positive | None = None
+    low: float | None = None
+    high: float | None = None
+    log_mean: float | None = None
+    log_sd: Positive | None = None
+    shape: Positive | None = None
+    rate: Positive | None = None
+    alpha: Positive | None = None
+    beta: Positive | None = None
+
+    @model_validator(mode="after")
+    def _fields_suit_the_family(self) -> Self:
+        given = [name for name in Prior.model_fields if getattr(self, name) is not None]
+        if self.prior is None:
+            if given:
+                raise ValueError(f'{given[0]} needs a family, such as prior = "uniform"')
+            return self
+        needed, optional = PRIOR_FIELDS[self.prior]
+        if missing := [name for name in needed if name not in given]:
+            raise ValueError(f"a {self.prior} prior needs {' and '.join(missing)}")
+        if unused := [name for name in given if name not in ("prior", *needed, *optional)]:
+            raise ValueError(
+                f"a {self.prior} prior takes {', '.join(needed + optional)}, not {unused[0]}"
+            )
+        low, high = self.low, self.high
+        if self.prior == "beta":
+            low, high = 0.0 if low is None else low, 1.0 if high is None else high
+        if low is not None and high is not None and low >= high:
+            raise ValueError(f"low ({low:g}) must be less than high ({high:g})")
+        return self
+
+
+class Parameter(Prior):
+    """A calibration parameter. With nothing set, it is uniform over the simulations' range."""
+
+    fixed: float | None = None
+    levels: Annotated[list[float], Field(min_length=2)] | None = None
+    symbol: str | None = None
+    unit: str | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.prior, self.fixed, self.levels)) > 1:
+            raise ValueError("give only one of prior, fixed and levels")
+        return self
+
+
+class Hyperpriors(Section):
+    """Priors in scaled units (inputs on [0, 1], outputs standardised) that replace the preset's."""
+
+    emulator_length: Prior | None = None
+    emulator_sd: Prior | None = None
+    nugget_sd: Prior | None = None
+    discrepancy_length: Prior | None = None
+    discrepancy_sd: Prior | None = None
+    noise_sd: Prior | None = None
+
+
+class AsymmetricError(Section):
+    """Two columns that together are one error."""
+
+    low: str
+    high: str
+
+
+class Observable(Section):
+    """One measured quantity, with its simulator and its statistical model."""
+
+    observations: Tables
+    test: Tables | None = None
+    holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
+    where: dict[str, str | float | list[str | float]] = {}
+
+    simulations: Tables | None = None
+    # With a design table, `simulations` is a matrix of design points against observed points.
+    design: Table | None = None
+    matrix_rows: Literal["points", "design"] | None = None
+    # The column that holds an input, a parameter or the output, where it has another name.
+    simulation_columns: dict[str, str] = {}
+    formula: str | None = None
+    simulator: str | Callable[..., Any] | None = None
+
+    inputs: list[str] = []
+    categorical: list[str] = []
+    parameters: list[str] | None = None
+    output: str
+    label: str | None = None
+    transform: Literal["none", "log10"] = "none"
+
+    error: str | AsymmetricError | list[str | AsymmetricError] | None = None
+    covariance: Tables | None = None
+    normalisation_error: Positive | str | None = None
+    normalisation_group: str | None = None
+    extra_noise: bool = True
+    noise: Literal["normal", "student_t"] = "normal"
+    noise_dof: Annotated[float, Field(gt=2)] = 4.0
+
+    emulator: EmulatorName = "auto"
+    kernel: KernelName = "matern52"
+    nu: Annotated[float, Field(gt=0, le=50)] | None = None
+    kernel_form: KernelForm = "radial"
+    mean: MeanName = "zero"
+    discrepancy_kernel: KernelName = "matern52"
+    discrepancy_nu: Annotated[float, Field(gt=0, le=50)] | None = None
+    discrepancy_form: KernelForm = "radial"
+    discrepancy_mean: MeanName = "zero"
+    hyperpriors: Hyperpriors = Hyperpriors()
+
+    symbol: str | None = None
+    unit: str | None = None
+    input_units: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(kind is not None for kind in (self.simulations, self.formula, self.simulator)) != 1:
+            raise ValueError("give exactly one of simulations, formula and simulator")
+        if (self.kernel == "matern") != (self.nu is not None):
+            raise ValueError('kernel = "matern" and nu go together')
+        if (self.discrepancy_kernel == "matern") != (self.discrepancy_nu is not None):
+            raise ValueError('discrepancy_kernel = "matern" and discrepancy_nu go together')
+        return self
+
+
+class FitSettings(Section):
+    """The variant, the method, and when to stop."""
+
+    scheme: Scheme = "modular"
+    discrepancy: Discrepancy = "gp"
+    method: Method = "hmc"
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    chains: Annotated[int, Field(ge=2, le=64)] = 4
+    min_ess: Annotated[int, Field(ge=400, le=1_000_000)] = 400
+    max_seconds: Positive = 1800.0
+
+    hyperpriors: Literal["default", "son"] = "default"
+    emulator_uncertainty: bool = True
+    family: Literal["auto", "full_rank", "mean_field"] = "auto"
+    predict_at: Literal["draws", "mean"] = "draws"
+    # For `ko`: 1/ℓ in scaled units. Unset, it grows as the fill distance shrinks.
+    phi: Positive | None = None
+
+
+class Problem(Section):
+    """Everything that a fit needs."""
+
+    title: str = "Calibration"
+    # Shown wherever results are, such as "Schematic simulator".
+    caveat: str | None = None
+    description: str | None = None
+    constraints: list[str] = []
+    parameters: Annotated[dict[str, Parameter], Field(min_length=1)]
+    observables: Annotated[dict[str, Observable], Field(min_length=1)]
+    fit: FitSettings = FitSettings()
+
+    def with_settings(self, **settings: Any) -> Self:
+        """A copy with some of `[fit]` replaced."""
+        return self.model_copy(update={"fit": FitSettings(**self.fit.model_dump() | settings)})
