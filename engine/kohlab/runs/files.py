@@ -1,0 +1,62 @@
+"""The files of a run folder, and how to replace one without ever leaving half of it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+FORMAT_VERSION = 1
+
+INFO = "run.json"
+PROBLEM = "problem.toml"
+PROGRESS = "progress.json"
+SUMMARY = "summary.json"
+POSTERIOR = "posterior.nc"
+LOCK = "fit.lock"
+STOP = "stop"
+
+State = Literal["queued", "running", "finished", "stopped", "failed", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: State = "queued"
+    stage: str = "Waiting to start"
+    fraction: float = 0.0
+    seconds: float = 0.0
+    seconds_left: float | None = None
+    message: str | None = None  # why it failed
+    revision: int = 0  # rises whenever the result tables change
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running")
+
+
+def table_path(folder: Path, name: str) -> Path:
+    return folder / "results" / f"{name}.parquet"
+
+
+def arrays_path(folder: Path, name: str) -> Path:
+    return folder / "state" / f"{name}.npz"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once it is whole."""
+    path.parent.mkdir(exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as scratch:
+        text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
+        scratch.write_text(text, encoding="utf-8")
