@@ -21,7 +21,7 @@ __all__ = [
 Positive = Annotated[float, Field(gt=0)]
 Table = Path | pd.DataFrame
 # Several named tables are stacked, and their names become the column "dataset".
-Tables = Table | dict[str, Table]
+Tables = Table | Annotated[dict[str, Table], Field(min_length=1)]
 Family = Literal[
     "uniform", "normal", "truncated_normal", "log_normal", "half_normal", "gamma", "beta"
 ]
@@ -98,6 +98,8 @@ class Parameter(Prior):
     def _one_kind(self) -> Self:
         if sum(kind is not None for kind in (self.prior, self.fixed, self.levels)) > 1:
             raise ValueError("give only one of prior, fixed and levels")
+        if self.levels and len(set(self.levels)) < len(self.levels):
+            raise ValueError("levels must all differ")
         return self
 
 
@@ -174,6 +176,15 @@ class Observable(Section):
             raise ValueError('kernel = "matern" and nu go together')
         if (self.discrepancy_kernel == "matern") != (self.discrepancy_nu is not None):
             raise ValueError('discrepancy_kernel = "matern" and discrepancy_nu go together')
+        if self.test is not None and self.holdout is not None:
+            raise ValueError("give only one of test and holdout")
+        for key, needed in (
+            ("design", "simulations"),
+            ("matrix_rows", "design"),
+            ("normalisation_group", "normalisation_error"),
+        ):
+            if getattr(self, key) is not None and getattr(self, needed) is None:
+                raise ValueError(f"{key} needs {needed}")
         return self
 
 

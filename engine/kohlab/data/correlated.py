@@ -1,0 +1,143 @@
+"""Errors that measurements share: covariance matrices and normalisation errors."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+from scipy.spatial import distance
+
+from kohlab.data.rows import DATASET, Index, Key, Mask, Rows, group_ids
+from kohlab.data.types import Array
+from kohlab.errors import InputError
+from kohlab.problem.schema import Tables
+from kohlab.problem.wording import quoted, suggestion
+from kohlab.tables import read_matrix, read_table
+
+__all__ = ["matrices_for", "read_covariance", "smoothed"]
+
+
+def matrices_for(
+    tables: Tables, rows: Rows, key: Key
+) -> Iterator[tuple[str, Array, Index, Mask | None]]:
+    """Each matrix with its name and the observations that it is for.
+
+    The last item marks those among the rows before `where`, which the matrix may cover instead.
+    """
+    if not isinstance(tables, dict):
+        blocks = [(tables, np.arange(len(rows)), rows.selected)]
+    else:
+        datasets = rows.names(DATASET, key).to_numpy()
+        parts = {part.dataset: part for part in rows.parts if part.dataset is not None}
+        blocks = []
+        for dataset, source in tables.items():
+            covered = np.flatnonzero(datasets == dataset)
+            part = parts.get(dataset)
+            if len(covered):
+                kept = np.isin(np.arange(len(part.table)), part.rows) if part else None
+                blocks.append((source, covered, kept))
+            elif part is None and rows.selected.all():
+                advice = suggestion(dataset, list(dict.fromkeys(datasets)))
+                raise InputError(f"{rows.name} has no data set {quoted(dataset)}. {advice}")
+    for source, covered, kept in blocks:
+        title = f"The {' '.join(key[1:])} table"
+        table = read_table(source, title)
+        rows.findings.notes += table.notes
+        yield table.name, read_matrix(source, title), covered, kept
+
+
+def read_covariance(tables: Tables, rows: Rows, error: Array, used: Mask, key: Key) -> Array:
+    """The covariance of the rows, with their independent errors added to its diagonal."""
+    total = np.diag(error**2)
+    covered = np.zeros(len(rows), dtype=bool)
+    for name, matrix, block, kept in matrices_for(tables, rows, key):
+        if kept is not None and matrix.shape == (len(kept), len(kept)):
+            matrix = matrix[np.ix_(kept, kept)]
+        if matrix.shape != (len(block), len(block)):
+            raise InputError(
+                f"{name} is {matrix.shape[0]} × {matrix.shape[1]}, but there are {len(block)} "
+                "observations. Give one row and one column for each, in their order."
+            )
+        covered[block] = True
+        matrix = np.where(np.outer(used[block], used[block]), matrix, 0.0)
+        _check_entries(name, matrix, error[block], used[block])
+        total[np.ix_(block, block)] += (matrix + matrix.T) / 2
+        fitted = block[used[block]]
+        _, failed_at = linalg.lapack.dpotrf(total[np.ix_(fitted, fitted)], lower=True)
+        if failed_at:
+            raise InputError(
+                f"{name} is not positive definite, from row {fitted[failed_at - 1] - block[0] + 1} "
+                "of the matrix on. Give it with more digits, or add the independent errors with "
+                "`error`."
+            )
+        if error[block].any():
+            rows.findings.notes.append(f"The errors in {rows.name} are added to those in {name}.")
+    rows.note(used & ~covered, None, "no covariance is given, so the errors are independent.")
+    return total
+
+
+def _check_entries(name: str, matrix: Array, error: Array, used: Mask) -> None:
+    variance = np.diag(matrix)
+    sd = np.sqrt(np.abs(variance))
+    for wrong, message in (
+        (np.isnan(matrix), "no value. Give the whole matrix"),
+        (np.diag(variance < 0), "a variance below zero. Correct it"),
+        (
+            np.abs(matrix - matrix.T) > 1e-3 * np.outer(sd, sd),
+            "differs from its mirror image. A covariance is symmetric",
+        ),
+    ):
+        if wrong.any():
+            row, column = np.argwhere(wrong)[0] + 1
+            raise InputError(f"{name}, row {row}, column {column} of the matrix: {message}.")
+    if not error[used].any():
+        return
+    if np.allclose(sd[used], error[used], rtol=0.02, atol=0):
+        raise InputError(
+            f"The diagonal of {name} already holds the errors, which would count twice. "
+            "Remove `error`."
+        )
+    if (variance[used] == 1).all():
+        raise InputError(
+            f"{name} has ones on its diagonal, like a correlation matrix. Multiply each entry by "
+            "the errors of its row and its column, and remove `error`."
+        )
+
+
+def smoothed(inputs: pd.DataFrame, values: Array, error: Array, *, extra_noise: bool) -> Array:
+    """The measured values with their noise smoothed away by a small Gaussian process.
+
+    A normalisation error that is scaled by the noisy values themselves pulls a fit low
+    (D'Agostini, Nucl. Instrum. Meth. A 346, 306). One scaled by smooth values does not.
+    """
+    if len(values) < 2 or not np.ptp(values):
+        return values
+    known = bool((error > 0).all())
+    in_logs = bool((values > 3 * error).all())
+    target = np.log(values) if in_logs else values
+    noise = (error / values if in_logs else error) if known else np.full(len(values), target.std())
+    centre = np.average(target, weights=noise**-2.0)
+
+    numbers = inputs.select_dtypes("float")
+    span = (numbers.max() - numbers.min()).replace(0, 1)
+    names = 1e3 * group_ids(inputs.drop(columns=numbers.columns))[0]
+    placed = np.column_stack([((numbers - numbers.min()) / span).to_numpy(dtype=float), names])
+    apart = distance.cdist(placed, placed)
+
+    # With noise variance c and signal variance a c, the evidence is a sum over eigenvalues.
+    ratios = target.var() * np.logspace(10, -4, 57)[:, None]
+    best, fit = np.inf, target
+    for length in (0.02, 0.06, 0.2, 0.6, 2.0):
+        r = np.sqrt(5) * apart / length
+        strength, basis = linalg.eigh((1 + r + r * r / 3) * np.exp(-r) / np.outer(noise, noise))
+        scores = basis.T @ ((target - centre) / noise)
+        spread = 1 + ratios * strength.clip(min=0)
+        misfit = (scores**2 / spread).mean(axis=1)
+        c = misfit.clip(1, None if extra_noise else 1) if known else misfit
+        # Ties go to the least smoothing, and reported errors are doubted only for good reason.
+        cost = len(values) * (misfit / c + np.log(c)) + np.log(spread).sum(axis=1)
+        cost += 4 * np.log(c) * known + 1e-3 * np.arange(len(ratios))
+        if cost.min() < best:
+            best = cost.min()
+            fit = centre + noise * (basis @ (scores * (1 - 1 / spread[cost.argmin()])))
+    return np.exp(fit) if in_logs else fit

@@ -1,0 +1,134 @@
+"""Checks of the parameters against the simulations, the formulas and the constraints."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from kohlab import priors
+from kohlab.data.rows import Findings
+from kohlab.data.types import Array, ObservableData
+from kohlab.errors import InputError
+from kohlab.formula import Constraint, Formula
+from kohlab.problem.schema import Parameter, Problem
+from kohlab.problem.wording import listed, quoted
+
+__all__ = ["check_against_priors", "resolve_parameters", "slack"]
+
+_DRAWS = 100_000
+
+
+def slack(values: Array) -> float:
+    """How far past its extremes a sample still covers: a random design stops short of its box."""
+    return float(np.ptp(values) * np.clip(3 / len(np.unique(values)), 0.01, 0.05))
+
+
+def resolve_parameters(
+    problem: Problem, observables: Mapping[str, ObservableData], findings: Findings
+) -> dict[str, Parameter]:
+    """The parameters, each with a prior, a fixed value or levels."""
+    resolved = {}
+    for name, parameter in problem.parameters.items():
+        users = {key: data for key, data in observables.items() if name in data.parameters}
+        simulated = {
+            key: (sims.campaign.design if sims.campaign else sims.parameters)[
+                :, data.parameters.index(name)
+            ]
+            for key, data in users.items()
+            if (sims := data.simulations)
+        }
+        with findings.catching(("parameters", name)):
+            if not users and parameter.fixed is None:
+                raise InputError(f"No observable uses the parameter {name}. Use it or remove it.")
+            if not users:
+                findings.notes.append(f"{name} is fixed, and no simulator here varies it.")
+            if parameter.prior is None and parameter.fixed is None and parameter.levels is None:
+                parameter = _uniform_over(name, parameter, list(simulated.values()))
+            resolved[name] = parameter
+            for observable, values in simulated.items():
+                _compare_with_range(name, parameter, observable, values, findings)
+    return resolved
+
+
+def _uniform_over(name: str, parameter: Parameter, simulated: list[Array]) -> Parameter:
+    if not simulated:
+        raise InputError(f"{name} has no simulations to take a range from. Give it a prior.")
+    low, high = max(values.min() for values in simulated), min(values.max() for values in simulated)
+    if low >= high:
+        raise InputError(f"The observables' simulations share no range of {name}. Check its units.")
+    return parameter.model_copy(update={"prior": "uniform", "low": float(low), "high": float(high)})
+
+
+def _compare_with_range(
+    name: str, parameter: Parameter, observable: str, values: Array, findings: Findings
+) -> None:
+    low, high, margin = values.min(), values.max(), slack(values)
+    covered = f"the simulations of {observable}, which cover {low:.6g} to {high:.6g}"
+    if parameter.prior is None:
+        chosen = np.array(parameter.levels or [parameter.fixed])
+        if outside := [f"{value:g}" for value in chosen if not low <= value <= high]:
+            findings.notes.append(
+                f"{name} = {listed(outside)} is outside {covered}. The emulator extrapolates there."
+            )
+        return
+    least, lower, upper, most = priors.quantile(parameter, [1e-6, 0.005, 0.995, 1 - 1e-6])
+    if least >= high or most <= low:
+        raise InputError(
+            f"The prior of {name} lies outside {covered}. Check its units, or simulate there."
+        )
+    if lower < low - margin or upper > high + margin:
+        findings.notes.append(
+            f"The prior of {name} reaches beyond {covered}. The emulator extrapolates there."
+        )
+
+
+def check_against_priors(
+    problem: Problem,
+    parameters: Mapping[str, Parameter],
+    observables: Mapping[str, ObservableData],
+    findings: Findings,
+) -> None:
+    """Refuse constraints that the priors never meet, and formulas that never have a value."""
+    formulas = {name: o for name, o in problem.observables.items() if o.formula is not None}
+    if not formulas and not problem.constraints:
+        return
+    count = _DRAWS if problem.constraints else 1000
+    generator = np.random.default_rng(0)
+    draws = {name: _draw(parameter, count, generator) for name, parameter in parameters.items()}
+    allowed = np.ones(count, dtype=bool)
+    for text in problem.constraints:
+        allowed &= Constraint(text, parameters)(draws)
+        if not allowed.any():
+            findings.complain(
+                f"None of {count:,} draws from the priors meets {quoted(text)} and the constraints "
+                "before it. Loosen it, or narrow the priors to where it holds.",
+                ("constraints",),
+            )
+            return
+    draws = {name: values[allowed][:1000] for name, values in draws.items()}
+    for name, observable in formulas.items():
+        measured, logged = observables[name].observations, observable.transform == "log10"
+        formula = Formula(observable.formula or "", [*observable.inputs, *parameters])
+        inputs = {key: column.to_numpy() for key, column in measured.inputs.items()}
+        undefined = np.arange(len(measured.output))
+        for draw in range(min(allowed.sum(), 1000)):
+            at = {key: column[undefined] for key, column in inputs.items()}
+            value = formula(at | {key: values[draw] for key, values in draws.items()})
+            undefined = undefined[
+                np.broadcast_to(~(value > (0 if logged else -np.inf)), len(undefined))
+            ]
+            if not len(undefined):
+                break
+            undefined = undefined[:10_000]
+        else:
+            where = listed((quoted(measured.labels[i]) for i in undefined[:3]), 3, len(undefined))
+            findings.complain(
+                f"The formula of {name} has no {'positive ' if logged else ''}value at {where} "
+                "for any draw from the priors. Check the formula, the priors and those rows.",
+                ("observables", name, "formula"),
+            )
+
+
+def _draw(parameter: Parameter, count: int, generator: np.random.Generator) -> Array:
+    if parameter.prior is None:
+        return generator.choice(np.array(parameter.levels or [parameter.fixed]), count)
+    return priors.normal_map(parameter)(generator.standard_normal(count))[0]

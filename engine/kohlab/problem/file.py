@@ -1,0 +1,219 @@
+"""Reading and writing problem files."""
+
+import filecmp
+import itertools
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+from pydantic import ValidationError
+
+import kohlab_examples
+from kohlab import limits
+from kohlab.errors import Complaint, InputError
+from kohlab.problem.archive import stays_inside
+from kohlab.problem.complaints import complaints_from
+from kohlab.problem.schema import Problem, Table
+from kohlab.problem.wording import listed, quoted
+from kohlab.tables.binary import parquet_bytes
+from kohlab.tables.text import decode, read_bytes
+
+__all__ = ["PROBLEM_FILE", "load_confined", "load_problem", "parse_problem", "save_problem"]
+
+PROBLEM_FILE = "problem.toml"
+_TABLE_KEYS = ("observations", "test", "simulations", "design", "covariance")
+_SIMULATOR = re.compile(r"(.+\.py):([\w.]+)")
+Key = tuple[str, ...]
+
+
+def parse_problem(mapping: Mapping[str, Any], folder: Path | None = None) -> Problem:
+    """Validate the content of a problem file. Paths are relative to `folder`, or to here."""
+    base = Path(folder or ".").absolute()
+    problem = _map_tables(
+        _validate(mapping), lambda table, _: base / table if isinstance(table, Path) else table
+    )
+    for observable in problem.observables.values():
+        simulator = observable.simulator
+        if isinstance(simulator, str) and (named := _SIMULATOR.fullmatch(simulator)):
+            observable.simulator = f"{base / named[1]}:{named[2]}"
+    return problem
+
+
+def load_problem(source: str | Path) -> Problem:
+    """Load a problem file, a folder that holds one, or an example by name. No table is read."""
+    path = _problem_file(source)
+    if not os.path.exists(path):
+        examples = kohlab_examples.names()
+        if str(source) not in examples:
+            raise InputError(
+                f"There is no problem file {source}. Give a file, or the name of an example: "
+                f"{listed(examples, 12)}."
+            )
+        path = kohlab_examples.folder(str(source)) / PROBLEM_FILE
+    return parse_problem(_read_toml(path), path.parent)
+
+
+def load_confined(path: str | Path, *, allow_simulator: bool = False) -> Problem:
+    """Load a problem file that someone else wrote: it may name only files in its own folder.
+
+    With `allow_simulator`, it may name code elsewhere on this machine, never code that came with
+    it. Nothing is imported here.
+    """
+    path = _problem_file(path)
+    folder = Path(os.path.realpath(path.parent))
+    if not _within(path, folder):
+        raise InputError(f"{path.name} is a link that leaves its folder. Use a plain file.")
+    complaints = []
+
+    def confine(table: Table, key: Key) -> Table:
+        if not (stays_inside(str(table)) and _within(folder / table, folder)):
+            reason = f"{quoted(table)} is outside the problem's folder"
+            complaints.append(Complaint(f"{'.'.join(key)}: {reason}. Copy the table in.", key))
+        return folder / table
+
+    problem = _map_tables(_validate(_read_toml(path)), confine)
+    for name, observable in problem.observables.items():
+        if observable.simulator is None:
+            continue
+        code = str(observable.simulator).rpartition(":")[0]
+        came_along = bool(code) and ("\0" in code or not Path(code).is_absolute())
+        if not allow_simulator or came_along or (code and _within(Path(code), folder)):
+            message = (
+                f"observables.{name}.simulator names Python code, which is never run from an "
+                "upload or from inside a run. Use simulations or a formula."
+            )
+            complaints.append(Complaint(message, ("observables", name, "simulator")))
+    if complaints:
+        raise InputError(*complaints)
+    return problem
+
+
+def save_problem(problem: Problem, folder: str | Path) -> Path:
+    """Write `folder`/problem.toml with copies of the tables, and return its path."""
+    tables = Path(folder) / "tables"
+    tables.mkdir(parents=True, exist_ok=True)
+
+    def store(table: Table, key: Key) -> Table:
+        return Path("tables", _store(table, "_".join(key[1:]), tables))
+
+    stored = _map_tables(problem, store)
+    for observable in stored.observables.values():
+        if callable(function := observable.simulator):
+            name = getattr(function, "__name__", type(function).__name__)
+            observable.simulator = f"<Python function {name}>"
+    path = Path(folder) / PROBLEM_FILE
+    draft = path.with_suffix(".partial")
+    draft.write_text(_to_toml(stored), encoding="utf-8")
+    return draft.replace(path)
+
+
+def _problem_file(source: str | Path) -> Path:
+    return Path(source, PROBLEM_FILE) if os.path.isdir(source) else Path(source)
+
+
+def _within(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(folder)
+
+
+def _validate(mapping: Mapping[str, Any]) -> Problem:
+    try:
+        return Problem.model_validate(mapping)
+    except ValidationError as error:
+        raise InputError(*complaints_from(error)) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    text = decode(read_bytes(path, limits.MAX_PROBLEM_BYTES), path.name)
+    # tomllib's time and memory grow with the square of the parts in a dotted key.
+    if re.search(
+        r"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*\.[ \t]*){50}""", text
+    ):
+        raise InputError(f"{path.name} has a key with more than 50 parts.")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path.name} is not valid TOML: {error}. Text needs straight quotes, numbers a "
+            "decimal point, and paths forward slashes."
+        ) from None
+
+
+def _map_tables(problem: Problem, change: Callable[[Table, Key], Table]) -> Problem:
+    """A copy of the problem with each of its tables replaced."""
+    observables = {}
+    for name, observable in problem.observables.items():
+        changed: dict[str, Any] = {}
+        for field in _TABLE_KEYS:
+            key, tables = ("observables", name, field), getattr(observable, field)
+            if isinstance(tables, dict):
+                changed[field] = {part: change(table, key) for part, table in tables.items()}
+            elif tables is not None:
+                changed[field] = change(tables, key)
+        observables[name] = observable.model_copy(update=changed)
+    return problem.model_copy(update={"observables": observables})
+
+
+def _store(table: Table, fallback: str, folder: Path) -> str:
+    """Copy a table into `folder` under a name that holds nothing else, and return the name."""
+    if isinstance(table, pd.DataFrame):
+        content, wanted = parquet_bytes(table, fallback), Path(_plain(fallback) + ".parquet")
+    elif os.path.isfile(table):
+        content, wanted = None, Path(_plain(table.name))
+    else:
+        raise InputError(f"{table.name} does not exist, so the problem cannot be saved.")
+    # Compared without case, so that the folder can move to any file system.
+    taken = {path.name.casefold(): path for path in folder.iterdir()}
+    for number in itertools.count(1):
+        name = wanted.name if number == 1 else f"{wanted.stem}_{number}{wanted.suffix}"
+        other = taken.get(name.casefold())
+        if other is None:
+            break
+        if other.is_file() and (
+            other.read_bytes() == content if content else filecmp.cmp(table, other, shallow=False)
+        ):
+            return other.name
+    if content:
+        (folder / name).write_bytes(content)
+    else:
+        shutil.copyfile(table, folder / name)
+    return name
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w.+()-]", "_", name)[-60:].lstrip(".") or "table"
+
+
+def _to_toml(problem: Problem) -> str:
+    content = problem.model_dump(exclude_defaults=True)
+    sections = {"parameters": content.pop("parameters")}
+    for name, observable in content.pop("observables").items():
+        sections[f"observables.{_toml_key(name)}"] = observable
+    always = problem.fit.model_dump(include={"scheme", "discrepancy", "method", "seed"})
+    sections["fit"] = always | content.pop("fit", {})
+    blocks = [_toml_pairs({"title": problem.title} | content)]
+    blocks += [[f"[{name}]", *_toml_pairs(section)] for name, section in sections.items()]
+    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+
+
+def _toml_pairs(section: Mapping[str, Any]) -> list[str]:
+    return [f"{_toml_key(key)} = {_toml_value(value)}" for key, value in section.items()]
+
+
+def _toml_key(key: str) -> str:
+    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
+
+
+def _toml_value(value: Any) -> str:
+    """A value on one line, which tomli_w does only for scalars."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_toml_pairs(value))} }}" if value else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml_value, value))}]"
+    plain = value.as_posix() if isinstance(value, Path) else value
+    return tomli_w.dumps({"v": plain}).removeprefix("v = ").removesuffix("\n")

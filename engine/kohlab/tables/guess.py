@@ -1,0 +1,173 @@
+"""Guesses at which column is what, for the page to start from."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kohlab.tables.table import Table, split_unit
+
+__all__ = ["guess_observable"]
+
+_ERROR = re.compile(
+    r"(?i)(?:^|[\W_])(?:err(?:ors?)?|unc(?:ert(?:ainty)?)?|sd|std(?:ev)?|stat|syst?|±)(?:$|[\W_\d])"
+    r"|^[a-z]err$"
+)
+_SIDE = re.compile(r"(?i)(?<![a-z])(?:(low(?:er)?|lo|minus|down)|high|hi|plus|up(?:per)?)(?![a-z])")
+_COUNTER = re.compile(
+    r"(?i)(?:run|design|sample|sim(?:ulation)?|row|index|id|seed)(?:[_ ]?(?:id|no|number|point))?|#"
+)
+_NAMED = re.compile(r"(?i)shot|feature|data_?set|detector|channel|experiment|.*[_ ]id")
+_OUTPUT = re.compile(r"(?i)y|output|value|result|response|observed|measured")
+
+
+def guess_observable(observations: Table, simulations: Table | None = None) -> dict[str, Any]:
+    """Fields of an `Observable`. Each is present, and empty or None where there is no guess."""
+    filled = [c for c in observations.columns if not _is_blank(observations, c)]
+    numeric = [c for c in filled if observations.is_numeric(c)]
+    errors = [c for c in numeric if _is_error(c, numeric)]
+    values = [c for c in numeric if c not in errors and not _is_counter(observations, c)]
+    values = values or numeric or observations.columns
+    shared = {
+        column: found[0]
+        for column in filled
+        if simulations and (found := simulations.candidates(column, observations.columns))
+    }
+    output = _output(observations, values, errors, shared, simulations)
+    errors = [c for c in errors if c != output and _owner(c, values) in (None, output)]
+
+    names = [c for c in filled if c not in numeric]
+    label = max(names, key=lambda c: observations.text(c).nunique(), default=None)
+    if label and 2 * observations.text(label).nunique() <= len(observations):
+        label = None
+    inputs = [c for c in filled if c != output and (c in values or c in names)]
+    if simulations is None:
+        inputs = [c for c in inputs if c in values and _varies(observations, c)]
+    else:
+        inputs = [c for c in inputs if c in shared and _varies(simulations, shared[c])]
+        inputs = _without_redundant(simulations, inputs, shared, label)
+
+    guess: dict[str, Any] = {
+        "inputs": inputs,
+        "output": output,
+        "error": _pair_sides(errors),
+        "label": label,
+        "parameters": None,
+        "transform": "log10" if _spans_decades(observations, output) else "none",
+        "categorical": [c for c in inputs if c in names or _NAMED.fullmatch(c)],
+        "simulation_columns": {},
+    }
+    if simulations is not None:
+        spare = [
+            c
+            for c in simulations.columns
+            if c not in shared.values()
+            and simulations.is_numeric(c)
+            and _varies(simulations, c)
+            and not (_is_counter(simulations, c) or _ERROR.search(c))
+        ]
+        # A design table shares no column with the observations, and holds no output.
+        if output not in shared and spare and (shared or len(values) == 1):
+            guess["simulation_columns"] = {output: spare.pop()}
+        guess["parameters"] = spare
+    return guess
+
+
+def _is_blank(table: Table, column: str) -> bool:
+    parsed = table.numbers(column)
+    return bool(np.isnan(parsed.values).all() and not parsed.bad.any())
+
+
+def _varies(table: Table, column: str) -> bool:
+    return bool(table.frame[column].nunique() > 1)
+
+
+def _is_counter(table: Table, column: str) -> bool:
+    values = table.numbers(column).values
+    unnamed_index = column == "column1" and table.has_header and (np.diff(values) == 1).all()
+    return bool(unnamed_index or (_COUNTER.fullmatch(column) and (values % 1 == 0).all()))
+
+
+def _is_error(column: str, columns: list[str]) -> bool:
+    name = split_unit(column)[0]
+    if _ERROR.search(name):
+        return True
+    # A bare sigma is an error beside y, and a cross section beside its own error.
+    if name.lower() in ("sigma", "σ"):
+        return len(columns) > 2 and not any(_ERROR.search(other) for other in columns)
+    rest = re.fullmatch(r"(?:[dDΔδσ]|delta|sigma)_?(.+)|(.+)_sigma", name)
+    return bool(rest and (rest[1] or rest[2]) in (split_unit(other)[0] for other in columns))
+
+
+def _owner(error: str, values: list[str]) -> str | None:
+    """The column that an error column is named after."""
+
+    def words(name: str) -> set[str]:
+        return set(re.split(r"[\W_]+", split_unit(name)[0].lower())) - {""}
+
+    stem = words(error) | words(re.sub(r"^(?:delta|[dDΔδσ])|err$", "", error))
+    return max((c for c in values if words(c) <= stem), key=len, default=None)
+
+
+def _output(
+    table: Table,
+    values: list[str],
+    errors: list[str],
+    shared: dict[str, str],
+    simulations: Table | None,
+) -> str:
+    owners = {_owner(error, values) for error in errors}
+
+    def merit(column: str) -> tuple[bool, bool, bool, int]:
+        # An output takes a new value in nearly every simulation, and tends to come last.
+        position = table.columns.index(column)
+        if simulations is not None and column in shared:
+            position += len(table.columns) * (shared[column] == simulations.columns[-1])
+        has_error = column in owners or table.numbers(column).errors is not None
+        return has_error, bool(_OUTPUT.fullmatch(column)), _varies(table, column), position
+
+    best = max(values, key=merit)
+    if merit(best)[0] or len(shared) < 2 or best in shared:
+        return best
+    unmatched = simulations is not None and simulations.columns[-1] not in shared.values()
+    return best if unmatched else max((c for c in values if c in shared), key=merit, default=best)
+
+
+def _without_redundant(
+    simulations: Table, inputs: list[str], shared: dict[str, str], label: str | None
+) -> list[str]:
+    """Drop numbers that only describe a named group, and a label that numbers already imply."""
+    frame = simulations.frame.iloc[:100_000]
+
+    def implied(column: str, by: list[str]) -> bool:
+        keys = [shared[c] for c in by]
+        return bool(by) and frame.groupby(keys)[shared[column]].nunique().max() <= 1
+
+    numbers = [c for c in inputs if simulations.is_numeric(shared[c])]
+    if label in inputs and label and implied(label, numbers):
+        inputs = [c for c in inputs if c != label]
+    names = [c for c in inputs if c not in numbers]
+    return [c for c in inputs if c in names or not implied(c, names)]
+
+
+def _pair_sides(errors: list[str]) -> Any:
+    groups: dict[str, list[str]] = {}
+    for column in errors:
+        groups.setdefault(_SIDE.sub("", column), []).append(column)
+    terms: list[Any] = []
+    for group in groups.values():
+        lows = [c for c in group if (side := _SIDE.search(c)) and side[1]]
+        if len(group) == 2 and len(lows) == 1:
+            terms.append({"low": lows[0], "high": next(c for c in group if c not in lows)})
+        else:
+            terms += group
+    return terms[0] if len(terms) == 1 else terms or None
+
+
+def _spans_decades(table: Table, column: str) -> bool:
+    values = pd.Series(table.numbers(column).values).dropna()
+    if values.empty or values.min() <= 0:
+        return False
+    low, high = values.quantile([0.1, 0.9])
+    return bool(high > 100 * low)
