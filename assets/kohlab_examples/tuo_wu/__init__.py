@@ -1,0 +1,1 @@
+"""The tuo-wu example."""
