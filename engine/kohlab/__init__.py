@@ -1,1 +1,44 @@
-"""Bayesian calibration of computer models."""
+"""Bayesian calibration of computer models.
+
+>>> run = kohlab.fit("beta-decay")
+>>> run.summary()["parameters"]
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kohlab.errors import FitError, InputError
+
+if TYPE_CHECKING:
+    from kohlab.api import fit, resume
+    from kohlab.problem.file import load_problem, save_problem
+    from kohlab.problem.schema import Observable, Parameter, Problem
+    from kohlab.runs.run import Run
+
+__all__ = [
+    "FitError",
+    "InputError",
+    "Observable",
+    "Parameter",
+    "Problem",
+    "Run",
+    "fit",
+    "load_problem",
+    "resume",
+    "save_problem",
+]
+
+# Imported on first use, so that `kohlab --help` need not load the numerical libraries.
+_HOMES = {
+    "api": ("fit", "resume"),
+    "problem.file": ("load_problem", "save_problem"),
+    "problem.schema": ("Observable", "Parameter", "Problem"),
+    "runs.run": ("Run",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"kohlab.{module}"), name)
+    raise AttributeError(f"module 'kohlab' has no attribute {name!r}")

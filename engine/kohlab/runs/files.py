@@ -40,6 +40,11 @@ def table_path(folder: Path, name: str) -> Path:
     return folder / "results" / f"{name}.parquet"
 
 
+def emulator_name(observable: int) -> str:
+    """By number, since a name could hold anything."""
+    return f"emulator-{observable + 1}"
+
+
 def arrays_path(folder: Path, name: str) -> Path:
     return folder / "state" / f"{name}.npz"
 

@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import FileLock, Timeout
 
@@ -121,6 +121,22 @@ class Run:
         except (OSError, ValueError) as error:
             raise self._damaged(path, error) from error
 
+    def predict(
+        self,
+        inputs: str | Path | pd.DataFrame,
+        observable: str | None = None,
+        *,
+        part: Literal["process", "simulator", "discrepancy"] = "process",
+        problem: str | Path | Problem | None = None,
+    ) -> pd.DataFrame:
+        """The inputs, with the mean, sd and quantiles of ζ = f + δ (or of f, or δ) at each.
+
+        A run never executes code, so one with a Python simulator needs `problem` to supply it.
+        """
+        from kohlab.analysis.reopen import predict
+
+        return predict(self, inputs, observable, part, problem)
+
     def request_stop(self) -> None:
         """Ask the fit to end early and keep what it has."""
         (self.folder / files.STOP).touch()
@@ -132,4 +148,6 @@ class Run:
             raise self._damaged(self.folder / name, error) from error
 
     def _damaged(self, path: Path, error: Exception) -> InputError:
-        return InputError(f"The run {self.folder} is damaged: {path.name} cannot be read ({error}).")
+        return InputError(
+            f"The run {self.folder} is damaged: {path.name} cannot be read ({error})."
+        )

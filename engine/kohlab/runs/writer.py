@@ -60,7 +60,8 @@ class RunWriter:
         self.run = run
         self._lock = FileLock(run.folder / files.LOCK)
         self.current = run.progress()
-        self._started = time.monotonic() - self.current.seconds
+        self.started_at = self.current.seconds  # not 0 for a resumed run
+        self._started = time.monotonic() - self.started_at
 
     def __enter__(self) -> Self:
         try:

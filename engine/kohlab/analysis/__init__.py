@@ -1,0 +1,1 @@
+"""From draws to tables, figures of merit and plain words. Nothing here needs TensorFlow."""

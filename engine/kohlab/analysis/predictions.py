@@ -1,0 +1,172 @@
+"""Predictions mixed over the draws of a fit."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from kohlab.data.types import Array, Measurements
+from kohlab.inference.mixture import softmax
+from kohlab.model.likelihood import Likelihood
+from kohlab.model.posterior import Posterior
+from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new, pieces, predict_at
+
+__all__ = ["Part", "at_measurements", "at_new_inputs", "compare", "scores"]
+
+Part = Literal["process", "simulator", "discrepancy"]
+Draws = Mapping[str, Array]
+
+_SECONDS = 0.7  # nominal work that decides how many draws are mixed
+
+
+def at_measurements(
+    posterior: Posterior, name: str, draws: Draws, most: int | None = None
+) -> Predictive:
+    """Draw by draw, at the fitted points (left out in turn) and then the test points."""
+    data, likelihood = posterior.dataset.observables[name], posterior.likelihoods[name]
+    inputs = data.test.inputs if data.test else data.observations.inputs.iloc[:0]
+    arguments = _spread_out(posterior, name, draws, len(inputs), most)
+    return fitted_and_new(likelihood, *arguments, inputs)
+
+
+def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataFrame:
+    """The `predictions` table of one observable."""
+    data, likelihood = posterior.dataset.observables[name], posterior.likelihoods[name]
+    sets: dict[str, Measurements] = {"fitted": data.observations}
+    sets |= {"test": data.test} if data.test else {}
+    observed = np.concatenate([points.output for points in sets.values()])
+    errors = np.concatenate([points.error for points in sets.values()])
+    scale = likelihood.source.scale
+    with np.errstate(all="ignore"):
+        # Truncated importance weights (Ionides 2008), since one draw must not decide alone.
+        weights = softmax(np.nan_to_num(predictive.log_weights.T, nan=-1e300)).T
+        weights = np.minimum(weights, 1 / np.sqrt(len(weights)))
+        weights /= weights.sum(0)
+        noise = likelihood.reported_variances(errors) + predictive.extra_variance
+        spread = _measurement_scale(likelihood, predictive.process_variance, noise)
+        standardised = (scale(observed) - predictive.process_mean) / spread
+        log_densities = likelihood.log_terms(standardised**2, spread**2) - np.log(scale.width)
+        log_score = special.logsumexp(log_densities, b=weights, axis=0)
+    mean, sd = _mix(predictive.process_mean, predictive.process_variance, weights)
+    tails = 1.0 if likelihood.dof is None else likelihood.dof / (likelihood.dof - 2)
+    simulator = _mix(predictive.simulator_mean, predictive.simulator_variance)
+    discrepancy = _mix(predictive.discrepancy_mean, predictive.discrepancy_variance)
+    return pd.DataFrame(
+        {
+            "observable": name,
+            "set": [kind for kind, points in sets.items() for _ in points.labels],
+            "label": [label for points in sets.values() for label in points.labels],
+            "observed": observed,
+            "error": errors,
+            "mean": scale.restore(mean),
+            "sd": scale.width * sd,
+            "sd_measurement": scale.width * np.sqrt(sd**2 + tails * (weights * noise).sum(0)),
+            "simulator_mean": scale.restore(simulator[0]),
+            "simulator_sd": scale.width * simulator[1],
+            "discrepancy_mean": scale.width * discrepancy[0],
+            "discrepancy_sd": scale.width * discrepancy[1],
+            "pit": (weights * _cdf(standardised, likelihood.dof)).sum(0),
+            "log_score": log_score,
+        }
+    )
+
+
+def scores(table: pd.DataFrame) -> dict[str, float | None]:
+    """RMSE and coverage of one observable's `predictions` table."""
+    result: dict[str, float | None] = {}
+    for prefix, kind in (("test", "test"), ("loo", "fitted")):
+        rows = table[table["set"] == kind]
+        misses = (rows["mean"] - rows["observed"]).to_numpy()
+        result[f"{prefix}_rmse"] = float(np.sqrt(np.mean(misses**2))) if len(rows) else None
+        inside = rows["pit"].between(0.05, 0.95)
+        result[f"{prefix}_coverage_90"] = float(inside.mean()) if len(rows) else None
+    return result
+
+
+def at_new_inputs(
+    posterior: Posterior, name: str, draws: Draws, inputs: pd.DataFrame, part: Part
+) -> pd.DataFrame:
+    """Mean, sd and quantiles in the user's units, and the interval of a new measurement."""
+    likelihood = posterior.likelihoods[name]
+    logged = posterior.dataset.problem.observables[name].transform == "log10"
+    arguments, scale = _spread_out(posterior, name, draws, len(inputs)), likelihood.source.scale
+    offset = 0.0 if part == "discrepancy" else scale.centre
+    # A new measurement is taken to report the typical error of those made so far.
+    reported = float(np.median(likelihood.variances))
+    tables = []
+    for piece in pieces(likelihood, inputs):
+        predictive = predict_at(likelihood, *arguments, piece)
+        means = offset + scale.width * getattr(predictive, f"{part}_mean")
+        variances = scale.width**2 * getattr(predictive, f"{part}_variance")
+        columns = dict(zip(("mean", "sd"), _mix(means, variances), strict=True))
+        levels = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
+        quantiles = {key: _quantile(means, np.sqrt(variances), p) for key, p in levels.items()}
+        if part == "process":
+            noise = scale.width**2 * (reported + predictive.extra_variance)
+            spread = _measurement_scale(likelihood, variances, noise)
+            for key in ("q05", "q95"):
+                quantiles[f"measurement_{key}"] = _quantile(
+                    means, spread, levels[key], likelihood.dof
+                )
+        if logged:
+            quantiles = {key: 10**value for key, value in quantiles.items()}
+            quantiles |= {f"log10_{key}": value for key, value in columns.items()}
+            variances = variances * np.log(10) ** 2
+            means = 10**means * np.exp(variances / 2)
+            columns = dict(zip(columns, _mix(means, means**2 * np.expm1(variances)), strict=True))
+        tables.append(pd.DataFrame(columns | quantiles))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _spread_out(
+    posterior: Posterior, name: str, draws: Draws, count: int, most: int | None = None
+) -> tuple[Array, Array]:
+    """As many evenly spaced draws as can be afforded."""
+    cost = draw_cost(posterior.likelihoods[name], count)
+    most = most or int(np.clip(_SECONDS / cost, np.clip(10 / cost, 24, 100), 1000))
+    total = next(iter(draws.values())).size
+    rows = np.linspace(0, total - 1, min(most, total)).astype(int)
+    return posterior.arguments(name, {key: draw.ravel()[rows] for key, draw in draws.items()})
+
+
+def _mix(means: Array, variances: Array, weights: Array | None = None) -> tuple[Array, Array]:
+    mean = np.average(means, axis=0, weights=weights)
+    return mean, np.sqrt(np.average(variances + (means - mean) ** 2, axis=0, weights=weights))
+
+
+def _measurement_scale(likelihood: Likelihood, process: Array, noise: Array) -> Array:
+    """Normal ζ plus Student's ε is taken as Student's t with the same variance."""
+    dof = likelihood.dof
+    return np.sqrt(noise + process * (1.0 if dof is None else (dof - 2) / dof))
+
+
+def _cdf(standardised: Array, dof: float | None) -> Array:
+    return special.ndtr(standardised) if dof is None else special.stdtr(dof, standardised)
+
+
+def _quantile(means: Array, spreads: Array, level: float, dof: float | None = None) -> Array:
+    """Of an equal mixture, by false position between its components' own quantiles."""
+    if not spreads.any():
+        return np.quantile(means, level, axis=0)
+    own = means + spreads * (special.ndtri(level) if dof is None else special.stdtrit(dof, level))
+    spreads = np.maximum(spreads, 1e-300)
+
+    def excess(x: Array) -> Array:
+        share = _cdf((x - means) / spreads, dof).mean(0)
+        return special.ndtri(np.clip(share, 1e-9, 1 - 1e-9)) - special.ndtri(level)
+
+    # On the probit scale a near-normal mixture is nearly a line, so few steps are needed.
+    a, b = own.min(0), own.max(0)
+    at_a, at_b = excess(a), excess(b)
+    for _ in range(40):
+        if not (np.abs(at_b) > 1e-4).any():
+            break
+        gap = at_b - at_a
+        x = b - at_b * (b - a) / np.where(gap == 0, np.inf, gap)
+        at_x = excess(x)
+        crossed = at_x * at_b < 0
+        a, at_a = np.where(crossed, b, a), np.where(crossed, at_b, at_a / 2)
+        b, at_b = x, at_x
+    return b

@@ -1,0 +1,66 @@
+"""Bringing a saved run's model back, to ask it new questions."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from kohlab.analysis.predictions import Part, at_new_inputs
+from kohlab.data.load import load_inputs
+from kohlab.data.types import Array
+from kohlab.errors import InputError
+from kohlab.model.assembly import assemble, for_prediction
+from kohlab.model.emulators.choice import restore_emulator
+from kohlab.model.posterior import Posterior
+from kohlab.parallel import single_threaded_blas
+from kohlab.problem.file import load_problem
+from kohlab.problem.schema import Problem
+from kohlab.runs import files
+from kohlab.runs.run import Run
+
+__all__ = ["predict", "reopen", "saved_draws"]
+
+
+def reopen(run: Run, problem: str | Path | Problem | None = None) -> Posterior:
+    """The run's model, with the emulators that it saved. `problem` supplies Python simulators."""
+    emulators = {}
+    for number, (name, data) in enumerate(run.dataset.observables.items()):
+        if data.simulations:
+            saved = run.arrays(files.emulator_name(number))
+            if saved is None:
+                raise InputError(f"{run.folder} has no fitted emulator of {name}.")
+            emulators[name] = restore_emulator(run.dataset, name, saved)
+    trusted = load_problem(problem) if isinstance(problem, str | Path) else problem
+    return assemble(run.dataset, emulators, trusted)
+
+
+def saved_draws(run: Run) -> tuple[dict[str, Array], dict[str, Array] | None]:
+    """Every unknown's draws and, where the method has one, its estimate."""
+    groups = {
+        name: {str(key): variable.to_numpy() for key, variable in group.data_vars.items()}
+        for name, group in run.posterior().children.items()
+    }
+    return groups.get("posterior", {}) | groups.get("hyperparameters", {}), groups.get("estimate")
+
+
+def predict(
+    run: Run,
+    table: str | Path | pd.DataFrame,
+    observable: str | None,
+    part: Part,
+    problem: str | Path | Problem | None,
+) -> pd.DataFrame:
+    name = _observable(run, observable)
+    inputs = load_inputs(run.dataset, name, Path(table) if isinstance(table, str) else table)
+    draws = saved_draws(run)
+    with single_threaded_blas():
+        posterior, used = for_prediction(reopen(run, problem), *draws)
+        predicted = at_new_inputs(posterior, name, used, inputs, part)
+    return inputs.reset_index(drop=True).join(predicted, lsuffix="_input")
+
+
+def _observable(run: Run, asked: str | None) -> str:
+    """By default the first."""
+    names = list(run.problem.observables)
+    if asked is not None and asked not in names:
+        raise InputError(f"This run has no observable {asked}. It has: {', '.join(names)}.")
+    return asked or names[0]

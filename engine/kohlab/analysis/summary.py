@@ -1,0 +1,104 @@
+"""The summary of a fit: every figure that `kohlab summary` shows."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kohlab.analysis.predictions import scores
+from kohlab.analysis.verdict import verdict
+from kohlab.analysis.wording import variant_name
+from kohlab.data.types import Array, Dataset
+from kohlab.inference.diagnostics import mixing
+
+__all__ = ["Outcome", "summarise"]
+
+_DIAGNOSTICS = ("divergences", "modes", "elbo", "pareto_k")
+_EMULATOR = ("emulator", "emulator_rmse", "emulator_coverage_90")
+
+
+@dataclass
+class Outcome:
+    """What any method ends with."""
+
+    draws: dict[str, Array]  # each unknown, [chains, draws], in the user's units
+    converged: bool
+    ending: str | None = None  # "stopped" or "budget"
+    diverging: np.ndarray | None = None  # only Markov chains have this
+    effective_draws: float | None = None
+    estimate: dict[str, Array] | None = None  # the mode or the variational mean
+    figures: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def summarise(
+    dataset: Dataset,
+    outcome: Outcome,
+    predictions: pd.DataFrame,
+    emulators: Mapping[str, Mapping[str, Any]],
+    seconds: float,
+) -> dict[str, Any]:
+    problem, fit = dataset.problem, dataset.problem.fit
+    moments = _moments(outcome, exact=fit.method != "ko")
+    log_scores = predictions.loc[predictions["set"] == "fitted", "log_score"].to_numpy()
+    summary = {
+        "status": "converged" if outcome.converged else "not_converged",
+        "title": problem.title,
+        "caveat": problem.caveat,
+        "variant": variant_name(fit.scheme, fit.discrepancy),
+        "method": fit.method,
+        "seed": fit.seed,
+        "seconds": seconds,
+        "notes": dataset.notes + outcome.notes,
+        "parameters": {name: moments.pop(name) for name in dataset.parameters if name in moments},
+        "fixed": {name: p.fixed for name, p in dataset.parameters.items() if p.fixed is not None},
+        "hyperparameters": moments,
+        "observables": {
+            name: scores(table) | dict.fromkeys(_EMULATOR) | dict(emulators.get(str(name), {}))
+            for name, table in predictions.groupby("observable", sort=False)
+        },
+        "diagnostics": dict.fromkeys(_DIAGNOSTICS)
+        | outcome.figures
+        | {
+            "draws": next(iter(outcome.draws.values())).size,
+            "elpd_loo": log_scores.sum(),
+            "elpd_loo_se": np.sqrt(len(log_scores)) * log_scores.std(),
+        },
+    }
+    summary = _plain(summary)
+    summary["verdict"] = verdict(summary, dataset, outcome.draws, outcome.ending)
+    return summary
+
+
+def _moments(outcome: Outcome, exact: bool) -> dict[str, dict[str, Any]]:
+    names = [name for name in outcome.draws if ".precision." not in name]
+    draws = np.array([outcome.draws[name] for name in names])
+    flat = draws.reshape(len(draws), -1)
+    quantiles = np.quantile(flat, [0.05, 0.5, 0.95], axis=1)
+    columns: dict[str, Any] = {"mean": flat.mean(1), "sd": flat.std(1) if exact else None}
+    columns |= dict(zip(("q05", "q50", "q95"), quantiles if exact else [None] * 3, strict=True))
+    columns |= {"ess_bulk": None, "r_hat": None}
+    if outcome.diverging is not None:
+        mixed = mixing(draws)
+        columns |= {"ess_bulk": mixed.ess_bulk, "r_hat": mixed.r_hat}
+    elif outcome.effective_draws:
+        columns["ess_bulk"] = np.full(len(names), outcome.effective_draws)
+    if outcome.estimate:
+        columns["estimate"] = [float(outcome.estimate[name].item()) for name in names]
+    return {
+        name: {key: None if column is None else column[row] for key, column in columns.items()}
+        for row, name in enumerate(names)
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Python's own types, with null for what is not finite."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

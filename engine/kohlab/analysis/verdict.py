@@ -1,0 +1,167 @@
+"""Whether to trust a result, in plain words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from kohlab.analysis.wording import listed
+from kohlab.data.types import Array, Dataset
+from kohlab.inference.diagnostics import MOST_DIVERGENT, MOST_PARETO_K, MOST_R_HAT
+from kohlab.priors import quantile, support
+
+__all__ = ["verdict"]
+
+Summary = Mapping[str, Any]
+
+_GOOD = {
+    "hmc": "The chains converged, and the checks found nothing wrong.",
+    "vi": "The approximation passed its importance-sampling check, and nothing else looks wrong.",
+    "map": "A first look: the best fit with normal errors. Confirm it with HMC before publishing.",
+    "chi2": "The least-squares fit converged. Its errors presume that the simulator has no bias.",
+    "l2": "The projection converged: these parameters bring the simulator closest to the data.",
+    "ko": "The estimate converged. It depends on φ, and has no uncertainty.",
+}
+
+
+def verdict(
+    summary: Summary, dataset: Dataset, draws: Mapping[str, Array], ending: str | None
+) -> dict[str, Any]:
+    """`ending` says why the fit was cut short, if it was: "stopped" or "budget"."""
+    cautions = [
+        *_bounds(dataset, draws),
+        *_extrapolation(dataset, draws),
+        *_predictions(summary, dataset),
+        *_modes(summary),
+    ]
+    if summary["status"] != "converged":
+        why = {"stopped": "the fit was stopped", "budget": "the time budget ran out"}
+        headline = f"Not converged: {why.get(ending or '', 'the check failed')}."
+        reasons = _failures(summary, dataset, ending) + cautions
+        return {
+            "level": "bad",
+            "headline": f"{headline} Do not quote these numbers.",
+            "reasons": reasons,
+        }
+    method = summary["method"]
+    if cautions and method in ("hmc", "vi"):
+        headline = "The fit converged, but read this before you quote it."
+        return {"level": "caution", "headline": headline, "reasons": cautions}
+    level = "caution" if cautions or method == "map" else "good"
+    return {"level": level, "headline": _GOOD[method], "reasons": cautions}
+
+
+def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[str]:
+    fit, figures, reasons = dataset.problem.fit, summary["diagnostics"], []
+    parameters = summary["parameters"]
+    if apart := [name for name, p in parameters.items() if (p["r_hat"] or 0) > MOST_R_HAT]:
+        reasons.append(f"The chains disagree about {listed(apart)} (R-hat above {MOST_R_HAT}).")
+    if few := [name for name, p in parameters.items() if 0 < (p["ess_bulk"] or 0) < fit.min_ess]:
+        reasons.append(f"There are fewer than {fit.min_ess:,} effective draws of {listed(few)}.")
+    if (figures["divergences"] or 0) > MOST_DIVERGENT * figures.get("nuts_transitions", 0):
+        reasons.append(
+            f"{figures['divergences']} transitions diverged, so part of the posterior may be "
+            "missed. Narrower priors, or no discrepancy, may help."
+        )
+    if (figures["pareto_k"] or 0) > MOST_PARETO_K:
+        reasons.append(
+            f"Pareto k is {figures['pareto_k']:.2f}, above {MOST_PARETO_K}: the approximation "
+            "is too narrow somewhere."
+        )
+    if ending == "stopped":
+        return [*reasons, "Resume the fit to go on from here."]
+    advice = [f"a larger max_seconds than {fit.max_seconds:g}"] if ending else []
+    if fit.method == "vi":
+        advice += ['family = "auto"'] * (fit.family != "auto") + ['method = "hmc"']
+    if fit.scheme == "integrated" and ending:
+        advice.append('scheme = "modular", which is much faster')
+    advice.append("fixing parameters that the data do not determine")
+    return [*reasons, f"Try {', or '.join(advice)}."]
+
+
+def _bounds(dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
+    reasons = []
+    for name, parameter in dataset.parameters.items():
+        if not parameter.prior:
+            continue
+        values = draws[name].ravel()
+        fifths = quantile(parameter, [0.2, 0.8])
+        for side, bound, fifth in zip(("lower", "upper"), support(parameter), fifths, strict=True):
+            # Piled: much closer than the prior is, and densest at the bound itself.
+            inward = np.sign(fifth - bound) * (values - bound) if np.isfinite(bound) else None
+            if inward is not None and _piled(inward, abs(fifth - bound)):
+                reasons.append(
+                    f"{name} piles up on its {side} bound, {bound:g}: the data want to go further. "
+                    "Quote a limit, not mean ± sd, or widen the prior."
+                )
+        low, high = quantile(parameter, [0.001, 0.999])
+        if parameter.prior != "uniform" and not low <= np.median(values) <= high:
+            reasons.append(f"{name} lies far out in its prior's tail: the prior and data conflict.")
+    return reasons
+
+
+def _piled(distances: Array, prior_fifth: float) -> bool:
+    near, median = np.quantile(distances, [0.1, 0.5])
+    return bool(median < prior_fifth and near <= 0.25 * max(median, 0))
+
+
+def _extrapolation(dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
+    outside: dict[str, float] = {}
+    for data in dataset.observables.values():
+        if data.simulations is None:
+            continue
+        for name, column in zip(data.parameters, data.simulations.parameters.T, strict=True):
+            if name in draws:
+                # A Latin hypercube stops short of its box by about one spacing.
+                margin = np.ptp(column) * max(0.01, 2 / len(np.unique(column)))
+                beyond = (draws[name] < column.min() - margin) | (
+                    draws[name] > column.max() + margin
+                )
+                outside[name] = max(outside.get(name, 0.0), float(beyond.mean()))
+    return [
+        f"{share:.0%} of the posterior of {name} lies outside the simulations' range, where the "
+        "emulator guesses. Add simulations there, or narrow the prior."
+        for name, share in outside.items()
+        if share > 0.05
+    ]
+
+
+def _predictions(summary: Summary, dataset: Dataset) -> list[str]:
+    reasons = []
+    for name, figures in summary["observables"].items():
+        data = dataset.observables[name]
+        for key, points, what in (
+            ("test_coverage_90", data.test, "test"),
+            ("loo_coverage_90", data.observations, "fitted"),
+        ):
+            if points and _too_few_covered(figures[key], len(points.output)):
+                plain = dataset.problem.fit.discrepancy == "none"
+                reasons.append(
+                    f"The 90% intervals hold only {figures[key]:.0%} of the {what} points of {name}, "
+                    "so the uncertainties are too small. "
+                    + ("Try a discrepancy, or extra noise." if plain else "Look for outliers.")
+                )
+                break
+        coverage = figures["emulator_coverage_90"]
+        if data.simulations and _too_few_covered(coverage, len(data.simulations.output)):
+            reasons.append(
+                f"The emulator of {name} is overconfident: its 90% intervals hold {coverage:.0%} of "
+                "left-out simulations. Try a rougher kernel, or add simulations."
+            )
+    return reasons
+
+
+def _too_few_covered(coverage: float | None, count: int) -> bool:
+    if coverage is None or coverage >= 0.8:
+        return False
+    return bool(special.bdtr(round(coverage * count), count, 0.9) < 0.01)
+
+
+def _modes(summary: Summary) -> list[str]:
+    names = summary["diagnostics"].get("multimodal")
+    if not names:
+        return []
+    return [
+        f"{listed(names)} has separate peaks. Mean ± sd describes none of them: look at the density."
+    ]

@@ -1,0 +1,67 @@
+"""Fitting from Python, in one call."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from kohlab.data.load import load_data
+from kohlab.fitting import execute
+from kohlab.model.size import check_size
+from kohlab.problem.file import load_problem, parse_problem
+from kohlab.problem.schema import Problem
+from kohlab.runs.files import Progress
+from kohlab.runs.run import Run
+from kohlab.runs.writer import create_run
+
+__all__ = ["as_problem", "fit", "resume"]
+
+Source = str | Path | Mapping[str, Any] | Problem
+
+
+def as_problem(problem: Source, **settings: Any) -> Problem:
+    """A checked problem, with any of its `[fit]` settings replaced."""
+    if isinstance(problem, Mapping):
+        problem = parse_problem(problem, Path.cwd())
+    elif not isinstance(problem, Problem):
+        problem = load_problem(problem)
+    fields = {name: value for name, value in problem if name != "fit"}
+    return parse_problem(fields | {"fit": problem.fit.model_dump() | settings}, Path.cwd())
+
+
+def fit(
+    problem: Source,
+    out: str | Path | None = None,
+    *,
+    on_progress: Callable[[Progress], None] | None = None,
+    **settings: Any,
+) -> Run:
+    """Calibrate, and return the run.
+
+    `problem` is a problem file, an example's name, a `Problem`, or a dict laid out like the file,
+    whose tables may be DataFrames. `settings` replace those under `[fit]`. The run is saved in
+    `out`, or else in a new temporary folder.
+
+    >>> kohlab.fit("ball-drop", method="vi").summary()["parameters"]
+    """
+    checked = as_problem(problem, **settings)
+    dataset = load_data(checked)
+    check_size(dataset)
+    run = create_run(checked, out or Path(tempfile.mkdtemp(prefix="kohlab-")) / "run")
+    execute(run, trusted=checked, dataset=dataset, on_progress=on_progress)
+    return run
+
+
+def resume(
+    run: str | Path | Run,
+    *,
+    problem: Source | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Run:
+    """Go on with a run that was interrupted, stopped or out of budget.
+
+    A run never executes code, so one with a Python simulator needs `problem` to supply it.
+    """
+    run = run if isinstance(run, Run) else Run(run)
+    execute(run, trusted=None if problem is None else as_problem(problem), on_progress=on_progress)
+    return run

@@ -1,0 +1,91 @@
+"""Driving HMC, VI or the Laplace fit to its end, with checkpoints and live results."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kohlab.analysis.summary import Outcome
+from kohlab.fitting.live import Live
+from kohlab.fitting.monitor import Ended, Monitor
+from kohlab.inference.laplace import Laplace
+from kohlab.inference.modes import Mode, mixture_of
+from kohlab.inference.state import Goal, State
+from kohlab.model.posterior import Posterior
+from kohlab.model.starts import find_modes
+from kohlab.problem.schema import FitSettings
+
+__all__ = ["infer"]
+
+_CHECKPOINT_SECONDS = 2.0
+_BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search and the predictions
+
+
+def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
+    fit, writer = posterior.dataset.problem.fit, monitor.writer
+    goal = Goal(len(posterior.parameters.free) or len(posterior.unknowns), fit.min_ess, fit.seed)
+    live, budget_ends = Live(posterior, monitor), writer.started_at + fit.max_seconds
+    if saved := writer.run.arrays("checkpoint"):
+        found = {key: saved.pop(key).tolist() for key in ("modes", "multimodal")}
+        state = _method(fit)[0].restore(saved)
+    else:
+        monitor.stage("Searching for modes", 0.15)
+        modes = find_modes(posterior, fit.seed, monitor.tick)
+        found = {"modes": len(modes), "multimodal": _separated(posterior, modes)}
+        live.publish(Laplace(mixture=mixture_of(modes)).report(goal), 0)
+        method, options = _method(fit)
+        state = method(mixture=mixture_of(modes), **options)
+
+    # The budget cannot cut the search short, so that there is always a result to show.
+    monitor.deadline = np.inf if isinstance(state, Laplace) else budget_ends
+    target, ending, saved_at, recorded = posterior.target(monitor.tick), None, time.monotonic(), 0
+    try:
+        while not state.done:
+            stage, fraction = state.progress(goal)
+            monitor.stage(stage, _BEFORE + (1 - _BEFORE - _AFTER) * fraction)
+            state.advance(target, goal)
+            if len(elbos := getattr(state, "elbos", ())) > recorded:
+                monitor.record(recorded := len(elbos), {"elbo": elbos[-1]})
+            if live.due and not state.done:
+                live.publish(state.report(goal), recorded or state.steps)
+            if time.monotonic() > saved_at + _CHECKPOINT_SECONDS:
+                began = time.monotonic()
+                writer.arrays("checkpoint", state.saved() | found)
+                saved_at = began + 30 * (time.monotonic() - began)
+    except Ended as reason:
+        ending = str(reason)
+        writer.arrays("checkpoint", state.saved() | found)
+
+    report = state.report(goal)
+    return Outcome(
+        posterior.named(report.draws),
+        report.converged,
+        ending,
+        report.diverging,
+        report.effective_draws,
+        None if report.centre is None else posterior.named(report.centre[None, None]),
+        report.figures | found | {"steps": recorded or state.steps},
+    )
+
+
+def _method(fit: FitSettings) -> tuple[type[State], dict[str, Any]]:
+    """Imported here, because only these two need TensorFlow."""
+    if fit.method == "hmc":
+        from kohlab.inference.hmc import Hmc
+
+        return Hmc, {"chains": fit.chains}
+    if fit.method == "vi":
+        from kohlab.inference.vi import Vi
+
+        return Vi, {"family": fit.family}
+    return Laplace, {}
+
+
+def _separated(posterior: Posterior, modes: Sequence[Mode]) -> list[str]:
+    """The parameters in which a mode that matters lies clear of the best one."""
+    mixture = mixture_of(modes)
+    sds = np.sqrt(np.vecdot(mixture.scales, mixture.scales))
+    clear = np.abs(mixture.means - mixture.means[0]) > 1.5 * (sds + sds[0])
+    apart = clear[mixture.weights > 0.03].any(0)
+    return [name for name, flag in zip(posterior.parameters.free, apart, strict=False) if flag]

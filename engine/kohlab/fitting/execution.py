@@ -1,0 +1,125 @@
+"""The course of a fit: data, emulators, the method, predictions, the summary."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from kohlab.analysis.emulators import choose_emulators, describe_emulators
+from kohlab.analysis.predictions import at_measurements, compare
+from kohlab.analysis.summary import Outcome, summarise
+from kohlab.data.types import Dataset
+from kohlab.errors import InputError
+from kohlab.fitting.bayesian import infer
+from kohlab.fitting.live import history_rmses
+from kohlab.fitting.monitor import Ended, Monitor, draws_table
+from kohlab.model.assembly import assemble, for_prediction
+from kohlab.model.direct import DirectSimulator
+from kohlab.model.posterior import Posterior
+from kohlab.model.size import check_size
+from kohlab.parallel import single_threaded_blas
+from kohlab.problem.schema import Problem
+from kohlab.runs import files
+from kohlab.runs.run import Run
+from kohlab.runs.writer import RunWriter
+
+__all__ = ["execute", "warm_up"]
+
+
+def execute(
+    run: Run,
+    *,
+    trusted: Problem | None = None,
+    dataset: Dataset | None = None,
+    on_progress: Callable[[files.Progress], None] | None = None,
+) -> None:
+    """Fit a queued run, or go on with one that was cut short.
+
+    `trusted` is the only source of Python simulators. `dataset` saves reading the tables again.
+    """
+    if run.summary()["status"] == "converged":
+        raise InputError(f"{run.folder} has already converged.")
+    with RunWriter(run) as writer, single_threaded_blas():
+        monitor = Monitor(writer, on_progress)
+        try:
+            _fit(dataset or run.dataset, trusted, monitor)
+        except Ended:  # before there was anything to keep
+            writer.progress(state="stopped", stage="Stopped", seconds_left=None)
+        if on_progress:
+            on_progress(writer.current)
+
+
+def warm_up() -> None:
+    """Import TensorFlow and trace the samplers, so that no fit in this process waits for either."""
+    from kohlab.inference.hmc import Hmc
+    from kohlab.inference.mixture import Mixture
+    from kohlab.inference.state import Goal
+    from kohlab.inference.target import Target
+    from kohlab.inference.vi import Vi
+
+    normal = Target(1, lambda x, _: (-0.5 * x[:, 0] ** 2, -x), cost=1.0)
+    mixture = Mixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)))
+    for state in (Hmc(mixture=mixture), Vi(mixture=mixture)):
+        state.advance(normal, Goal(1))
+        state.advance(normal, Goal(1))
+
+
+def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor) -> None:
+    writer, fit = monitor.writer, dataset.problem.fit
+    check_size(dataset)
+    if any(data.simulations for data in dataset.observables.values()):
+        monitor.stage("Fitting the emulators", 0.03)
+    choices = choose_emulators(dataset, monitor.tick)
+    check, emulators, reasons = describe_emulators(dataset, choices)
+    for number, name in enumerate(dataset.observables):
+        if name in choices:
+            writer.arrays(files.emulator_name(number), choices[name].emulator.saved())
+    if choices:
+        writer.tables(emulator_check=check)
+    posterior = assemble(dataset, {name: c.emulator for name, c in choices.items()}, trusted)
+    if not posterior.unknowns:
+        raise InputError("There is nothing to fit: free a parameter, or allow extra noise.")
+
+    if fit.method in ("hmc", "vi", "map"):
+        outcome = infer(posterior, monitor)
+    else:
+        from kohlab.classical import estimate
+
+        monitor.stage("Minimising", 0.3)
+        outcome = estimate(posterior, monitor.tick)
+    outcome.notes = [*reasons, *outcome.notes, *_failures(posterior)]
+
+    monitor.stage("Predicting", 0.0 if outcome.ending else 0.95)
+    predictions = _predict(posterior, outcome)
+    monitor.record(outcome.figures.pop("steps", 0), history_rmses(predictions))
+    summary = summarise(posterior.dataset, outcome, predictions, emulators, writer.seconds)
+    free = posterior.parameters.free
+    writer.posterior(
+        posterior={name: outcome.draws[name] for name in free},
+        hyperparameters={name: draw for name, draw in outcome.draws.items() if name not in free},
+        sample_stats={} if outcome.diverging is None else {"diverging": outcome.diverging},
+        estimate=outcome.estimate or {},
+    )
+    monitor.publish(draws_table(outcome.draws, outcome.diverging), predictions, final=True)
+    writer.finish(summary | {"seconds": writer.seconds}, stopped=outcome.ending == "stopped")
+    if not outcome.ending:
+        files.arrays_path(writer.run.folder, "checkpoint").unlink(missing_ok=True)
+
+
+def _predict(posterior: Posterior, outcome: Outcome) -> pd.DataFrame:
+    posterior, draws = for_prediction(posterior, outcome.draws, outcome.estimate)
+    hurried = 8 if outcome.ending == "stopped" else None
+    tables = [
+        compare(posterior, name, at_measurements(posterior, name, draws, hurried))
+        for name in posterior.likelihoods
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _failures(posterior: Posterior) -> list[str]:
+    return [
+        f"The simulator of {name} gave no number (NaN, infinity, or nothing positive under log10) "
+        "for some parameter values. They were treated as impossible."
+        for name, source in posterior.sources.items()
+        if isinstance(source, DirectSimulator) and source.failures
+    ]

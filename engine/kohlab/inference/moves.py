@@ -1,0 +1,124 @@
+"""The two exact moves of a chain, both TensorFlow Probability kernels.
+
+NUTS (Hoffman and Gelman 2014) explores locally. Independence Metropolis-Hastings jumps anywhere
+that the mixture reaches, which carries chains between modes and needs no gradient.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kohlab.data.types import Array
+from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
+from kohlab.inference.mixture import Mixture, pick
+from kohlab.inference.target import Target
+
+__all__ = ["Glide", "glide", "jump"]
+
+_TREE_DEPTH = 7
+
+
+class Glide(NamedTuple):
+    points: Array  # [chains, dimension]
+    values: Array  # [chains]
+    acceptance: Array  # [chains] NaN where the path met a forbidden region, whatever its step
+    diverged: np.ndarray
+    leapfrogs: int
+
+
+def glide(
+    target: Target, mixture: Mixture, points: Array, step: float, rng: np.random.Generator
+) -> Glide:
+    """One NUTS transition of every chain, whitened by a component near it.
+
+    The component is an auxiliary variable drawn from q(k | x), and the move leaves
+    p(x) q(k | x) invariant. So modes of any shapes each get their own metric, exactly.
+    """
+    joint, offsets = mixture.log_components(points)
+    members, chains = pick(rng, joint), np.arange(len(points))
+    means, scales = mixture.means[members], mixture.scales[members]
+    walled, leapfrogs = np.zeros(len(points), dtype=bool), 0
+
+    def density(whitened: Array) -> tuple[Array, Array]:
+        nonlocal leapfrogs
+        leapfrogs += 1
+        at = means + np.matvec(scales, whitened)
+        values, gradients = target.gradients(at)
+        # Far beyond the prior's reach, a path has not met a wall but blown up.
+        walled[np.isinf(values) & (np.abs(at).max(1) < 8)] = True
+        if len(mixture.weights) > 1:
+            with np.errstate(all="ignore"):
+                shares, slopes = mixture.log_membership(at, members)
+            values, gradients = values + np.nan_to_num(shares), gradients + np.nan_to_num(slopes)
+        return values, np.vecmat(gradients, scales)
+
+    whitened, values, log_acceptance, diverged = run(
+        _nuts, density, seed_from(rng), offsets[members, chains], step
+    )
+    moved = means + np.matvec(scales, whitened)
+    values = values - mixture.log_membership(moved, members)[0]
+    acceptance = np.where(walled, np.nan, np.exp(np.minimum(np.nan_to_num(log_acceptance), 0)))
+    return Glide(moved, values, acceptance, diverged & ~walled, leapfrogs)
+
+
+def jump(
+    target: Target,
+    mixture: Mixture,
+    points: Array,
+    values: Array,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array, Array, Array]:
+    """`count` jumps of every chain. Returns the states visited and their log densities,
+    [count, chains, ...], then all the proposals and their log importance weights."""
+    proposals = mixture.propose(rng, count * len(points))
+    places, heights = np.vstack([points, proposals]), np.r_[values, target.values(proposals)]
+    log_weights = heights - mixture.log_proposal(places)
+    (steps,) = run(_jumps, None, seed_from(rng), log_weights.reshape(count + 1, -1))
+    visited = steps * len(points) + np.arange(len(points))
+    return places[visited], heights[visited], proposals, log_weights[len(points) :]
+
+
+@graph(2, 0)
+def _nuts(key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, step: tf.Tensor) -> list[tf.Tensor]:
+    kernel = tfp.mcmc.NoUTurnSampler(bridged(key), step, max_tree_depth=_TREE_DEPTH)
+    moved, results = kernel.one_step(points, kernel.bootstrap_results(points), seed=seed)
+    return [moved, results.target_log_prob, results.log_accept_ratio, results.has_divergence]
+
+
+class _Proposed(NamedTuple):
+    target_log_prob: tf.Tensor
+    log_acceptance_correction: tf.Tensor
+
+
+class _QueuedProposal(tfp.mcmc.TransitionKernel):
+    """Proposes a point that was evaluated beforehand. States are numbers in the queue.
+
+    For an independent proposal, the Hastings ratio is the ratio of importance weights.
+    """
+
+    is_calibrated = False
+
+    def __init__(self, number: Any, log_weights: tf.Tensor) -> None:
+        self._number, self._log_weights = number, log_weights
+
+    def one_step(self, state: tf.Tensor, _: _Proposed, seed: Any = None) -> tuple[Any, _Proposed]:
+        return tf.fill(tf.shape(state), self._number), self.bootstrap_results(state)
+
+    def bootstrap_results(self, _: tf.Tensor) -> _Proposed:
+        log_weights = self._log_weights[self._number]
+        return _Proposed(log_weights, tf.zeros_like(log_weights))
+
+
+@graph(2)
+def _jumps(key: tf.Tensor, seed: tf.Tensor, log_weights: tf.Tensor) -> list[tf.Tensor]:
+    def kernel(number: Any) -> Any:
+        return tfp.mcmc.MetropolisHastings(_QueuedProposal(number, log_weights))
+
+    def step(previous: tuple[Any, Any], number: tf.Tensor) -> tuple[Any, Any]:
+        return kernel(number).one_step(*previous, seed=tf.stack([seed[0], seed[1] - number]))
+
+    start = tf.zeros(tf.shape(log_weights)[1], tf.int32)
+    numbers = tf.range(1, tf.shape(log_weights)[0])
+    states, _ = tf.scan(step, numbers, (start, kernel(0).bootstrap_results(start)))
+    return [states]

@@ -1,0 +1,51 @@
+"""A log density to explore."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kohlab.data.types import Array
+from kohlab.parallel import map_threads
+
+__all__ = ["Target"]
+
+# Points are evaluated in batches of about this many seconds, which keeps them in cache.
+_BATCH_SECONDS = 2e-3
+
+
+@dataclass(frozen=True)
+class Target:
+    """A density over unbounded coordinates whose prior is a standard normal."""
+
+    dimension: int
+    # Points [batch, dimension] to log densities and, if asked, gradients.
+    log_density: Callable[[Array, bool], tuple[Array, Array | None]]
+    cost: float  # nominal seconds for one value in a batch
+    tick: Callable[[], None] = lambda: None  # called often; it raises to end the work
+
+    def values(self, points: Array) -> Array:
+        """Log densities, −inf wherever there is no finite one."""
+        return self._evaluate(points, gradient=False)[0]
+
+    def gradients(self, points: Array) -> tuple[Array, Array]:
+        """Log densities and their gradients. Neither ever holds a NaN."""
+        return self._evaluate(points, gradient=True)
+
+    def _evaluate(self, points: Array, gradient: bool) -> tuple[Array, Array]:
+        values, gradients = np.empty(len(points)), np.zeros(points.shape)
+        size = int(np.clip(_BATCH_SECONDS / self.cost, 1, 2048))
+
+        def fill(start: int) -> None:
+            self.tick()
+            rows = slice(start, start + size)
+            with np.errstate(all="ignore"):
+                values[rows], slopes = self.log_density(points[rows], gradient)
+            if slopes is not None:
+                gradients[rows] = slopes
+
+        map_threads(fill, range(0, len(points), size), self.cost * size)
+        broken = ~np.isfinite(gradients).all(1)
+        gradients[broken] = 0.0
+        values[broken | ~np.isfinite(values)] = -np.inf
+        return values, gradients

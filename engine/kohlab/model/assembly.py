@@ -1,0 +1,83 @@
+"""Putting a model together from data, emulators and simulators."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kohlab.data.types import Array, Dataset
+from kohlab.errors import InputError
+from kohlab.model.direct import DirectSimulator, load_function
+from kohlab.model.linearised import Linearised
+from kohlab.model.posterior import Posterior
+from kohlab.model.response import Source
+from kohlab.priors import quantile
+from kohlab.problem.schema import Parameter, Problem
+
+__all__ = ["assemble", "for_prediction", "spread_of", "without_processes"]
+
+
+def assemble(
+    dataset: Dataset, emulators: Mapping[str, Source], trusted: Problem | None
+) -> Posterior:
+    sources = {
+        name: emulators.get(name) or _direct_simulator(dataset, name, trusted)
+        for name in dataset.observables
+    }
+    if dataset.problem.fit.method in ("chi2", "l2", "ko"):
+        dataset = without_processes(dataset)
+    return Posterior(dataset, sources)
+
+
+def without_processes(dataset: Dataset) -> Dataset:
+    """The model of the classical methods: no δ, and the emulator's mean taken as the simulator."""
+    plain = dataset.problem.with_settings(
+        scheme="modular", discrepancy="none", emulator_uncertainty=False
+    )
+    return replace(dataset, problem=plain)
+
+
+def for_prediction(
+    posterior: Posterior, draws: Mapping[str, Array], estimate: Mapping[str, Array] | None
+) -> tuple[Posterior, Mapping[str, Array]]:
+    """The model and draws that predictions come from."""
+    dataset, fit = posterior.dataset, posterior.dataset.problem.fit
+    if fit.method == "chi2":
+        # Errors are propagated linearly, about the best fit.
+        sources = {
+            name: Linearised(source, posterior.arguments(name, draws)[0])
+            for name, source in posterior.sources.items()
+        }
+        return Posterior(dataset, sources), draws
+    if fit.predict_at == "mean":
+        return posterior, estimate or {
+            name: draw.mean(keepdims=True) for name, draw in draws.items()
+        }
+    return posterior, draws
+
+
+def spread_of(parameter: Parameter) -> float:
+    """The size of a notable change in a parameter."""
+    if parameter.prior:
+        return float(np.ptp(quantile(parameter, [0.16, 0.84]))) / 2
+    return float(np.ptp(parameter.levels) if parameter.levels else abs(parameter.fixed or 1.0))
+
+
+def _direct_simulator(dataset: Dataset, name: str, trusted: Problem | None) -> DirectSimulator:
+    """Python code comes only from `trusted`, a problem that the user has just handed over.
+
+    The problem inside a run could have been written by anyone.
+    """
+    settings, data = dataset.problem.observables[name], dataset.observables[name]
+    function: Callable[..., Any] | None = None
+    if settings.simulator is not None:
+        given = trusted and name in trusted.observables and trusted.observables[name].simulator
+        if not given:
+            raise InputError(
+                f"{name} uses a Python simulator, and a run never executes code by itself. Name "
+                "your own problem file too: --problem FILE, or problem=… in Python."
+            )
+        function = load_function(given) if isinstance(given, str) else given
+    typical = np.array([spread_of(dataset.parameters[parameter]) for parameter in data.parameters])
+    return DirectSimulator(settings, data, typical, function)

@@ -1,0 +1,62 @@
+"""The discrepancy δ: a Gaussian process over the inputs, independent across named ones."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from kohlab.data.types import Array
+from kohlab.model import linalg
+from kohlab.model.kernels import Kernel
+from kohlab.model.profiles import profile
+from kohlab.model.scaling import InputScale, named_columns
+from kohlab.model.unknowns import process_unknowns
+from kohlab.priors import NormalMap
+from kohlab.problem.schema import Observable
+
+__all__ = ["Discrepancy", "DiscrepancyAt"]
+
+# Hyperparameters [batch, lengths + 1] to lower triangles and their pullback.
+DiscrepancyAt = Callable[[Array, bool], tuple[Array, Callable[[Array], Array]]]
+
+_JITTER = 1e-10  # as a share of the variance; it lets replicates without error be factorised
+
+
+class Discrepancy:
+    def __init__(
+        self,
+        name: str,
+        settings: Observable,
+        inputs: pd.DataFrame,
+        spread: float,
+        priors: Mapping[str, NormalMap],
+    ) -> None:
+        """`inputs` are all those known, whose range sets the unit of the length scales."""
+        self.scale = InputScale(inputs, names=False)
+        self.kernel = Kernel(
+            profile(settings.discrepancy_kernel, settings.discrepancy_nu),
+            settings.discrepancy_form == "product",
+            settings.discrepancy_mean,
+        )
+        self.unknowns = process_unknowns(name, "discrepancy", self.scale.widths, spread, priors)
+
+    def at(self, inputs: pd.DataFrame) -> DiscrepancyAt:
+        points, named = self.scale(inputs)[None], named_columns(inputs)
+        groups = inputs.groupby(named).ngroup().to_numpy() if named else None
+        together = None if groups is None else (groups[:, None] == groups).astype(float)
+
+        def covariance(values: Array, gradient: bool) -> tuple[Array, Callable[[Array], Array]]:
+            sd = values[:, -1]
+            matrix, pull = self.kernel.within(points, values[:, :-1], sd**2, gradient)
+            if together is not None:
+                matrix *= together
+            linalg.diagonal(matrix)[:] += _JITTER * sd[:, None] ** 2
+
+            def pullback(adjoint: Array) -> Array:
+                by = pull(adjoint if together is None else adjoint * together)
+                by_variance = by.variance + _JITTER * linalg.diagonal(adjoint).sum(1)
+                return np.column_stack([by.lengths, 2 * sd * by_variance])
+
+            return matrix, pullback
+
+        return covariance

@@ -1,0 +1,158 @@
+"""Gaussian processes over θ alone, for campaigns that ran every design point at the same points."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kohlab.data.types import Array, Campaign
+from kohlab.model import linalg
+from kohlab.model.emulators.base import Emulator, Recipe, Validation
+from kohlab.model.emulators.gaps import fill_gaps
+from kohlab.model.emulators.interpolation import Interpolation
+from kohlab.model.process import Process
+from kohlab.model.response import Moments, Response
+from kohlab.model.scaling import Scale
+from kohlab.model.training import leave_one_out
+
+__all__ = ["MOST_COMPONENTS", "AlignedEmulator"]
+
+MOST_COMPONENTS = 16
+_VARIANCE_LEFT = 1e-5
+
+
+class AlignedEmulator(Emulator):
+    """Each point is standardised by itself, and then emulated in one of three ways.
+
+    - shared: one kernel for all points, and so one factor. Their errors are correlated.
+    - components: one process for each principal component. The rest is kept as error.
+    - per_point: one process for each point.
+    """
+
+    def __init__(self, kind: str, campaign: Campaign, recipe: Recipe) -> None:
+        self.kind, self._campaign, self._recipe = kind, campaign, recipe
+        self.scale = Scale.of_spread(campaign.output.ravel())
+        self._theta = Scale.of_range(campaign.design)
+        self._points = Scale.of_spread(campaign.output, fallback=1e-9 * float(self.scale.width))
+        lengths = np.arange(campaign.design.shape[1])
+        self.process = Process(recipe.kernel, self._theta(campaign.design), lengths)
+
+    def train(self, tick: Callable[[], None]) -> None:
+        self._decompose(tick)
+        super().train(tick)
+
+    def restore(self, saved: Mapping[str, Array]) -> None:
+        if not hasattr(self, "outputs"):
+            self._decompose(lambda: None, len(saved["hyperparameters"]))
+        super().restore(saved)
+
+    def _decompose(self, tick: Callable[[], None], parts: int | None = None) -> None:
+        """Set the outputs of the processes, and the loadings that turn them back into points."""
+        widths = dict(zip(self._recipe.parameters, self._theta.width, strict=True))
+        unknowns = self._recipe.unknowns(widths, 1.0)
+        table, gaps = fill_gaps(self.process, self._points(self._campaign.output), unknowns, tick)
+        size, points = table.shape
+        self._table, self._loadings, self._rest = table, np.eye(points), np.zeros((0, points))
+        self._gap_variance, latent = gaps, table.T
+        if self.kind == "components":
+            left, singular, right = np.linalg.svd(table, full_matrices=False)
+            beyond = np.cumsum(singular[::-1] ** 2)[::-1]
+            needed = int(np.sum(beyond > _VARIANCE_LEFT * beyond[0]))
+            kept = parts or max(1, min(needed, MOST_COMPONENTS, size // 3))
+            loadings = singular[:, None] * right / np.sqrt(size)
+            latent = left.T[:kept] * np.sqrt(size)
+            # Components were chosen to fit these design points, so a new one leaves more over.
+            self._loadings, self._rest = loadings[:kept], loadings[kept:] * size / (size - kept)
+        self.outputs = np.ascontiguousarray(
+            latent[None] if self.kind == "shared" else latent[:, None]
+        )
+        labels = [""] if self.kind == "shared" else [f".{i + 1}" for i in range(len(latent))]
+        self.unknowns = [u for label in labels for u in self._recipe.unknowns(widths, 1.0, label)]
+
+    def at(self, inputs: pd.DataFrame) -> Response:
+        centre, weights, unexplained = self._interpolation(inputs)
+        centre, weights = self.scale(centre), weights.T / self.scale.width
+        loadings, rest = self._loadings @ weights, self._rest @ weights
+        floor = rest.T @ rest + (weights.T * self._gap_variance) @ weights
+        floor += unexplained / self.scale.width**2
+        between = weights.T @ self._between_points @ weights if self.kind == "shared" else None
+        parts = len(self.outputs)
+
+        def respond(theta: Array, hyperparameters: Array | None, gradient: bool) -> Moments:
+            batch, held = len(theta), hyperparameters is None
+            # Held, each part's one factor takes all θ at once. Otherwise each θ has its own.
+            scaled = self._theta(theta)
+            points = (
+                np.tile(scaled, (parts, 1, 1)) if held else np.repeat(scaled, parts, 0)[:, None]
+            )
+            factor = self.factor(hyperparameters, gradient)
+            given = self.process.conditional(factor, points, joint=False, gradient=gradient)
+
+            def by_theta(array: Array) -> Array:
+                return (array.swapaxes(0, 1) if held else array).reshape(batch, -1)
+
+            def by_part(array: Array, like: Array) -> Array:
+                array = array.reshape(batch, parts, -1)
+                return (array.swapaxes(0, 1) if held else array).reshape(like.shape)
+
+            variances = by_theta(given.covariance)
+            if between is None:
+                covariance = (loadings.T * variances[:, None]) @ loadings
+            else:
+                covariance = variances[..., None] * between
+            covariance += floor
+
+            def pullback(by_mean: Array, by_covariance: Array | None) -> tuple[Array, Array | None]:
+                if by_covariance is None:
+                    by_variances = np.zeros_like(variances)
+                elif between is None:
+                    by_variances = np.vecdot(loadings @ linalg.symmetric(by_covariance), loadings)
+                else:
+                    by_variances = np.tensordot(linalg.symmetric(by_covariance), between)
+                by_points, by_hyperparameters = given.pullback(
+                    by_part(by_mean @ loadings.T, given.mean),
+                    by_part(by_variances, given.covariance),
+                )
+                total = by_theta(by_points).reshape(batch, parts, -1).sum(1) / self._theta.width
+                if by_hyperparameters is None:
+                    return total, None
+                return total, by_hyperparameters.reshape(batch, -1)
+
+            mean = centre + by_theta(given.mean) @ loadings
+            return Moments(mean, covariance, pullback, 0.0 if held else factor.log_evidence)
+
+        return respond
+
+    def cost(self, count: int, inferred: bool) -> float:
+        parts, columns, size = self.outputs.shape
+        flops = parts * (size**2 + 2 * columns * (size + count) + 2 * count**2)
+        return linalg.seconds(flops, parts * size + count**2 / 3) + self._factor_cost(inferred)
+
+    @cached_property
+    def validation(self) -> Validation:
+        """Whole design points are left out: their other points would give them away."""
+        errors, variances = leave_one_out(self.held)
+        latent = (self.outputs - errors).reshape(-1, len(self._table))
+        shares = np.diag(self._between_points)[None] if self.kind == "shared" else self._loadings**2
+        variance = variances.T @ shares + (self._rest**2).sum(0) + self._gap_variance
+        known = np.isfinite(self._campaign.output)
+        return Validation(
+            self._campaign.output[known],
+            self._points.restore(latent.T @ self._loadings)[known],
+            (self._points.width * np.sqrt(variance))[known],
+            np.nonzero(known)[1],
+        )
+
+    @cached_property
+    def _between_points(self) -> Array:
+        """The covariance between points, as in a matrix normal, shrunk where they are many."""
+        whitened = self.held.whitened[0]
+        points, size = whitened.shape
+        estimate = whitened @ whitened.T / size
+        shrinkage = 0.1 * min(1.0, points / size)
+        return (1 - shrinkage) * estimate + shrinkage * np.diag(np.diag(estimate))
+
+    @cached_property
+    def _interpolation(self) -> Interpolation:
+        return Interpolation(self._campaign.points, self._points, self._table, self._recipe)

@@ -1,0 +1,115 @@
+"""What all emulators share: one or more Gaussian processes, trained once and then held."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kohlab.data.types import Array
+from kohlab.model import linalg
+from kohlab.model.kernels import Kernel
+from kohlab.model.process import Factor, Process
+from kohlab.model.response import Response
+from kohlab.model.scaling import Scale
+from kohlab.model.training import train
+from kohlab.model.unknowns import Transform, Unknown, process_unknowns
+from kohlab.parallel import map_threads
+from kohlab.priors import NormalMap
+
+__all__ = ["Emulator", "Recipe", "Validation"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings that an emulator is built with."""
+
+    name: str
+    parameters: list[str]
+    kernel: Kernel
+    priors: Mapping[str, NormalMap]
+
+    def unknowns(self, widths: Mapping[str, float], spread: float, part: str = "") -> list[Unknown]:
+        name = self.name + part
+        nugget = Unknown(f"{name}.nugget_sd", self.priors["nugget_sd"], spread)
+        return [*process_unknowns(name, "emulator", widths, spread, self.priors), nugget]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Simulations and their predictions from the others, on the fitted scale."""
+
+    actual: Array
+    predicted: Array
+    sd: Array
+    point: np.ndarray | None = None  # for a campaign, which of its points
+
+    @property
+    def rmse(self) -> float:
+        return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
+
+    @property
+    def coverage_90(self) -> float:
+        return float(np.mean(np.abs(self.actual - self.predicted) <= 1.6448536 * self.sd))
+
+
+class Emulator(ABC):
+    """Subclasses set the four attributes below; `train` or `restore` then makes it ready."""
+
+    kind: str
+    scale: Scale
+    process: Process
+    outputs: Array  # [parts, columns, s]: each part has its own hyperparameters
+    unknowns: list[Unknown]  # part by part
+
+    scores: Array  # the trained hyperparameters as normal scores, [unknowns]
+    hyperparameters: Array  # and as values, [parts, lengths + 2]
+
+    def train(self, tick: Callable[[], None]) -> None:
+        unknowns = self.unknowns[: len(self.unknowns) // len(self.outputs)]
+        cost = linalg.seconds(elements=len(self.process.points) ** 2)
+        fitted = map_threads(lambda z: train(self.process, z, unknowns, tick), self.outputs, cost)
+        scores = np.array(fitted)
+        self.restore({"scores": scores.ravel(), "hyperparameters": Transform(unknowns)(scores)[0]})
+
+    def restore(self, saved: Mapping[str, Array]) -> None:
+        self.scores, self.hyperparameters = saved["scores"], saved["hyperparameters"]
+
+    def saved(self) -> dict[str, np.ndarray]:
+        return {
+            "kind": np.array(self.kind),
+            "scores": self.scores,
+            "hyperparameters": self.hyperparameters,
+        }
+
+    @cached_property
+    def held(self) -> Factor:
+        return self.process.hold(self.hyperparameters, self.outputs)
+
+    def factor(self, hyperparameters: Array | None, gradient: bool) -> Factor:
+        """The held factor, or one for each row of [batch, unknowns] and part."""
+        if hyperparameters is None:
+            return self.held
+        rows = hyperparameters.reshape(-1, self.hyperparameters.shape[1])
+        outputs = self.outputs
+        if len(outputs) > 1:
+            outputs = np.tile(outputs, (len(hyperparameters), 1, 1))
+        factor = self.process.factor(rows, outputs, gradient)
+        total = factor.log_evidence.reshape(len(hyperparameters), -1).sum(1)
+        return replace(factor, log_evidence=total, pullback=factor.pullback if gradient else None)
+
+    def _factor_cost(self, inferred: bool) -> float:
+        parts, columns, size = self.outputs.shape
+        return inferred * parts * linalg.seconds(size**3 / 3 + size**2 * columns, size**2 / 2)
+
+    @abstractmethod
+    def at(self, inputs: pd.DataFrame) -> Response: ...
+
+    @abstractmethod
+    def cost(self, count: int, inferred: bool) -> float: ...
+
+    @property
+    @abstractmethod
+    def validation(self) -> Validation: ...

@@ -1,0 +1,121 @@
+"""Choosing, training and remembering the emulator of an observable."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kohlab.data.types import Dataset, Simulations
+from kohlab.model.emulators.aligned import AlignedEmulator
+from kohlab.model.emulators.base import Emulator, Recipe
+from kohlab.model.emulators.scattered import DenseEmulator, SparseEmulator
+from kohlab.model.kernels import Kernel
+from kohlab.model.profiles import profile
+from kohlab.model.size import candidate_kinds
+from kohlab.model.unknowns import hyperpriors
+
+__all__ = ["Choice", "choose_emulator", "restore_emulator"]
+
+_DESCRIPTIONS = {
+    "dense": "one Gaussian process over inputs and parameters",
+    "sparse": "a sparse Gaussian process over inputs and parameters",
+    "shared": "a Gaussian process over the parameters for each point, with one shared kernel",
+    "components": "a Gaussian process over the parameters for each principal component",
+    "per_point": "a Gaussian process over the parameters for each point, with its own kernel",
+}
+_REMEMBERED = 6
+_SETTINGS = {"kernel", "nu", "kernel_form", "mean", "emulator"}
+_HYPERPRIORS = {"emulator_length", "emulator_sd", "nugget_sd"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    emulator: Emulator
+    reason: str
+
+
+_choices: OrderedDict[str, Choice] = OrderedDict()
+
+
+def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lambda: None) -> Choice:
+    """Train the candidates and keep the best. Priors of θ and δ do not matter, so it is reused."""
+    kinds = candidate_kinds(dataset, name)
+    key = _fingerprint(dataset, name, kinds)
+    if key not in _choices:
+        candidates = [_build(dataset, name, kind) for kind in kinds]
+        for candidate in candidates:
+            candidate.train(tick)
+        best = min(candidates, key=lambda emulator: emulator.validation.rmse)
+        _choices[key] = Choice(best, _explain(dataset, name, best, candidates))
+        if len(_choices) > _REMEMBERED:
+            _choices.popitem(last=False)
+    _choices.move_to_end(key)
+    return _choices[key]
+
+
+def restore_emulator(dataset: Dataset, name: str, saved: Mapping[str, np.ndarray]) -> Emulator:
+    emulator = _build(dataset, name, str(saved["kind"]))
+    emulator.restore(saved)
+    return emulator
+
+
+def _simulations(dataset: Dataset, name: str) -> Simulations:
+    simulations = dataset.observables[name].simulations
+    assert simulations is not None
+    return simulations
+
+
+def _build(dataset: Dataset, name: str, kind: str) -> Emulator:
+    settings, simulations = dataset.problem.observables[name], _simulations(dataset, name)
+    recipe = Recipe(
+        name,
+        dataset.observables[name].parameters,
+        Kernel(
+            profile(settings.kernel, settings.nu), settings.kernel_form == "product", settings.mean
+        ),
+        hyperpriors(dataset.problem.fit.hyperpriors, settings.hyperpriors),
+    )
+    if kind in ("dense", "sparse"):
+        return (DenseEmulator if kind == "dense" else SparseEmulator)(simulations, recipe)
+    assert simulations.campaign is not None
+    return AlignedEmulator(kind, simulations.campaign, recipe)
+
+
+def _explain(dataset: Dataset, name: str, best: Emulator, candidates: list[Emulator]) -> str:
+    simulations = _simulations(dataset, name)
+    if dataset.problem.observables[name].emulator != "auto":
+        why = "as you chose"
+    elif simulations.campaign is None or best.kind in ("dense", "sparse"):
+        why = f"because the {len(simulations.output):,} simulations are scattered"
+        why += " and too many for a dense one" if best.kind == "sparse" else ""
+    else:
+        design, points = simulations.campaign.output.shape
+        why = f"because the {design:,} design points were all run at the same {points:,} points"
+    for other in candidates:
+        if other is not best:
+            why += (
+                f", and its cross-validated RMSE is {best.validation.rmse:.3g} against "
+                f"{other.validation.rmse:.3g} for {other.kind}"
+            )
+    return f"The emulator of {name} is {_DESCRIPTIONS[best.kind]} ({best.kind}), {why}."
+
+
+def _fingerprint(dataset: Dataset, name: str, kinds: list[str]) -> str:
+    settings, simulations = dataset.problem.observables[name], _simulations(dataset, name)
+    described = (
+        name,
+        kinds,
+        list(simulations.inputs),
+        dataset.observables[name].parameters,
+        dataset.problem.fit.hyperpriors,
+        settings.model_dump(include=_SETTINGS),
+        settings.hyperpriors.model_dump(include=_HYPERPRIORS),
+    )
+    digest = hashlib.sha256(repr(described).encode())
+    digest.update(simulations.parameters.tobytes() + simulations.output.tobytes())
+    if len(simulations.inputs.columns):
+        digest.update(pd.util.hash_pandas_object(simulations.inputs).to_numpy().tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,68 @@
+"""Carrying a campaign's outputs to inputs where it has no simulations.
+
+Under a kernel k_x(x, x′) k_θ(θ, θ′), the Kronecker structure makes this exact: the output at a new
+input is a fixed weighted sum of those at the campaign's points, plus an independent remainder.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from kohlab.data.types import Array
+from kohlab.model import linalg
+from kohlab.model.emulators.base import Recipe
+from kohlab.model.process import Factor, Process
+from kohlab.model.scaling import InputScale, Scale
+from kohlab.model.training import fit_and_hold
+
+__all__ = ["Interpolation"]
+
+
+class Interpolation:
+    def __init__(self, points: pd.DataFrame, scale: Scale, table: Array, recipe: Recipe) -> None:
+        """`table` [design points, points] holds the outputs, standardised by `scale`."""
+        self._scale, self._table, self._recipe = scale, table, recipe
+        self._index = {row: i for i, row in enumerate(_rows(points))}
+        self._inputs = InputScale(points)
+        self._process = Process(recipe.kernel, self._inputs(points), self._inputs.length_of)
+
+    def __call__(self, inputs: pd.DataFrame) -> tuple[Array, Array, Array]:
+        """Outputs at `inputs` as centre + weights × standardised outputs, and the covariance left."""
+        known = np.array([self._index.get(row, -1) for row in _rows(inputs)])
+        centre, widths = self._scale.centre[known], self._scale.width[known]
+        weights = np.zeros((len(inputs), len(self._index)))
+        weights[np.arange(len(inputs)), known] = 1.0
+        covariance = np.zeros((len(inputs), len(inputs)))
+        if (new := known < 0).any():
+            coordinates = self._inputs(inputs[new])[None]
+            (centres, log_widths), (of_centre, of_width, of_table) = self._factors
+            means, centre_covariance = self._given(of_centre, coordinates)
+            centre[new] = centres.restore(means[:, 0])
+            means, width_covariance = self._given(of_width, coordinates)
+            widths[new] = np.exp(log_widths.restore(means[:, 0]))
+            weights[new], remainder = self._given(of_table, coordinates)
+            remainder += log_widths.width**2 * width_covariance
+            remainder *= np.outer(widths[new], widths[new])
+            covariance[np.ix_(new, new)] = remainder + centres.width**2 * centre_covariance
+        return centre, weights * widths[:, None], covariance
+
+    def _given(self, factor: Factor, coordinates: Array) -> tuple[Array, Array]:
+        given = self._process.conditional(factor, coordinates, joint=True)
+        return given.mean[0], linalg.symmetric(given.covariance[0])
+
+    @cached_property
+    def _factors(self) -> tuple[list[Scale], list[Factor]]:
+        """Processes over the inputs for each point's mean, its log spread, and the rest."""
+        unknowns = self._recipe.unknowns(self._inputs.widths, 1.0)
+        curves = [self._scale.centre, np.log(self._scale.width)]
+        scales = [Scale.of_spread(curve, fallback=1e-9) for curve in curves]
+        outputs = [scale(curve)[None] for scale, curve in zip(scales, curves, strict=True)]
+        factors = [fit_and_hold(self._process, z, unknowns) for z in [*outputs, self._table[:100]]]
+        # The mean for unit outputs is the weights themselves.
+        unit = np.eye(len(self._index))[None]
+        return scales, [*factors[:2], self._process.hold(factors[2].hyperparameters, unit)]
+
+
+def _rows(frame: pd.DataFrame) -> list[tuple]:
+    return [tuple(row) for row in frame.to_numpy(object)]

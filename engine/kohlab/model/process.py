@@ -1,0 +1,130 @@
+"""Gaussian process regression, for a batch of hyperparameters at once.
+
+A row of hyperparameters holds the length scales, then the sd, then the nugget's sd.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kohlab.data.types import Array
+from kohlab.model import linalg
+from kohlab.model.kernels import Kernel, KernelGradient, Pullback
+
+__all__ = ["Conditional", "Factor", "Process"]
+
+NUGGET_FLOOR = 1e-8  # as a share of the process variance
+
+
+@dataclass(frozen=True)
+class Factor:
+    """All that conditioning on the outputs z needs."""
+
+    hyperparameters: Array  # [batch, lengths + 2]
+    lower: Array  # [batch, s, s] L
+    whitened: Array  # [batch, columns, s] L⁻¹z
+    weights: Array | None  # [batch, columns, s] K⁻¹z, needed for gradients only
+    log_evidence: Array  # [batch] log p(z)
+    pullback: Pullback | None = None  # where the hyperparameters are being inferred
+
+
+@dataclass(frozen=True)
+class Conditional:
+    mean: Array  # [batch, n, columns]
+    covariance: Array  # the lower triangle [batch, n, n], or the variances [batch, n]
+    # From the adjoints of both to gradients by the points and, log p(z) included, by the
+    # hyperparameters. It uses up a factor whose hyperparameters are being inferred.
+    pullback: Callable[[Array, Array], tuple[Array, Array | None]]
+
+
+@dataclass(frozen=True)
+class Process:
+    kernel: Kernel
+    points: Array  # [s, dimensions]
+    length_of: NDArray[np.intp]  # [dimensions] which length scale each dimension uses
+
+    def subset(self, rows: NDArray[np.intp]) -> "Process":
+        return replace(self, points=self.points[rows])
+
+    def unpack(self, hyperparameters: Array) -> tuple[Array, Array, Array]:
+        """Length scales by dimension, the variance, and the nugget's variance."""
+        variance = hyperparameters[:, -2] ** 2
+        nugget = hyperparameters[:, -1] ** 2 + NUGGET_FLOOR * variance
+        return hyperparameters[:, self.length_of], variance, nugget
+
+    def factor(self, hyperparameters: Array, outputs: Array, gradient: bool) -> Factor:
+        """Factorise for `outputs` [batch or 1, columns, s], whose columns are independent."""
+        lengths, variance, nugget = self.unpack(hyperparameters)
+        matrix, pullback = self.kernel.within(self.points[None], lengths, variance, gradient)
+        linalg.diagonal(matrix)[:] += nugget[:, None]
+        log_determinant = linalg.cholesky(matrix)
+        whitened = np.broadcast_to(outputs, (len(matrix), *outputs.shape[1:])).copy()
+        linalg.solve(matrix, whitened)
+        weights = linalg.solve(matrix, whitened.copy(), transposed=True) if gradient else None
+        log_evidence = linalg.gaussian_log_density(log_determinant, whitened)
+        return Factor(hyperparameters, matrix, whitened, weights, log_evidence, pullback)
+
+    def hold(self, hyperparameters: Array, outputs: Array) -> Factor:
+        """A factor to keep and use many times."""
+        factor = self.factor(hyperparameters, outputs, gradient=False)
+        weights = linalg.solve(factor.lower, factor.whitened.copy(), transposed=True)
+        return replace(factor, weights=weights, pullback=None)
+
+    def evidence_gradient(self, factor: Factor, extra: tuple[Array, Array] | None = None) -> Array:
+        """∂ log p(z) / ∂ hyperparameters, with (AᵀB + BᵀA) / 2 of `extra` added to K's adjoint."""
+        assert factor.pullback is not None and factor.weights is not None
+        adjoint = linalg.gaussian_adjoint(factor.lower, factor.weights)
+        if extra:
+            linalg.add_products(adjoint, 0.5, *extra)
+        by_nugget = linalg.diagonal(adjoint).sum(1)
+        return self._pack(factor.hyperparameters, by_nugget, factor.pullback(adjoint))
+
+    def conditional(
+        self, factor: Factor, points: Array, *, joint: bool, gradient: bool = False
+    ) -> Conditional:
+        """The process, nugget included, at `points` [batch, n, dimensions], given the outputs."""
+        lengths, variance, nugget = self.unpack(factor.hyperparameters)
+        batch, count, dimensions = points.shape
+        rows = points.reshape(len(lengths), -1, dimensions)  # one factor takes all rows at once
+        cross, pull_cross = self.kernel.between(
+            rows, self.points[None], lengths, variance, gradient
+        )
+        mean = linalg.solve(factor.lower, cross) @ factor.whitened.mT
+        projected = cross.reshape(batch, count, -1)
+        if joint:
+            covariance, pull_own = self.kernel.within(points, lengths, variance, gradient)
+            linalg.diagonal(covariance)[:] += nugget[:, None]
+            linalg.add_products(covariance, -1.0, np.ascontiguousarray(projected.mT))
+        else:
+            covariance, pull_own = self.kernel.alone(points, lengths, variance)
+            covariance = covariance + nugget[:, None] - np.vecdot(projected, projected)
+
+        def pullback(by_mean: Array, by_covariance: Array) -> tuple[Array, Array | None]:
+            solved = linalg.solve(factor.lower, projected, transposed=True)  # k(points, z) K⁻¹
+            if joint:
+                through_covariance = linalg.symmetric(by_covariance) @ solved
+                by_nugget = linalg.diagonal(by_covariance).sum(1)
+            else:
+                through_covariance = by_covariance[..., None] * solved
+                by_nugget = by_covariance.sum(1)
+            assert factor.weights is not None
+            by_simulations = through_covariance - by_mean @ factor.weights
+            by_cross = pull_cross((-by_simulations - through_covariance).reshape(cross.shape))
+            by_own = pull_own(by_covariance)
+            by_points = by_cross.points.reshape(points.shape) + by_own.points
+            if factor.pullback is None:
+                return by_points, None
+            direct = self._pack(factor.hyperparameters, by_nugget, by_cross, by_own)
+            return by_points, direct + self.evidence_gradient(factor, (solved, by_simulations))
+
+        return Conditional(mean.reshape(batch, count, -1), covariance, pullback)
+
+    def _pack(self, hyperparameters: Array, by_nugget: Array, *parts: KernelGradient) -> Array:
+        gradient = np.zeros_like(hyperparameters)
+        np.add.at(gradient.T, self.length_of, np.sum([part.lengths for part in parts], 0).T)
+        by_variance = sum(part.variance for part in parts) + NUGGET_FLOOR * by_nugget
+        gradient[:, -2] = 2 * hyperparameters[:, -2] * by_variance
+        gradient[:, -1] = 2 * hyperparameters[:, -1] * by_nugget
+        return gradient

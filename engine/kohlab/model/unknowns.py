@@ -1,0 +1,101 @@
+"""The quantities that a fit infers, and the priors of the hyperparameters among them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from kohlab.data.types import Array
+from kohlab.priors import NormalMap, normal_map
+from kohlab.problem.schema import Hyperpriors, Prior
+
+__all__ = ["Transform", "Unknown", "hyperpriors", "process_unknowns"]
+
+
+@dataclass(frozen=True)
+class Unknown:
+    name: str
+    prior: NormalMap
+    unit: float = 1.0  # its value times this is in the user's units
+
+
+class Transform:
+    """Normal scores [batch, unknowns] to values and slopes, with one call for each prior."""
+
+    def __init__(self, unknowns: Sequence[Unknown]) -> None:
+        columns: dict[NormalMap, list[int]] = {}
+        for column, unknown in enumerate(unknowns):
+            columns.setdefault(unknown.prior, []).append(column)
+        self._columns = [(prior, np.array(indices)) for prior, indices in columns.items()]
+
+    def __call__(self, scores: Array) -> tuple[Array, Array]:
+        values, slopes = np.empty_like(scores), np.empty_like(scores)
+        for prior, columns in self._columns:
+            values[:, columns], slopes[:, columns] = prior(scores[:, columns])
+        return values, slopes
+
+
+def hyperpriors(preset: str, overrides: Hyperpriors) -> dict[str, NormalMap]:
+    """The prior of each kind of hyperparameter, in scaled units."""
+    given = {kind: normal_map(prior) for kind, prior in overrides if prior and prior.prior}
+    return _PRESETS[preset] | given
+
+
+def process_unknowns(
+    name: str,
+    kind: str,
+    widths: Mapping[str, float],
+    spread: float,
+    priors: Mapping[str, NormalMap],
+) -> list[Unknown]:
+    """A GP's length scales, then its sd. `kind` is "emulator" or "discrepancy"."""
+    lengths = [
+        Unknown(f"{name}.{kind}_length.{axis}", priors[f"{kind}_length"], float(width))
+        for axis, width in widths.items()
+    ]
+    return [*lengths, Unknown(f"{name}.{kind}_sd", priors[f"{kind}_sd"], spread)]
+
+
+def _sd_from_precision(shape: float, rate: float) -> NormalMap:
+    precision_of = normal_map(Prior(prior="gamma", shape=shape, rate=rate))
+
+    def transform(u: Array) -> tuple[Array, Array]:
+        precision, slope = precision_of(-u)
+        return precision**-0.5, 0.5 * precision**-1.5 * slope
+
+    return transform
+
+
+def _sons_length(u: Array) -> tuple[Array, Array]:
+    """ρ = exp(−1/(4ℓ)) ~ Beta(1, 0.3), whose upper tail is (1 − ρ)^0.3."""
+    log_tail = special.log_ndtr(-u)
+    log_rest = log_tail / 0.3
+    rho, rest = -np.expm1(log_rest), np.exp(log_rest)
+    length = -0.25 / np.where(rho < 0.5, np.log(rho), np.log1p(-np.minimum(rest, 0.5)))
+    hazard = np.exp(-0.5 * u * u - log_tail) / np.sqrt(2 * np.pi)
+    return length, 4 * length**2 * rest * hazard / (0.3 * rho)
+
+
+_ORDER_ONE = normal_map(Prior(prior="log_normal", log_mean=0, log_sd=1))
+_SMALL = normal_map(Prior(prior="half_normal", sd=0.5))
+_NUGGET = normal_map(Prior(prior="log_normal", log_mean=np.log(0.001), log_sd=2))
+
+_PRESETS: dict[str, dict[str, NormalMap]] = {
+    "default": {
+        "emulator_length": _ORDER_ONE,
+        "emulator_sd": _ORDER_ONE,
+        "nugget_sd": _NUGGET,
+        "discrepancy_length": _ORDER_ONE,
+        "discrepancy_sd": _SMALL,
+        "noise_sd": _SMALL,
+    },
+    "son": {
+        "emulator_length": _sons_length,
+        "emulator_sd": _sd_from_precision(10, 10),
+        "nugget_sd": _NUGGET,
+        "discrepancy_length": _sons_length,
+        "discrepancy_sd": _sd_from_precision(10, 0.3),
+        "noise_sd": _sd_from_precision(10, 0.0015),
+    },
+}

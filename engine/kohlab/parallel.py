@@ -1,0 +1,56 @@
+"""Use of several cores: threads over independent pieces, each with single-threaded BLAS.
+
+The pieces never depend on the number of cores, so neither do the results.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
+from threadpoolctl import ThreadpoolController
+
+__all__ = ["cores", "map_threads", "single_threaded_blas"]
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PREFIX = "kohlab-compute"
+# Below this many seconds of array work per call, threads only fight over the interpreter.
+_WORTH_A_THREAD = 4e-4
+
+
+def cores() -> int:
+    """The cores to use: KOHLAB_THREADS, or all that this process may."""
+    if chosen := os.environ.get("KOHLAB_THREADS"):
+        return max(1, int(chosen))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    return _controller().limit(limits=1, user_api="blas")
+
+
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], cost: float = 1.0
+) -> list[Result]:
+    """`map`, on threads where `cost`, the seconds of each array operation, makes that pay."""
+    items = list(items)
+    nested = threading.current_thread().name.startswith(_PREFIX)
+    if nested or len(items) < 2 or cost < _WORTH_A_THREAD or cores() == 1:
+        return [function(item) for item in items]
+    return list(_pool().map(function, items))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), thread_name_prefix=_PREFIX)
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
