@@ -1,0 +1,116 @@
+"""Boxes and text. Users' words reach HTML only through `Markup.format`, which escapes them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import panel as pn
+from markupsafe import Markup
+
+__all__ = [
+    "bar",
+    "bullets",
+    "button",
+    "card",
+    "chip",
+    "column",
+    "empty",
+    "heading",
+    "headline",
+    "hint",
+    "html",
+    "page",
+    "row",
+    "table",
+    "write",
+]
+
+WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 0}
+
+
+def _sized(width: int | None, fill: bool, height: int | None = None) -> dict[str, Any]:
+    if width:
+        return {"width": width, "sizing_mode": "stretch_height" if fill else None, "margin": 0}
+    mode = "stretch_both" if fill else "stretch_width"
+    # A flex item would otherwise refuse to be smaller than its content, and never scroll.
+    styles = {"min-width": "0", "min-height": "0"} if fill else {"min-width": "0"}
+    return {"sizing_mode": mode, "height": height, "margin": 0, "styles": styles}
+
+
+def column(
+    *items: Any,
+    width: int | None = None,
+    height: int | None = None,
+    fill: bool = False,
+    classes: str = "stack",
+) -> pn.Column:
+    return pn.Column(*items, css_classes=classes.split(), **_sized(width, fill, height))
+
+
+def row(
+    *items: Any, height: int | None = None, fill: bool = False, classes: str = "stack"
+) -> pn.Row:
+    return pn.Row(*items, css_classes=classes.split(), **_sized(None, fill, height))
+
+
+def bar(*items: Any) -> pn.Row:
+    """A line of headings and small controls."""
+    for item in items:
+        item.align = "center"
+    return row(*items, classes="bar")
+
+
+def card(*items: Any, width: int | None = None, classes: str = "scrolls") -> pn.Column:
+    return column(*items, width=width, fill=True, classes=f"card {classes}")
+
+
+def page(*items: Any) -> pn.Row:
+    return row(*items, fill=True, classes="page")
+
+
+def html(content: Markup | str = "", *, fill: bool = False, classes: str = "") -> pn.pane.HTML:
+    pane = pn.pane.HTML(disable_math=True, css_classes=classes.split(), **_sized(None, fill))
+    write(pane, content)
+    return pane
+
+
+def write(pane: pn.pane.HTML, content: Markup | str) -> None:
+    """Show markup, or any other string as text. An empty pane takes no room."""
+    pane.param.update(object=str(Markup.escape(content)), visible=bool(content))
+
+
+def headline(title: str, aside: str = "") -> Markup:
+    return Markup("<h2>{}<small>{}</small></h2>").format(title, aside)
+
+
+def heading(title: str, aside: str = "") -> pn.pane.HTML:
+    return html(headline(title, aside))
+
+
+def hint(text: str) -> Markup:
+    return Markup('<p class="hint">{}</p>').format(text) if text else Markup()
+
+
+def chip(text: str | None, tone: str = "") -> Markup:
+    markup = Markup('<span class="chip {0}" title="{1}">{1}</span>')
+    return markup.format(tone, text) if text else Markup()
+
+
+def bullets(lines: Iterable[str]) -> Markup:
+    items = Markup().join(Markup("<li>{}</li>").format(line) for line in lines)
+    return Markup("<ul>{}</ul>").format(items) if items else Markup()
+
+
+def empty(title: str, text: str) -> Markup:
+    return Markup('<div class="empty"><h3>{}</h3><p>{}</p></div>').format(title, text)
+
+
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Markup:
+    def line(cell: str, values: Sequence[Any]) -> Markup:
+        return Markup("<tr>{}</tr>").format(Markup().join(map(Markup(cell).format, values)))
+
+    body = Markup().join(line("<td>{}</td>", values) for values in rows)
+    return Markup("<table>{}{}</table>").format(line("<th>{}</th>", header), body)
+
+
+def button(label: str, action: Callable[[], Any], **options: Any) -> pn.widgets.Button:
+    return pn.widgets.Button(label=label, on_click=lambda _: action(), margin=0, **options)

@@ -1,0 +1,67 @@
+"""An editor for a list of pairs, such as a column and the value that it must have."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import panel as pn
+
+from kohlab_dashboard.parts.form import as_text, on_change, select
+from kohlab_dashboard.parts.layout import WIDE, bar, button, column
+
+__all__ = ["Typed", "pairs"]
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A side of a pair that is typed rather than chosen."""
+
+    placeholder: str
+    parse: Callable[[str], Any] = str.strip
+
+
+Side = Typed | Mapping[str, Any]
+
+
+def pairs(
+    present: Iterable[tuple[Any, Any]],
+    sides: tuple[Side, Side],
+    put: Callable[[list[tuple[Any, Any]]], None],
+    add_label: str,
+) -> pn.Column:
+    """`put` gets the pairs that have both sides. An unedited side keeps its exact value."""
+    rows: list[list[Any]] = []
+    lines = column(classes="field")
+
+    def report() -> None:
+        put([(a, b) for a, b in rows if a not in (None, "") and b not in (None, "")])
+
+    def control(values: list[Any], index: int) -> Any:
+        side = sides[index]
+
+        def edit(value: Any) -> None:
+            values[index] = side.parse(value) if isinstance(side, Typed) else value
+            report()
+
+        if isinstance(side, Typed):
+            text = as_text(values[index])
+            box = pn.widgets.TextInput(value=text, placeholder=side.placeholder, **WIDE)
+            return on_change(box, edit)
+        return on_change(select(side, values[index]), edit)
+
+    def add(values: list[Any]) -> None:
+        def remove() -> None:
+            del rows[lines.objects.index(line)]
+            lines.remove(line)
+            report()
+
+        line = bar(
+            control(values, 0), control(values, 1), button("✕", remove, css_classes=["link"])
+        )
+        rows.append(values)
+        lines.append(line)
+
+    for pair in present:
+        add(list(pair))
+    adder = button(f"+ {add_label}", lambda: add([None, None]), css_classes=["link"])
+    return column(lines, adder, classes="field")

@@ -1,0 +1,49 @@
+"""A figure on the page, redrawn by sending only its data."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import holoviews as hv
+import panel as pn
+from bokeh.models import DataRange1d
+
+from kohlab_dashboard.parts.layout import column, empty, html
+
+__all__ = ["Plot"]
+
+
+class Plot:
+    """HoloViews' own updates cost tens of milliseconds a plot, which the fit would pay for.
+
+    Bokeh's data ranges follow the data until the user zooms, and then stay where they are.
+    """
+
+    def __init__(self, name: str, *, height: int | None = None) -> None:
+        self.name = name
+        self.panel = column(height=height, fill=height is None, classes=f"plot {name}")
+        self._plot: Any = None
+        self._showing: Hashable = None
+
+    def show(self, figure: hv.Overlay, subject: Hashable = None) -> None:
+        """Draw a figure: in place if it has the `subject` and the layers of the one before."""
+        showing = (subject, tuple(figure.keys()))
+        if subject is not None and showing == self._showing:
+            for layer, drawn in zip(figure, self._plot.subplots.values(), strict=True):
+                if not isinstance(layer, hv.Annotation):
+                    drawn.handles["source"].data = drawn.get_data(layer, {}, {})[0]
+            return
+        self._plot, self._showing = hv.renderer("bokeh").get_plot(figure), showing
+        from_zero: Any = {"start": 0} if self._plot.ylim[0] == 0 else {}
+        self._plot.state.update(
+            name=self.name,
+            x_range=DataRange1d(range_padding=0.05),
+            y_range=DataRange1d(range_padding=0.08, **from_zero),
+        )
+        # Out of the flow, so that the box sizes the plot and never the plot its box.
+        self._plot.state.styles = {"position": "absolute", "width": "100%", "height": "100%"}
+        self.panel[:] = [pn.pane.Bokeh(self._plot.state, sizing_mode="stretch_both", margin=0)]
+
+    def say(self, text: str, title: str = "") -> None:
+        if self._showing != (title, text):
+            self._plot, self._showing = None, (title, text)
+            self.panel[:] = [html(empty(title, text), fill=True)]

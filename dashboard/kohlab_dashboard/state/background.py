@@ -1,0 +1,59 @@
+"""Slow work happens off the server's loop, and its result comes back under the page's lock."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from bokeh.document import Document
+
+from kohlab.errors import FitError, InputError
+
+__all__ = ["Background"]
+
+_log = logging.getLogger(__name__)
+_threads = ThreadPoolExecutor(8, "kohlab")
+
+Done = Callable[[Any], None]
+Failed = Callable[[InputError], None]
+
+
+class Background:
+    """Without a served document, as in a test, everything happens at once."""
+
+    def __init__(self, document: Document | None) -> None:
+        self._document = document if document and document.session_context else None
+
+    def run(self, work: Callable[[], Any], done: Done, failed: Failed) -> None:
+        self.wait(_threads.submit(work), done, failed)
+
+    def wait(self, future: Future[Any], done: Done, failed: Failed) -> None:
+        def deliver() -> None:
+            if future.cancelled():
+                return
+            error = future.exception()
+            if error is None:
+                done(future.result())
+            elif isinstance(error, InputError):
+                failed(error)
+            elif isinstance(error, FitError | OSError):
+                failed(InputError(str(error)))
+            else:
+                _log.error("Unexpected failure", exc_info=error)
+                failed(InputError(f"kohlab failed unexpectedly ({type(error).__name__}: {error})."))
+
+        if self._document is None:
+            deliver()
+        else:
+            future.add_done_callback(lambda _: self.later(0, deliver))
+
+    def later(self, seconds: float, call: Callable[[], None]) -> None:
+        document = self._document
+        if document is None:
+            call()
+        elif document.session_context is None:
+            pass  # the tab was closed in the meantime
+        elif seconds:
+            document.add_timeout_callback(call, int(1000 * seconds))
+        else:
+            document.add_next_tick_callback(call)

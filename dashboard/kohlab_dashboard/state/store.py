@@ -1,0 +1,84 @@
+"""The dashboard's copies of tables, filed by content so that no name from outside is a path."""
+
+import hashlib
+import re
+import shutil
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from threading import Lock
+
+import pandas as pd
+
+from kohlab.errors import InputError
+from kohlab.runs.files import replacing
+from kohlab.tables import read_table
+
+__all__ = ["Preview", "TableStore", "is_missing", "missing", "name_of", "safe_name"]
+
+_PREVIEW_ROWS = 50
+_MISSING = "missing"
+_adding = Lock()  # the threads of one process would share a scratch file
+
+
+@dataclass(frozen=True)
+class Preview:
+    head: pd.DataFrame
+    rows: int
+    fault: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [str(column) for column in self.head.columns]
+
+
+def safe_name(name: str) -> str:
+    last = re.split(r"[/\\]", name)[-1]
+    return (
+        re.sub(r"[^\w.+() -]", "_", last).encode()[-200:].decode(errors="ignore").lstrip(". ")
+        or "table"
+    )
+
+
+def name_of(table: str) -> str:
+    return PurePosixPath(table).name
+
+
+def missing(name: str) -> str:
+    """Stands for a table that a problem file names and that has not been dropped yet."""
+    return f"{_MISSING}/{safe_name(name)}"
+
+
+def is_missing(table: str) -> bool:
+    return table.startswith(f"{_MISSING}/")
+
+
+class TableStore:
+    """A table is known by its path relative to `folder`: a digest, then its file name."""
+
+    def __init__(self, home: Path) -> None:
+        self.folder = home / ".tables"
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def add(self, source: Path, name: str | None = None) -> str:
+        with source.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
+        table = f"{digest}/{safe_name(name or source.name)}"
+        if not (self.folder / table).exists():
+            with _adding, replacing(self.folder / table) as scratch:
+                shutil.copyfile(source, scratch)
+        return table
+
+    def preview(self, table: str) -> Preview:
+        if is_missing(table):
+            return Preview(pd.DataFrame(), 0, f"Drop {name_of(table)} on the page.")
+        return _preview(self.folder / table)
+
+
+@lru_cache(maxsize=256)
+def _preview(path: Path) -> Preview:
+    try:
+        frame = read_table(path).frame
+    except InputError as error:
+        return Preview(pd.DataFrame(), 0, str(error))
+    return Preview(frame.head(_PREVIEW_ROWS).copy(), len(frame))

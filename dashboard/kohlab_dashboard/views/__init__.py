@@ -1,0 +1,1 @@
+"""The pages, each of which reads the session and calls its methods."""

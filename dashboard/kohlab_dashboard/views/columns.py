@@ -1,0 +1,278 @@
+"""The form that says which table and which column of an observable is what."""
+
+from typing import Any
+
+import panel as pn
+
+from kohlab.problem.schema import Observable
+from kohlab_dashboard.parts.form import (
+    Block,
+    Field,
+    Form,
+    as_number,
+    as_text,
+    folded,
+    on_change,
+    split,
+)
+from kohlab_dashboard.parts.layout import WIDE, bar, button, column, empty, heading, html, row
+from kohlab_dashboard.parts.pairs import Typed, pairs
+from kohlab_dashboard.state import guessing
+from kohlab_dashboard.state.draft import tables_in
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.state.store import name_of
+from kohlab_dashboard.views import wording
+
+__all__ = ["observable_fields", "observable_picker"]
+
+_SIMULATION_KEYS = ("simulations", "design", "matrix_rows", "simulation_columns")
+_STACKABLE = {
+    "observations": "Measurements",
+    "simulations": "Simulations",
+    "test": "Test points",
+    "covariance": "Covariance matrix",
+}
+_MOST_CHIPS = 200
+
+
+def observable_picker(session: Session) -> Any:
+    names = session.draft.names("observables")
+    kind = pn.widgets.RadioButtonGroup if len("".join(names)) < 28 else pn.widgets.Select
+    picker = kind(options=names, value=session.observable, margin=0, css_classes=["observables"])
+    return on_change(picker, lambda name: session.param.update(observable=name))
+
+
+def observable_fields(session: Session, block: Block) -> list[Any]:
+    add = button("+ Add", session.add_observable, css_classes=["link"])
+    if not session.observable:
+        text = "Drop a table of measurements and one of simulations, and the columns are guessed."
+        return [bar(heading("Observable"), add), html(empty("Nothing to fit yet", text), fill=True)]
+    form = _Columns(session, block)
+    return [
+        bar(heading("Observable"), observable_picker(session), add),
+        *form.essentials(),
+        folded(session, "Errors and covariance", lambda _: form.errors()),
+        folded(session, "Rows: filter, hold out, stack tables", lambda _: form.rows()),
+        folded(session, "Wide campaigns and column names", lambda _: form.campaign()),
+        folded(session, "Name, symbol and units", lambda _: form.naming()),
+    ]
+
+
+def _wanted_values(text: str) -> Any:
+    # A number such as 1 also matches 1.0, while a name such as 007 must stay as typed.
+    values = [n if as_text(n := as_number(part)) == part else part for part in split(text)]
+    return values[0] if len(values) == 1 else values or None
+
+
+class _Columns(Form):
+    def __init__(self, session: Session, block: Block) -> None:
+        super().__init__(session, ("observables", session.observable), Observable)
+        self._name, self._rebuild = session.observable, block.rebuild
+
+    def essentials(self) -> list[Any]:
+        measured, has_formula = self._columns("observations"), self.get("formula") is not None
+        others = [name for name in measured if name != self.get("output")]
+        return [
+            row(self._table("observations"), self._table("test")),
+            row(
+                self.menu("output", "Output", measured, then=self._rebuild),
+                self.choice("transform", "Fitted on a scale", wording.TRANSFORMS),
+                self.menu("label", "Name of a point", measured),
+            ),
+            self.chips("inputs", "Inputs, which the experiment sets", others),
+            self._errors(others),
+            column(
+                self._simulator_switch(has_formula),
+                *(self._formula() if has_formula else self._simulations()),
+                classes="stack divided",
+            ),
+        ]
+
+    def errors(self) -> list[Any]:
+        measured = self._columns("observations")
+
+        def put_asymmetric(found: list[tuple[str, str]]) -> None:
+            self._put_errors(self._error_parts(str), [{"low": a, "high": b} for a, b in found])
+
+        asymmetric = [(error["low"], error["high"]) for error in self._error_parts(dict)]
+        return [
+            Field(
+                (*self.key, "error", "asymmetric"),
+                pairs(
+                    asymmetric, (measured, measured), put_asymmetric, "Add a low and a high column"
+                ),
+                label="Asymmetric errors",
+                explanation="A low and a high column together count as one error.",
+            ),
+            self._table("covariance", "n × n with no header, in the order of the measurements."),
+            row(
+                self.number(
+                    "normalisation_error", "Normalisation error", "0.05 is 5%; or a column."
+                ),
+                self.menu("normalisation_group", "Shared within", measured, "A data set's column."),
+            ),
+        ]
+
+    def rows(self) -> list[Any]:
+        measured = self._columns("observations")
+        values = Typed("value, or several with commas", _wanted_values)
+        return [
+            self._mapping(
+                "where", "Take only the rows where", (measured, values), "Add a condition"
+            ),
+            self.number("holdout", "Share held out as test points", placeholder="such as 0.2"),
+            self.chips(
+                "categorical", "Inputs that are names, though they look like numbers", measured
+            ),
+            self.chips(
+                "stacked",
+                "Stack several tables of",
+                _STACKABLE,
+                'Each table gets a name, and the names become the column "dataset".',
+                value=[name for name in _STACKABLE if isinstance(self.get(name), dict)],
+                put=self._stack,
+            ),
+        ]
+
+    def campaign(self) -> list[Any]:
+        draft, simulated = (
+            self.session.draft,
+            self._columns("design") or self._columns("simulations"),
+        )
+        names = [*self.get("inputs"), *draft.parameters_of(self._name), self.get("output")]
+        sides = ({name: name for name in names if name}, simulated)
+        return [
+            self.menu(
+                "design",
+                "Design table",
+                self.table_options(),
+                "One row for each design point. The simulations are then a matrix of outputs.",
+                then=self._rebuild,
+            ),
+            self.choice("matrix_rows", "The matrix's rows are", wording.MATRIX_ROWS),
+            self._mapping(
+                "simulation_columns", "Named otherwise in the simulations", sides, "Add a name"
+            ),
+        ]
+
+    def naming(self) -> list[Any]:
+        name = pn.widgets.TextInput(label="Name", value=self._name, **WIDE)
+        sides = ({name: name for name in self.get("inputs")}, Typed("unit"))
+        return [
+            row(
+                on_change(name, self._rename),
+                self.text("symbol", "Symbol"),
+                self.text("unit", "Unit"),
+            ),
+            self._mapping("input_units", "Units of the inputs", sides, "Add a unit"),
+            button("Remove this observable", self._remove),
+        ]
+
+    def _columns(self, name: str) -> dict[str, str]:
+        tables = self.get(name)
+        columns = ["dataset"] if isinstance(tables, dict) else []
+        for table in tables_in(tables):
+            columns += self.session.store.preview(table).columns[:_MOST_CHIPS]
+        return {column: column for column in columns}
+
+    def _table(self, name: str, explanation: str = "") -> Field:
+        label, options = _STACKABLE[name], self.table_options()
+
+        def chosen(_: Any) -> None:
+            guessing.fill_in_guesses(self.session.draft, self._name, self.session.store)
+            self._rebuild()
+
+        if not isinstance(self.get(name), dict):
+            return self.menu(name, label, options, explanation, then=chosen)
+        return self._mapping(name, label, (Typed("data set"), options), "Add a table")
+
+    def _mapping(self, name: str, label: str, sides: Any, add_label: str) -> Field:
+        editor = pairs(self.get(name).items(), sides, lambda p: self.put(name, dict(p)), add_label)
+        return self.field(name, editor, label=label)
+
+    def _stack(self, names: list[str]) -> None:
+        draft = self.session.draft
+        for name in _STACKABLE:
+            key, tables = (*self.key, name), tables_in(self.get(name))
+            if name in names and not isinstance(self.get(name), dict):
+                draft.put(key, {name_of(table).rsplit(".", 1)[0]: table for table in tables})
+            elif name not in names and isinstance(self.get(name), dict):
+                draft.put(key, tables[0] if tables else None)
+        self.session.changed(reshape=True)
+
+    def _error_parts(self, kind: type) -> list[Any]:
+        error = self.get("error")
+        parts = error if isinstance(error, list) else [error]
+        return [part for part in parts if isinstance(part, kind)]
+
+    def _put_errors(self, symmetric: list[str], asymmetric: list[dict[str, str]]) -> None:
+        parts = [*symmetric, *asymmetric]
+        self.put("error", parts[0] if len(parts) == 1 else parts or None)
+
+    def _errors(self, columns: list[str]) -> Field:
+        return self.chips(
+            "error",
+            "Errors, one sd each, added in quadrature",
+            columns,
+            value=self._error_parts(str),
+            put=lambda names: self._put_errors(names, self._error_parts(dict)),
+        )
+
+    def _simulator_switch(self, has_formula: bool) -> Any:
+        def switch(to_formula: bool) -> None:
+            draft = self.session.draft
+            for name in _SIMULATION_KEYS:
+                (draft.shelve if to_formula else draft.unshelve)((*self.key, name))
+            if to_formula:
+                draft.unshelve((*self.key, "formula"), "")
+            else:
+                draft.shelve((*self.key, "formula"))
+            self.session.changed(reshape=True)
+
+        options = {"Table of simulations": False, "Formula": True}
+        control = pn.widgets.RadioButtonGroup(options=options, value=has_formula, margin=0)
+        return bar(heading("Simulator"), on_change(control, switch))
+
+    def _use_parameters(self, names: list[str]) -> None:
+        self.session.draft.use_parameters(self._name, list(dict.fromkeys(names)))
+        self.session.changed()
+
+    def _simulations(self) -> list[Any]:
+        simulated = self._columns("design") or self._columns("simulations")
+        taken = {*self.get("inputs"), self.get("output"), *self.get("simulation_columns").values()}
+        draft = self.session.draft
+        offered = [*(name for name in simulated if name not in taken), *draft.names("parameters")]
+        return [
+            self._table("simulations"),
+            self.chips(
+                "parameters",
+                "Parameters to calibrate",
+                offered,
+                value=draft.parameters_of(self._name),
+                put=self._use_parameters,
+            ),
+        ]
+
+    def _formula(self) -> list[Any]:
+        names = ", ".join(self.session.draft.parameters_of(self._name))
+        box = pn.widgets.TextInput(
+            label="Parameters to calibrate", value=names, placeholder="a, b", **WIDE
+        )
+        on_change(box, lambda text: self._use_parameters(split(text)))
+        return [
+            self.text("formula", "Formula", parse=str.strip, placeholder="a + b * exp(-x)"),
+            self.field("parameters", box),
+        ]
+
+    def _rename(self, name: str) -> None:
+        session, name = self.session, name.strip()
+        if not name or name in session.draft.names("observables"):
+            session.notice = "An observable needs a name of its own."
+            return
+        session.draft.rename_observable(self._name, name)
+        session.param.update(observable=name, notice="")
+        session.changed()
+
+    def _remove(self) -> None:
+        self.session.draft.remove_observable(self._name)
+        self.session.changed(reshape=True)

@@ -1,0 +1,116 @@
+"""The Emulator page: how well the simulations can be predicted, before any calibration."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from kohlab.figures import emulator as figures
+from kohlab.figures.observations import fitted_scale_label
+from kohlab_dashboard.parts.layout import (
+    bullets,
+    card,
+    column,
+    empty,
+    heading,
+    html,
+    page,
+    row,
+    write,
+)
+from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.selector import Selector
+from kohlab_dashboard.state.question import Question
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.results import shown
+
+__all__ = ["EmulatorPage"]
+
+_PLOTS = {
+    "predicted": ("Predicted against actual", "should lie on the line"),
+    "standardised": ("Standardised errors", "should follow the bell"),
+    "by-point": ("Error at each point", "best well below the reported error"),
+    "coverage": ("Coverage", "below the line is overconfident"),
+}
+_INTRODUCTION = (
+    "An emulator stands in for the simulator between the simulations. "
+    "Here each simulation is predicted by an emulator that has not seen it."
+)
+
+
+class EmulatorPage:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._check = Question(session.background, self.refresh)
+        self._drawn: Any = None
+        self._observable = Selector(self.refresh, width=250)
+        self._summary, self._placeholder = html(), html(fill=True)
+        self._plots = {name: Plot(name) for name in _PLOTS}
+        cards = [
+            card(heading(*_PLOTS[name]), plot.panel, classes="tight")
+            for name, plot in self._plots.items()
+        ]
+        self._content = row(
+            card(
+                heading("Emulator check"),
+                html(_INTRODUCTION),
+                self._observable.panel,
+                self._summary,
+                width=280,
+            ),
+            column(row(*cards[:2], fill=True), row(*cards[2:], fill=True), fill=True),
+            fill=True,
+        )
+        self.panel = page(self._placeholder, self._content)
+
+    def refresh(self) -> None:
+        waiting = self._ask()
+        write(self._placeholder, waiting)
+        self._content.visible = not waiting
+        if not waiting:
+            self._draw()
+
+    def _ask(self) -> Markup:
+        """What to say in place of the plots, if anything."""
+        session, dataset = self._session, self._session.dataset
+        if session.complaints:
+            return empty("The set-up is not complete", session.complaints[0].message)
+        if dataset and not any(data.simulations for data in dataset.observables.values()):
+            return empty("No emulator is needed", "A formula is evaluated exactly.")
+        if dataset:
+            problem = dataset.problem
+            self._check.about(
+                (problem.observables, problem.fit.hyperpriors, dataset.parameters),
+                lambda: session.workers.check_emulators(session.draft.id, dataset),
+            )
+        if self._check.fault:
+            return empty("The emulator could not be checked", self._check.fault)
+        if dataset is None or self._check.answer is None:
+            return empty("Cross-validating the emulator…", _INTRODUCTION)
+        return Markup()
+
+    def _draw(self) -> None:
+        dataset, (table, scores, reasons) = self._session.dataset, self._check.answer
+        name = self._observable.choose({name: name for name in table["observable"].unique()})
+        if self._drawn and self._drawn[0] is table and self._drawn[1] == name:
+            return
+        self._drawn = (table, name)
+        check, score = table[table["observable"] == name], scores[name]
+        label = fitted_scale_label(dataset.problem.observables[name])
+        observations = dataset.observables[name].observations
+        self._plots["predicted"].show(figures.predicted_against_actual(check, label))
+        self._plots["standardised"].show(figures.standardised_errors(check))
+        self._plots["by-point"].show(figures.errors_by_point(check, observations, label))
+        self._plots["coverage"].show(figures.coverage(check))
+        summary = Markup(
+            '<div class="figures"><p><b>{}</b>RMSE of {}</p>'
+            "<p><b>{}</b>inside the 90% intervals</p>"
+            "<p><b>{}</b>is the emulator in use</p></div>{}"
+        ).format(
+            shown(score["emulator_rmse"]),
+            label,
+            shown(score["emulator_coverage_90"], ".0%"),
+            wording.EMULATORS.get(score["emulator"], (score["emulator"],))[0],
+            bullets(reasons),
+        )
+        write(self._summary, summary)

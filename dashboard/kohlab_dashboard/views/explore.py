@@ -1,0 +1,141 @@
+"""The Explore page: the χ² surface of a run, and whether its parameters are identifiable."""
+
+from typing import Any
+
+from kohlab.figures import classical
+from kohlab.figures.style import axis_label
+from kohlab_dashboard.parts.layout import (
+    bar,
+    button,
+    card,
+    column,
+    empty,
+    heading,
+    html,
+    row,
+    write,
+)
+from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.selector import Selector
+from kohlab_dashboard.state.question import Question
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.state.watch import Snapshot
+from kohlab_dashboard.views.results import badges
+
+__all__ = ["ExplorePage"]
+
+_NO_RESULT = empty(
+    "Nothing to explore yet",
+    "Once a fit has ended, this page shows whether its parameters are identifiable, and χ².",
+)
+
+
+class ExplorePage:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._badges, self._placeholder = html(), html(_NO_RESULT, fill=True)
+        self._cards = (_Identifiability(session), _Surface(session))
+        self._content = column(
+            self._badges, row(*(part.panel for part in self._cards), fill=True), fill=True
+        )
+        self.panel = column(self._placeholder, self._content, fill=True, classes="page")
+
+    def refresh(self) -> None:
+        snapshot = self._session.watch.snapshot
+        ready = snapshot is not None and snapshot.has_result
+        self._placeholder.visible, self._content.visible = not ready, ready
+        if ready:
+            write(self._badges, badges(snapshot))
+            for part in self._cards:
+                part.refresh()
+
+
+def _label(snapshot: Snapshot, name: str) -> str:
+    parameter = snapshot.dataset.parameters[name]
+    return axis_label(name, parameter.symbol, parameter.unit)
+
+
+def _subject(snapshot: Snapshot) -> tuple[Any, ...]:
+    return snapshot.run.folder, snapshot.summary["seconds"]  # a resumed run has a new result
+
+
+class _Identifiability:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._question = Question(session.background, self.refresh)
+        self._parameter = Selector(self.refresh)
+        self._plot, self._ranking, self._sentence = Plot("identifiability"), Plot("ranking"), html()
+        title = heading("Identifiability", "do three definitions of θ agree?")
+        self.panel = card(
+            bar(title, self._parameter.panel), self._plot.panel, self._ranking.panel, self._sentence
+        )
+
+    def refresh(self) -> None:
+        session, snapshot = self._session, self._session.watch.snapshot
+        if snapshot is None or not snapshot.has_result:
+            return
+        function = "kohlab.analysis.identifiability:identifiability"
+        self._question.about(
+            _subject(snapshot),
+            lambda: session.workers.ask(session.draft.id, function, snapshot.run),
+        )
+        found = self._question.answer
+        write(self._sentence, found.sentence if found else "")
+        self._ranking.panel.visible = found is not None and found.ranking is not None
+        if found is None:
+            self._plot.say(self._question.fault or "Working it out…")
+            return
+        name = self._parameter.choose({name: name for name in found.table["parameter"].unique()})
+        figure = classical.ko_against_phi(
+            found.table[found.table["parameter"] == name],
+            _label(snapshot, name),
+            l2=found.l2.get(name),
+            posterior=found.posterior.get(name),
+        )
+        self._plot.show(figure, (_subject(snapshot), name))
+        if found.ranking is not None:
+            self._ranking.show(classical.level_ranking(found.ranking), _subject(snapshot))
+
+
+class _Surface:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._question = Question(session.background, self.refresh)
+        self._first, self._second = (Selector(self.refresh, width=110) for _ in range(2))
+        self._plot = Plot("surface")
+        self._drawn: Any = None
+        self._refit = button("Fit by χ²", self._fit_by_chi2, align="center")
+        title = heading("χ² surface")
+        self.panel = card(
+            bar(title, self._first.panel, self._second.panel), self._plot.panel, self._refit
+        )
+
+    def refresh(self) -> None:
+        session, snapshot = self._session, self._session.watch.snapshot
+        if snapshot is None or not snapshot.has_result:
+            return
+        is_chi2 = snapshot.dataset.problem.fit.method == "chi2"
+        names = list(snapshot.summary["parameters"])
+        offered = names if is_chi2 and len(names) > 1 else []
+        first = self._first.choose({name: name for name in offered})
+        second = self._second.choose({name: name for name in offered if name != first}, always=True)
+        self._refit.visible = not is_chi2 and len(names) > 1
+        if not offered:
+            self._plot.say("A χ² fit with two or more free parameters has a surface to show.")
+            return
+        function = "kohlab.analysis.surface:chi2_surface"
+        self._question.about(
+            (_subject(snapshot), first, second),
+            lambda: session.workers.ask(session.draft.id, function, snapshot.run, first, second),
+        )
+        surface = self._question.answer
+        if surface is None:
+            self._plot.say(self._question.fault or "Working it out…")
+        elif surface is not self._drawn:
+            labels = _label(snapshot, first), _label(snapshot, second)
+            self._plot.show(classical.chi2_surface(surface, *labels))
+        self._drawn = surface
+
+    def _fit_by_chi2(self) -> None:
+        self._session.put(("fit", "method"), "chi2")
+        self._session.fit(view="explore")

@@ -1,0 +1,174 @@
+"""The Result page: progress, the three live plots, and at the end the verdict."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from kohlab.figures.observations import residuals
+from kohlab.figures.posterior import density, elbo_curve, traces
+from kohlab.figures.style import axis_label
+from kohlab.runs.files import Progress
+from kohlab_dashboard.parts.layout import (
+    bar,
+    button,
+    card,
+    column,
+    empty,
+    heading,
+    headline,
+    html,
+    row,
+    write,
+)
+from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.selector import Selector
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.state.watch import Snapshot
+from kohlab_dashboard.views import results
+
+__all__ = ["FitPage"]
+
+_PARAMETERS_SHOWN = 3
+_NO_FIT = empty(
+    "No fit yet",
+    "Press Fit. The posterior, the chains and the comparison with experiment form here as it runs.",
+)
+
+
+class FitPage:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._drawn: Snapshot | None = None
+        self._status, self._message = html(), html()
+        self._resume = button("Resume", session.resume, color="primary")
+        self._pager = Selector(self._draw, width=170)
+        self._observable = Selector(self._draw, width=140)
+        self._densities = [Plot("density") for _ in range(_PARAMETERS_SHOWN)]
+        self._traces = [Plot("trace") for _ in range(_PARAMETERS_SHOWN)]
+        self._paths = row(*(plot.panel for plot in self._traces), fill=True)
+        self._residuals = Plot("residuals")
+        self._path_title, self._residual_title = html(), html()
+        self._table = html(fill=True, classes="scrolls-both parameters")
+        self._verdict = html(fill=True, classes="scrolls verdict")
+
+        parameters = card(
+            bar(heading("Posterior", "over the prior, in grey"), self._pager.panel),
+            row(*(plot.panel for plot in self._densities), fill=True),
+            self._path_title,
+            self._paths,
+            classes="tight",
+        )
+        comparison = card(
+            bar(self._residual_title, self._observable.panel),
+            self._residuals.panel,
+            classes="tight",
+        )
+        numbers, verdict = card(self._table), card(self._verdict)
+        for left, right in ((parameters, comparison), (numbers, verdict)):
+            left.styles = {**left.styles, "flex": "13 1 0"}
+            right.styles = {**right.styles, "flex": "10 1 0"}
+        self._live = column(
+            bar(self._status, self._resume),
+            self._message,
+            row(parameters, comparison, fill=True),
+            row(numbers, verdict, height=178),
+            fill=True,
+        )
+        self._placeholder = html(_NO_FIT, fill=True)
+        self.panel = column(self._placeholder, self._live, fill=True, classes="page")
+
+    def refresh(self) -> None:
+        watch = self._session.watch
+        progress, snapshot = watch.progress, watch.snapshot
+        self._placeholder.visible, self._live.visible = progress is None, progress is not None
+        if progress is None:
+            return
+        write(self._status, _status(progress, snapshot))
+        box = Markup('<div class="box bad" role="alert">{}</div>').format(progress.message)
+        write(self._message, box if progress.message else "")
+        self._resume.visible = progress.state in ("interrupted", "stopped")
+        if snapshot is not self._drawn or snapshot is None:
+            self._drawn = snapshot
+            self._draw()
+            write(self._table, results.parameter_table(snapshot))
+            write(self._verdict, results.verdict(snapshot))
+
+    def _draw(self) -> None:
+        snapshot = self._drawn
+        if snapshot is None:
+            for plot in (*self._densities, *self._traces, self._residuals):
+                plot.say("")
+            return
+        self._draw_parameters(snapshot)
+        self._draw_residuals(snapshot)
+
+    def _draw_parameters(self, snapshot: Snapshot) -> None:
+        parameters, draws, run = snapshot.dataset.parameters, snapshot.draws, snapshot.run.folder
+        free = [name for name, parameter in parameters.items() if parameter.fixed is None]
+        names = self._pager.page(free, _PARAMETERS_SHOWN)
+        method = snapshot.dataset.problem.fit.method
+        for index, (above, below) in enumerate(zip(self._densities, self._traces, strict=True)):
+            above.panel.visible = index < len(names)
+            below.panel.visible = index < (len(names) if method == "hmc" else 1)
+            if index >= len(names):
+                continue
+            name, parameter = names[index], parameters[names[index]]
+            label = axis_label(name, parameter.symbol, parameter.unit)
+            posterior = {} if draws is None else {"posterior": draws}
+            above.show(density(posterior, name, parameter, label, legend=False), (run, name))
+            if method == "hmc" and draws is not None:
+                below.show(traces(draws, name, label), (run, name))
+            elif method == "hmc":
+                below.say("Waiting for the first draws.")
+
+        title: Any = ("Traces", "each chain should wander over the same band")
+        if method == "vi":
+            title = ("ELBO", "levels off once the approximation stops improving")
+            if snapshot.history is None:
+                self._traces[0].say("Waiting for the first step.")
+            else:
+                self._traces[0].show(elbo_curve(snapshot.history), run)
+        elif method != "hmc":
+            title = None
+        write(self._path_title, headline(*title) if title else "")
+        self._paths.visible = title is not None
+
+    def _draw_residuals(self, snapshot: Snapshot) -> None:
+        observables, predictions = snapshot.dataset.observables, snapshot.predictions
+        by_size = sorted(observables, key=lambda name: -len(observables[name].observations.output))
+        name = self._observable.choose({name: name for name in by_size})
+        observable = snapshot.dataset.problem.observables[name]
+        title = "Log ratio" if observable.transform == "log10" else "Residuals"
+        aside = "±1 sd; fitted points are left out in turn"
+        write(self._residual_title, headline(title, aside))
+        if predictions is None:
+            self._residuals.say("Waiting for the first predictions.")
+        else:
+            figure = residuals(predictions[predictions["observable"] == name], observable)
+            self._residuals.show(figure, (snapshot.run.folder, name))
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def _status(progress: Progress, snapshot: Snapshot | None) -> Markup:
+    stage = (
+        progress.stage
+        if progress.active or progress.state == "finished"
+        else progress.state.title()
+    )
+    times = _duration(progress.seconds)
+    if progress.active and progress.seconds_left is not None:
+        times += f", about {_duration(progress.seconds_left)} left"
+    return Markup(
+        '<div class="status" data-state="{}">{}<b>{}</b>'
+        '<div class="meter" role="progressbar"><div style="width: {:.1%}"></div></div>'
+        '<span class="hint">{}</span></div>'
+    ).format(
+        progress.state,
+        results.badges(snapshot) if snapshot else "",
+        stage,
+        progress.fraction,
+        times,
+    )

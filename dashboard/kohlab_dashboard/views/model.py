@@ -1,0 +1,170 @@
+"""The Model page: the variant, the priors, and when to stop."""
+
+from typing import Any
+
+from kohlab.problem.schema import FitSettings, Observable, Problem
+from kohlab_dashboard.parts.form import Block, Field, Form, folded
+from kohlab_dashboard.parts.layout import (
+    bar,
+    card,
+    column,
+    empty,
+    heading,
+    hint,
+    html,
+    page,
+    row,
+    write,
+)
+from kohlab_dashboard.parts.selector import Selector
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.columns import observable_picker
+from kohlab_dashboard.views.priors import ParameterEditor, hyperprior_fields
+
+__all__ = ["ModelPage"]
+
+_PARAMETERS_SHOWN = 3
+
+
+class ModelPage:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._fit = Form(session, ("fit",), FitSettings)
+        self._stale = False
+        self._method = html()
+        self._pager = Selector(self.refresh, width=200)
+        self._editors: dict[str, ParameterEditor] = {}
+        self._priors = column()
+        self._blocks = [
+            Block(session, self._variant, card(width=350)),
+            Block(session, self._fitting, card(width=260)),
+        ]
+        title = heading("Priors", "what you knew before these data")
+        priors = card(bar(title, self._pager.panel), self._priors)
+        self.panel = page(self._blocks[0].panel, priors, self._blocks[1].panel)
+        session.param.watch(self._mark_stale, ["reshaped", "observable"])
+
+    def refresh(self) -> None:
+        if self._stale:
+            self._stale, self._editors = False, {}
+            for block in self._blocks:
+                block.rebuild()
+        names = self._pager.page(self._session.draft.names("parameters"), _PARAMETERS_SHOWN)
+        if names != tuple(self._editors) or not names:
+            self._editors = {name: ParameterEditor(self._session, name) for name in names}
+            none: Any = html(empty("No parameters yet", "Choose them on the Data page."))
+            self._priors[:] = [editor.panel for editor in self._editors.values()] or [none]
+            self._session.param.trigger("fields_shown")
+        for editor in self._editors.values():
+            editor.refresh()
+        name, explanation = wording.METHODS[self._fit.get("method")]
+        write(self._method, hint(f"{name}, chosen beside the Fit button. {explanation}"))
+
+    def _mark_stale(self, *_: Any) -> None:
+        self._stale = True
+
+    def _variant(self, _: Block) -> list[Any]:
+        session, fit = self._session, self._fit
+        fields = [
+            heading("Statistical model"),
+            fit.choice("scheme", "Scheme", wording.SCHEMES, buttons=True),
+            fit.choice("discrepancy", "Model discrepancy", wording.DISCREPANCIES, buttons=True),
+        ]
+        if not session.observable:
+            return fields
+        form = Form(session, ("observables", session.observable), Observable)
+        return [
+            *fields,
+            column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
+            _kernel(form, "kernel", "nu", "Kernel of the emulator"),
+            _kernel(form, "discrepancy_kernel", "discrepancy_nu", "Kernel of the discrepancy"),
+            folded(session, "Emulator, kernel forms and means", lambda _: _processes(form)),
+            folded(session, "Noise", lambda _: _noise(form)),
+            folded(session, "Hyperpriors", lambda _: _hyperpriors(fit, form)),
+        ]
+
+    def _fitting(self, _: Block) -> list[Any]:
+        session, fit = self._session, self._fit
+        constraints = Form(session, (), Problem)
+        return [
+            heading("Fitting"),
+            self._method,
+            fit.number("min_ess", "Effective draws wanted", "The fit goes on until it has these."),
+            fit.number("max_seconds", "Time limit (s)", "Then it stops, and says if it converged."),
+            fit.number("seed", "Seed", "The same seed gives the same draws."),
+            _constraints(constraints),
+            folded(session, "More about the method", lambda _: _method_options(fit)),
+        ]
+
+
+def _kernel(form: Form, name: str, nu: str, label: str) -> Any:
+    def build(block: Block) -> list[Any]:
+        def chosen(kernel: str) -> None:
+            draft, key = form.session.draft, (*form.key, nu)
+            if kernel == "matern":
+                draft.unshelve(key, 2.0)
+            else:
+                draft.shelve(key)
+            block.rebuild()
+
+        smoothness = [form.number(nu, "ν")] if form.get(name) == "matern" else []
+        return [form.choice(name, label, wording.KERNELS, then=chosen), *smoothness]
+
+    return Block(form.session, build, row()).panel
+
+
+def _processes(form: Form) -> list[Any]:
+    return [
+        form.choice("emulator", "Emulator", wording.EMULATORS),
+        row(
+            form.choice("kernel_form", "Emulator's form", wording.KERNEL_FORMS),
+            form.choice("mean", "Emulator's mean", wording.MEANS),
+        ),
+        row(
+            form.choice("discrepancy_form", "Discrepancy's form", wording.KERNEL_FORMS),
+            form.choice("discrepancy_mean", "Discrepancy's mean", wording.MEANS),
+        ),
+    ]
+
+
+def _noise(form: Form) -> list[Any]:
+    return [
+        form.choice("extra_noise", "Scatter beyond the errors", wording.EXTRA_NOISE, buttons=True),
+        row(
+            form.choice("noise", "Distribution", wording.NOISES),
+            form.number("noise_dof", "Student-t's degrees", "The fewer, the heavier its tails."),
+        ),
+    ]
+
+
+def _hyperpriors(fit: Form, form: Form) -> list[Any]:
+    return [
+        fit.choice("hyperpriors", "Preset, for all observables", wording.PRESETS),
+        html(hint("In scaled units: inputs on [0, 1], and outputs standardised.")),
+        *(
+            hyperprior_fields(form.session, (*form.key, "hyperpriors", name), label)
+            for name, label in wording.HYPERPARAMETERS.items()
+        ),
+    ]
+
+
+def _constraints(form: Form) -> Field:
+    return form.text(
+        "constraints",
+        "Constraints on the parameters",
+        "Separate them with semicolons.",
+        parse=lambda text: [part.strip() for part in text.split(";") if part.strip()],
+        placeholder="such as a < b",
+        shown="; ".join(form.get("constraints")),
+    )
+
+
+def _method_options(fit: Form) -> list[Any]:
+    return [
+        fit.number("chains", "Chains"),
+        fit.choice("family", "VI family", wording.VI_FAMILIES),
+        fit.choice("emulator_uncertainty", "Emulator error", wording.EMULATOR_UNCERTAINTY),
+        fit.choice("predict_at", "Predict at", wording.PREDICT_AT),
+        fit.number("phi", "KO's φ", "1 / length scale. Left blank, it grows with the data."),
+    ]

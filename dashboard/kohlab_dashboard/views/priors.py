@@ -1,0 +1,147 @@
+"""The prior editors of parameters and hyperparameters."""
+
+import math
+from typing import Any
+
+import panel as pn
+from pydantic import ValidationError
+
+from kohlab.figures.posterior import density
+from kohlab.figures.style import axis_label
+from kohlab.priors import quantile
+from kohlab.problem.schema import PRIOR_FIELDS, Parameter, Prior
+from kohlab_dashboard.parts.form import Block, Field, Form, Options, as_number, on_change, split
+from kohlab_dashboard.parts.layout import bar, column, heading, row
+from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.state.draft import Key
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views import wording
+
+__all__ = ["ParameterEditor", "hyperprior_fields"]
+
+_KIND_KEYS = {"Free": tuple(Prior.model_fields), "Fixed": ("fixed",), "Levels": ("levels",)}
+
+
+class ParameterEditor:
+    """One parameter: free, fixed or with levels, and its prior drawn beside it."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        self._session, self._name = session, name
+        self._form = Form(session, ("parameters", name), Parameter)
+        self._plot = Plot("prior", height=165)
+        self._drawn: Any = None
+        self._fields = Block(session, self._build, column(width=330, classes="field"))
+        self.panel = row(self._fields.panel, self._plot.panel, classes="stack divided")
+
+    def refresh(self) -> None:
+        parameter = self._parameter()
+        if parameter is None:
+            self._plot.say("The density appears once the prior is complete.")
+        elif parameter.fixed is not None:
+            self._plot.say(f"Held at {parameter.fixed:g}.")
+        elif parameter != self._drawn:
+            label = axis_label(self._name, parameter.symbol, parameter.unit)
+            figure = density({}, self._name, parameter, label, legend=False)
+            self._plot.show(figure, label)
+        self._drawn = parameter
+
+    def _parameter(self) -> Parameter | None:
+        try:
+            parameter = Parameter(**self._session.draft.get(self._form.key, {}))
+        except ValidationError:
+            return None
+        if parameter.prior or parameter.levels or parameter.fixed is not None:
+            return parameter
+        dataset = self._session.dataset
+        return dataset.parameters.get(self._name) if dataset else None
+
+    def _kind(self) -> str:
+        given = (kind for kind in ("Fixed", "Levels") if self._form.get(kind.lower()) is not None)
+        return next(given, "Free")
+
+    def _build(self, block: Block) -> list[Any]:
+        form, kind = self._form, self._kind()
+        switch = pn.widgets.RadioButtonGroup(options=list(_KIND_KEYS), value=kind, margin=0)
+        naming = [form.text("symbol", "Symbol"), form.text("unit", "Unit")]
+        for field in naming:
+            field.param.update(sizing_mode=None, width=62)
+        if kind == "Fixed":
+            # A blank stays a blank, or the parameter would be free while shown as fixed.
+            value = form.text(
+                "fixed", "Value", parse=lambda text: as_number(text) if text.strip() else ""
+            )
+            fields = [row(value, *naming, classes="bar")]
+        elif kind == "Levels":
+            levels = form.text(
+                "levels",
+                "The only values allowed",
+                "For the methods χ², L2 and KO.",
+                parse=lambda text: [as_number(part) for part in split(text)],
+            )
+            fields = [row(levels, *naming, classes="bar")]
+        else:
+            family, *numbers = _prior_fields(form, wording.PRIORS, block, lambda: self._drawn)
+            fields = [row(family, *naming, classes="bar"), *numbers]
+        title = bar(heading(self._name), on_change(switch, self._switch))
+        return [title, *fields, Field(form.key)]
+
+    def _switch(self, kind: str) -> None:
+        draft, (low, middle, high) = self._session.draft, _spread(self._drawn)
+        for name in _KIND_KEYS[self._kind()]:
+            draft.shelve((*self._form.key, name))
+        first_values = {"fixed": middle, "levels": [low, middle, high]}
+        for name in _KIND_KEYS[kind]:
+            draft.unshelve((*self._form.key, name), first_values.get(name))
+        self._fields.rebuild()
+        self._session.changed()
+
+
+def hyperprior_fields(session: Session, key: Key, label: str) -> pn.Column:
+    form = Form(session, key, Prior)
+    options = {**wording.PRIORS, None: ("From the preset", "")}
+
+    def build(block: Block) -> list[Any]:
+        return [*_prior_fields(form, options, block, lambda: None, label), Field(key)]
+
+    return Block(session, build, column(classes="field")).panel
+
+
+def _prior_fields(
+    form: Form, options: Options, block: Block, before: Any, label: str = "Prior"
+) -> list[Any]:
+    def change_family(family: str | None) -> None:
+        draft, first_values = form.session.draft, _first_values(before())
+        needed, optional = PRIOR_FIELDS.get(family or "", ((), ()))
+        for name in first_values:
+            key = (*form.key, name)
+            if name in needed + optional:
+                draft.unshelve(key, first_values[name] if name in needed else None)
+            else:
+                draft.shelve(key)
+        if form.key[0] == "observables" and family is None:
+            draft.put(form.key, None)
+        block.rebuild()
+
+    needed, optional = PRIOR_FIELDS.get(form.get("prior") or "", ((), ()))
+    numbers = [form.number(name, name.replace("_", " ")) for name in needed + optional]
+    family = form.choice("prior", label, options, then=change_family)
+    return [family, row(*numbers, classes="bar")]
+
+
+def _spread(parameter: Parameter | None) -> tuple[float, float, float]:
+    """A low, middle and high value of a prior, rounded to what its width makes worth showing."""
+    if parameter is None or parameter.prior is None:
+        return 0.0, 0.5, 1.0
+    low, middle, high = map(float, quantile(parameter, [0.001, 0.5, 0.999]))
+    digits = 1 - math.floor(math.log10(high - low)) if 0 < high - low < math.inf else 0
+    return round(low, digits), round(middle, digits), round(high, digits)
+
+
+def _first_values(before: Parameter | None) -> dict[str, float]:
+    """Where the numbers of a newly chosen family start: near the prior that it replaces."""
+    low, middle, high = _spread(before)
+    size = abs(middle) or high - low or 1.0
+    values = {"sd": (high - low) / 4, "log_mean": math.log(size), "rate": 2 / size}
+    rounded = {name: float(f"{value:.2g}") for name, value in values.items()}
+    shapes = {"log_sd": 1.0, "shape": 2.0, "alpha": 2.0, "beta": 2.0}
+    return {"low": low, "mean": middle, "high": high, **rounded, **shapes}

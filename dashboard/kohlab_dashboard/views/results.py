@@ -1,0 +1,95 @@
+"""A run's summary in words and numbers."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from kohlab.analysis.wording import with_error
+from kohlab.figures.style import axis_label
+from kohlab_dashboard.parts.layout import bullets, chip, empty, table
+from kohlab_dashboard.state.watch import Snapshot
+from kohlab_dashboard.views import wording
+
+__all__ = ["badges", "parameter_table", "shown", "verdict"]
+
+
+def shown(value: float | None, form: str = ".3g") -> str:
+    return "–" if value is None else format(value, form)
+
+
+def badges(snapshot: Snapshot) -> Markup:
+    """What must stand beside a run's numbers: what was fitted, its caveat, and any failure."""
+    problem = snapshot.dataset.problem
+    fit = problem.fit
+    what = wording.METHODS[fit.method][0]
+    if fit.method in ("hmc", "vi", "map"):
+        discrepancy = "with" if fit.discrepancy == "gp" else "no"
+        what += f" · {fit.scheme} · {discrepancy} discrepancy"
+    failed = snapshot.summary["status"] == "not_converged"
+    return chip(what) + chip("Not converged" if failed else None, "bad")
+
+
+def parameter_table(snapshot: Snapshot | None) -> Markup:
+    if snapshot is None or not snapshot.has_result:
+        return empty("", "The table of parameters appears when the fit ends.")
+    summary, parameters = snapshot.summary, snapshot.dataset.parameters
+
+    def label(name: str) -> str:
+        return axis_label(name, parameters[name].symbol, parameters[name].unit)
+
+    rows = [[label(name), *_cells(found)] for name, found in summary["parameters"].items()]
+    for name, value in (summary.get("fixed") or {}).items():
+        rows.append([label(name), f"{value:.10g}", "fixed", "", ""])
+    for name, found in (summary.get("hyperparameters") or {}).items():
+        rows.append(
+            [Markup('<span class="hint">{}</span>').format(name), *_cells(found, minor=True)]
+        )
+    failed = chip("Not converged", "bad") if summary["status"] == "not_converged" else ""
+    first = Markup("Parameter {}").format(failed)
+    return table([first, "Mean ± sd", "90% interval", "Effective draws", "R-hat"], rows)
+
+
+def verdict(snapshot: Snapshot | None) -> Markup:
+    if snapshot is None or not snapshot.has_result:
+        return empty("", "So does the verdict on whether to trust it.")
+    summary = snapshot.summary
+    found = summary["verdict"]
+    checks = [
+        line
+        for name, figures in summary["observables"].items()
+        if (line := _check(name, figures, snapshot))
+    ]
+    return Markup('<div class="box {}"><b>{}</b></div>{}<div class="hint">{}</div>').format(
+        found["level"],
+        found["headline"],
+        bullets([*found["reasons"], *checks]),
+        bullets([*filter(None, [summary.get("caveat")]), *summary.get("notes", [])]),
+    )
+
+
+def _cells(found: dict[str, Any], *, minor: bool = False) -> list[Markup]:
+    sd = found["sd"]
+    if sd:
+        value = " ± ".join(with_error(found["mean"], sd))
+        ends = [with_error(found[q], sd)[0] for q in ("q05", "q95") if found[q] is not None]
+    else:
+        value, ends = shown(found["mean"], ".6g"), []
+    cells = [
+        " to ".join(ends) or "–",
+        shown(found["ess_bulk"], ",.0f"),
+        shown(found["r_hat"], ".3f"),
+    ]
+    if minor:
+        return [Markup('<span class="hint">{}</span>').format(cell) for cell in (value, *cells)]
+    return [Markup("<b>{}</b>").format(value), *map(Markup.escape, cells)]
+
+
+def _check(name: str, figures: dict[str, Any], snapshot: Snapshot) -> str | None:
+    observable = snapshot.dataset.problem.observables[name]
+    unit = "decades" if observable.transform == "log10" else observable.unit or ""
+    for kind, words in (("test", "test"), ("loo", "leave-one-out")):
+        if (rmse := figures.get(f"{kind}_rmse")) is not None:
+            error = f"{rmse:.3g} {unit}".strip()
+            covered = shown(figures.get(f"{kind}_coverage_90"), ".0%")
+            return f"{name}: {words} RMSE {error}; the 90% intervals cover {covered}."
+    return None

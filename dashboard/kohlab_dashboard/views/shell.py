@@ -1,0 +1,134 @@
+"""The frame round the pages: navigation, the Fit button, and messages that have no field."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import panel as pn
+from markupsafe import Markup
+from panel.io.location import Location
+
+from kohlab.problem.schema import FitSettings
+from kohlab_dashboard.parts.form import Form, on_change, place_complaints
+from kohlab_dashboard.parts.layout import button, chip, column, html, row, write
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.data import DataPage
+from kohlab_dashboard.views.emulator import EmulatorPage
+from kohlab_dashboard.views.explore import ExplorePage
+from kohlab_dashboard.views.fit import FitPage
+from kohlab_dashboard.views.model import ModelPage
+
+__all__ = ["PAGES", "Shell"]
+
+
+class Page(Protocol):
+    panel: Any
+
+    def refresh(self) -> None:
+        """Catch up with the session. Only the page on show is asked to, so others cost nothing."""
+
+
+# The path from data to result. A page is built when it is first opened.
+PAGES: dict[str, tuple[str, Callable[[Session], Page]]] = {
+    "data": ("1  Data", DataPage),
+    "model": ("2  Model", ModelPage),
+    "emulator": ("3  Emulator", EmulatorPage),
+    "fit": ("4  Result", FitPage),
+    "explore": ("Explore", ExplorePage),
+}
+_SETUP_PAGES = ("data", "model")
+
+
+class Shell:
+    def __init__(self, session: Session, location: Location | None = None) -> None:
+        self._session, self._location = session, location
+        self._pages: dict[str, Page] = {}
+        if session.view not in PAGES:
+            session.view = "data"
+
+        self._navigation = pn.widgets.RadioButtonGroup(
+            options={label: name for name, (label, _) in PAGES.items()},
+            value=session.view,
+            css_classes=["nav"],
+            margin=0,
+        )
+        on_change(self._navigation, lambda view: session.param.update(view=view))
+        self._subject = html()
+        self._method = pn.widgets.Select(
+            options={label: name for name, (label, _) in wording.METHODS.items()},
+            width=78,
+            margin=0,
+            css_classes=["method"],
+        )
+        on_change(self._method, self._choose_method)
+        self._fit = button("Fit", session.fit, color="primary", width=96, height=34)
+        self._stop = button("Stop", session.stop, color="danger", width=96, height=34)
+        self._banner = html(classes="scrolls")
+        self._banner.param.update(margin=(10, 10, 0, 10), max_height=130)
+        self._body = column(fill=True, classes="")
+
+        brand = pn.pane.HTML('<div class="brand">koh<span>lab</span></div>', margin=0)
+        controls = [brand, self._navigation, self._subject, self._method, self._fit, self._stop]
+        for control in controls:
+            control.align = "center"
+        header = row(*controls, height=50, classes="header")
+        self.panel = column(header, self._banner, self._body, fill=True, classes="")
+        self.panel.styles = {"height": "100vh", "min-width": "1000px", "min-height": "560px"}
+
+        watched = ["view", "observable", "dataset", "complaints", "notice", "starting"]
+        # Last, so that a page has heard of a change before it is asked to show it.
+        session.param.watch(self._refresh, [*watched, "edited"], onlychanged=False, precedence=1)
+        session.param.watch(self._show_complaints, "fields_shown")
+        session.watch.param.watch(self._follow_run, ["progress", "snapshot"], onlychanged=False)
+        self._refresh()
+        if location:
+            # The browser reports its address once loaded, over anything that was set before.
+            pn.state.onload(self._update_link)
+
+    def _refresh(self, *_: Any) -> None:
+        session, draft = self._session, self._session.draft
+        if session.view not in self._pages:
+            self._pages[session.view] = PAGES[session.view][1](session)
+            self._body.append(self._pages[session.view].panel)
+        for name, page in self._pages.items():
+            page.panel.visible = name == session.view
+        self._navigation.value = session.view
+        self._method.value = draft.get(("fit", "method"), "hmc")
+        title, caveat = (
+            draft.get(("title",), "Calibration"),
+            chip(draft.get(("caveat",)), "caution"),
+        )
+        write(self._subject, Markup('<div class="subject"><b>{}</b>{}</div>').format(title, caveat))
+        self._follow_run()
+        self._show_complaints()
+        if pn.state.loaded:
+            self._update_link()
+
+    def _follow_run(self, *events: Any) -> None:
+        session = self._session
+        self._fit.param.update(visible=not session.watch.active, disabled=session.starting)
+        self._stop.visible = session.watch.active
+        if not events or session.view not in _SETUP_PAGES:
+            self._pages[session.view].refresh()
+
+    def _show_complaints(self, *_: Any) -> None:
+        session = self._session
+        if session.view not in self._pages:
+            return
+        homeless = place_complaints(self._pages[session.view].panel, session.complaints)
+        lines = [session.notice] if session.notice else []
+        if session.view in _SETUP_PAGES:
+            lines += [complaint.message for complaint in homeless]
+        box = Markup('<div class="box bad" role="alert">{}</div>').format("\n".join(lines))
+        write(self._banner, box if lines else "")
+
+    def _choose_method(self, method: str) -> None:
+        form = Form(self._session, ("fit",), FitSettings)
+        if method != form.get("method"):
+            form.put("method", method)
+
+    def _update_link(self) -> None:
+        if self._location:
+            session = self._session
+            setup = f"setup={session.draft.id}&" if session.saved else ""
+            self._location.search = f"?{setup}view={session.view}"

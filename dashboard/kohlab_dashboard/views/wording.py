@@ -1,0 +1,102 @@
+"""What each choice is called on the page, and the one line that explains it."""
+
+from kohlab_dashboard.parts.form import Options
+
+METHODS: Options = {
+    "hmc": ("HMC", "Draws from the exact posterior. The one to publish."),
+    "vi": ("VI", "Fits a simple shape to the posterior, and checks how well it matches."),
+    "map": ("MAP", "The most probable values with approximate errors: an instant first look."),
+    "chi2": ("χ²", "Weighted least squares, with no priors and no discrepancy."),
+    "l2": ("L2", "The parameters that bring the simulator closest to the true curve."),
+    "ko": ("KO", "The parameters that leave the smoothest residual, at a fixed length scale."),
+}
+SCHEMES: Options = {
+    "modular": ("Modular", "The emulator learns from the simulations alone. Fast and safe."),
+    "integrated": (
+        "Integrated",
+        "The measurements shape the emulator too. Slower, and can bend it.",
+    ),
+}
+DISCREPANCIES: Options = {
+    "gp": ("Allow for it", "The simulator may be wrong, by a smooth function δ of the inputs."),
+    "none": (
+        "None",
+        "The simulator is exact at the right parameters. If not, errors are too small.",
+    ),
+}
+KERNELS: Options = {
+    "matern12": ("Matérn 1/2", "Rough: continuous, with kinks everywhere."),
+    "matern32": ("Matérn 3/2", "Fairly rough: has a slope, and can turn sharply."),
+    "matern52": ("Matérn 5/2", "Smooth, yet tolerant of local structure. A safe choice."),
+    "squared_exponential": ("Squared exponential", "Infinitely smooth, like an analytic formula."),
+    "matern": ("Matérn, any ν", "The larger ν is, the smoother the function."),
+}
+KERNEL_FORMS: Options = {
+    "radial": ("Radial", "Depends on one distance over all dimensions."),
+    "product": ("Product", "One kernel for each dimension, multiplied."),
+}
+MEANS: Options = {
+    "zero": ("Zero", "No trend of its own."),
+    "constant": ("Constant", "A fitted offset."),
+    "linear": ("Linear", "A fitted trend, which goes on beyond the data."),
+}
+EMULATORS: Options = {
+    "auto": ("Automatic", "Chosen by the simulations' layout and by cross-validation."),
+    "dense": ("Dense", "One exact GP over inputs and parameters, for a few thousand simulations."),
+    "sparse": ("Sparse", "An approximate GP, for tens of thousands of scattered simulations."),
+    "shared": ("Shared kernel", "For aligned campaigns: one kernel serves every point."),
+    "per_point": ("Per point", "For aligned campaigns: each measured point has its own GP."),
+    "components": ("Principal components", "For aligned campaigns with many correlated outputs."),
+}
+NOISES: Options = {
+    "normal": ("Normal", "Errors are Gaussian."),
+    "student_t": ("Student-t", "Heavy tails, so that a few wild points do not drag the fit."),
+}
+EXTRA_NOISE: Options = {
+    True: ("Fit it", "A scatter σ is added to the reported errors."),
+    False: ("None", "The reported errors are all the noise."),
+}
+TRANSFORMS: Options = {
+    "none": ("Linear", ""),
+    "log10": ("Logarithmic", ""),
+}
+MATRIX_ROWS: Options = {
+    None: ("Tell from its shape", ""),
+    "points": ("Measured points", ""),
+    "design": ("Design points", ""),
+}
+PRESETS: Options = {
+    "default": ("Default", "Weak priors that suit most problems."),
+    "son": ("Son's preset", "From Son's dissertation. Presumes noise near 1% of the spread."),
+}
+EMULATOR_UNCERTAINTY: Options = {
+    True: ("Counted", "The emulator's own error widens the posterior."),
+    False: ("Mean only", "Son's modular likelihood. Overconfident with few simulations."),
+}
+VI_FAMILIES: Options = {
+    "auto": ("Automatic", "As rich as the posterior needs, with a mixture for several modes."),
+    "full_rank": ("Full rank", "One normal, with correlations."),
+    "mean_field": ("Mean field", "Son's family. No correlations, so errors come out too small."),
+}
+PREDICT_AT: Options = {
+    "draws": ("All draws", "Predictions carry the parameters' uncertainty."),
+    "mean": ("The mean", "Predictions use one set of parameters."),
+}
+PRIORS: Options = {
+    None: ("Range of simulations", "Flat over what was simulated."),
+    "uniform": ("Uniform", "Flat between two limits."),
+    "normal": ("Normal", "A best guess and its error."),
+    "truncated_normal": ("Truncated normal", "A normal within hard limits."),
+    "log_normal": ("Log-normal", "Positive, known to a factor."),
+    "half_normal": ("Half-normal", "Positive, and probably small."),
+    "gamma": ("Gamma", "Positive; mean is shape / rate."),
+    "beta": ("Beta", "Bounded, and may be skewed."),
+}
+HYPERPARAMETERS = {
+    "emulator_length": "Emulator length scale",
+    "emulator_sd": "Emulator sd",
+    "nugget_sd": "Nugget sd",
+    "discrepancy_length": "Discrepancy length scale",
+    "discrepancy_sd": "Discrepancy sd",
+    "noise_sd": "Extra scatter σ",
+}

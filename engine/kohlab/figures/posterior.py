@@ -1,0 +1,95 @@
+"""Figures of the parameters: densities, traces and the ELBO."""
+
+from collections.abc import Mapping
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+
+from kohlab.data.types import Array
+from kohlab.figures.style import BLUE, GREY, PALETTE, area, compose, dots, error_bars, line
+from kohlab.priors import density_curve
+from kohlab.problem.schema import Parameter
+
+__all__ = ["density", "elbo_curve", "traces"]
+
+_MOST_TRACE_POINTS = 250
+_MOST_CHAINS = 8
+# A prior is cut to this many widths of the posterior on either side, or the posterior is a needle.
+_PRIOR_REACH = 2.0
+
+
+def density(
+    draws: Mapping[str, pd.DataFrame],
+    name: str,
+    parameter: Parameter,
+    label: str,
+    *,
+    colours: Mapping[str, str] | None = None,
+    legend: bool = True,
+) -> hv.Overlay:
+    """The posterior of one parameter in each of the named `draws` tables, over its prior."""
+    samples = {run: table[name].dropna().to_numpy(float) for run, table in draws.items()}
+    colours = colours or {run: PALETTE[i % len(PALETTE)] for i, run in enumerate(samples)}
+    if parameter.levels:
+        return _level_shares(samples, np.array(parameter.levels), colours, label, legend)
+    curves = {run: _smoothed(values) for run, values in samples.items()}
+    layers = []
+    if parameter.prior:
+        x, y = _prior_near(parameter, [x for x, _ in curves.values() if len(x)])
+        layers.append(area(x, y, GREY if draws else BLUE, label="prior", alpha=0.3))
+    for run, (x, y) in curves.items():
+        layers += [area(x, y, colours[run]), line(x, y, colours[run], label=run)]
+    return compose(layers, label, "density", legend=legend, ylim=(0, None))
+
+
+def traces(draws: pd.DataFrame, name: str, label: str) -> hv.Overlay:
+    """Each chain's path through one parameter."""
+    layers = []
+    for index, (_, chain) in enumerate(list(draws.groupby("chain"))[:_MOST_CHAINS]):
+        shown = chain.iloc[:: -(-len(chain) // _MOST_TRACE_POINTS)]
+        colour = PALETTE[index % len(PALETTE)]
+        layers.append(line(shown["draw"].to_numpy(), shown[name].to_numpy(), colour, width=0.8))
+    return compose(layers or [line([], [], BLUE)], "draw", label, legend=False)
+
+
+def elbo_curve(history: pd.DataFrame) -> hv.Overlay:
+    known = history.dropna(subset="elbo")
+    curve = line(known["step"].to_numpy(), known["elbo"].to_numpy(), BLUE)
+    return compose([curve], "step", "ELBO", legend=False)
+
+
+def _smoothed(values: Array) -> tuple[Array, Array]:
+    from arviz_stats.base import array_stats  # takes a second, which a page's start cannot spare
+
+    if len(np.unique(values)) < 5:
+        return np.empty(0), np.empty(0)
+    centre, spread = values.mean(), values.std()
+    grid, height, _ = array_stats.kde((values - centre) / spread, grid_len=256)
+    return centre + spread * grid, height / spread
+
+
+def _prior_near(parameter: Parameter, posteriors: list[Array]) -> tuple[Array, Array]:
+    x, y = density_curve(parameter)
+    if not posteriors:
+        return x, y
+    low, high = min(p[0] for p in posteriors), max(p[-1] for p in posteriors)
+    reach = _PRIOR_REACH * (high - low)
+    window = np.linspace(max(low - reach, x[0]), min(high + reach, x[-1]), 200)
+    return window, np.interp(window, x, y, left=0, right=0)
+
+
+def _level_shares(
+    samples: Mapping[str, Array],
+    levels: Array,
+    colours: Mapping[str, str],
+    label: str,
+    legend: bool,
+) -> hv.Overlay:
+    even = np.full(len(levels), 1 / len(levels))
+    layers = [dots(levels, even, GREY, label="prior", square=True)]
+    for run, values in samples.items():
+        share = (values[:, None] == levels).sum(axis=0) / max(len(values), 1)
+        layers.append(error_bars(levels, 0 * share, share, colours[run], alpha=1))
+        layers.append(dots(levels, share, colours[run], label=run, size=8))
+    return compose(layers, label, "share", legend=legend, ylim=(0, None))

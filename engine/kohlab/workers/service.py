@@ -1,0 +1,126 @@
+"""The fits of one server, and what becomes of a run when its worker or its server dies."""
+
+import os
+import secrets
+from concurrent.futures import Future
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+from filelock import BaseFileLock, FileLock, Timeout
+
+from kohlab.data.types import Dataset
+from kohlab.errors import InputError
+from kohlab.problem.schema import Problem
+from kohlab.runs.files import Progress
+from kohlab.runs.run import Run
+from kohlab.runs.writer import RunWriter, create_run
+from kohlab.workers.pool import Pool
+from kohlab.workers.process import WorkerDiedError
+
+__all__ = ["Workers", "default_home"]
+
+# A server holds this for as long as it means to fit the run, so that any other can tell.
+_QUEUE_LOCK = "queue.lock"
+_ON_RUN = "kohlab.workers.jobs:on_run"
+
+
+def default_home() -> Path:
+    """The folder of the dashboard's runs."""
+    return Path(os.environ.get("KOHLAB_HOME") or "~/kohlab-runs").expanduser().resolve()
+
+
+def _default_size() -> int:
+    # A fit uses about two cores, and each worker holds a TensorFlow of its own.
+    cores = psutil.cpu_count(logical=False) or 1
+    return max(1, int(os.environ.get("KOHLAB_WORKERS") or min(cores // 2, 3)))
+
+
+class Workers:
+    """A pool for fits, and one more process for questions that no fit may hold up."""
+
+    def __init__(
+        self,
+        home: Path,
+        *,
+        size: int | None = None,
+        execute: str = "kohlab.fitting:execute",
+        warm_up: str = "kohlab.fitting:warm_up",
+    ) -> None:
+        self.home = home
+        self.fits = Pool(size or _default_size(), warm_up=warm_up)
+        self.questions = Pool(1, warm_up="kohlab.workers.jobs:warm_up_questions")
+        self._execute = execute
+        self._jobs: dict[Path, Future[Any]] = {}
+
+    def start(self, problem: Problem, owner: str) -> Run:
+        """Save a new run and queue its fit."""
+        folder = self.home / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        run = create_run(problem, folder, name=problem.title)
+        self.resume(run, owner)
+        return run
+
+    def resume(self, run: Run, owner: str) -> None:
+        """Queue a run, unless some server already has."""
+        lock = FileLock(run.folder / _QUEUE_LOCK, thread_local=False)
+        try:
+            lock.acquire(timeout=0.1)
+        except Timeout:
+            return
+        job = self.fits.submit(owner, _ON_RUN, self._execute, run.folder)
+        self._jobs[run.folder] = job
+        job.add_done_callback(partial(self._settle, run, lock))
+
+    def stop(self, run: Run) -> None:
+        job = self._jobs.get(run.folder)
+        if job is None or not job.cancel():
+            run.request_stop()
+
+    def progress(self, run: Run) -> Progress:
+        """As `run.progress()`, knowing also whether any server has the run in its queue."""
+        held = run.folder in self._jobs or _is_locked(run.folder / _QUEUE_LOCK)
+        progress = run.progress()
+        if held and progress.state not in ("running", "finished"):
+            return replace(progress, state="queued", stage="Waiting for a worker", message=None)
+        if not held and progress.state == "queued":
+            message = "The server stopped before this fit could start."
+            return replace(progress, state="interrupted", message=message)
+        return progress
+
+    def ask(self, owner: str, function: str, run: Run, *arguments: Any) -> Future[Any]:
+        """Call `module:function` on a run."""
+        return self.questions.submit(owner, _ON_RUN, function, run.folder, *arguments)
+
+    def check_emulators(self, owner: str, dataset: Dataset) -> Future[Any]:
+        # A free fit worker keeps the emulators for the fit that usually follows.
+        pool = self.fits if self.fits.idle else self.questions
+        return pool.submit(owner, "kohlab.analysis.emulators:check_emulators", dataset)
+
+    def close(self) -> None:
+        self.fits.close()
+        self.questions.close()
+
+    def _settle(self, run: Run, lock: BaseFileLock, job: Future[Any]) -> None:
+        """Record an ending that the worker could not record itself."""
+        try:
+            if job.cancelled():
+                RunWriter(run).progress(state="stopped", stage="Stopped", seconds_left=None)
+            elif (error := job.exception()) and run.progress().state not in ("finished", "running"):
+                state = "interrupted" if isinstance(error, WorkerDiedError) else "failed"
+                RunWriter(run).progress(state=state, message=str(error), seconds_left=None)
+        except (OSError, InputError):
+            pass  # the disk is full or the run is gone, and `progress` says what it can
+        finally:
+            del self._jobs[run.folder]
+            lock.release()
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with FileLock(path, blocking=False):
+            return False
+    except Timeout:
+        return True
