@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Tests run side by side, and BLAS threads would only fight over the cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_home(tmp_path_factory):
+    """No test may touch the runs of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KOHLAB_HOME", str(tmp_path_factory.mktemp("kohlab-home")))
+        patch.delenv("KOHLAB_SCHEDULER", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def cases():
+    return Path(__file__).parent / "cases"
