@@ -267,7 +267,8 @@ class Constraint(Formula):
 def _is_comparison(node: ast.expr) -> bool:
     if isinstance(node, ast.BoolOp):
         return all(map(_is_comparison, node.values))
-    return isinstance(node, ast.Compare)
+    # An equality holds with probability zero, so no fit could meet it.
+    return isinstance(node, ast.Compare) and not any(isinstance(op, ast.Eq) for op in node.ops)
 
 
 def _folded(operation: Operation) -> Operation:

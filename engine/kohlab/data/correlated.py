@@ -10,11 +10,13 @@ from scipy.spatial import distance
 from kohlab.data.rows import DATASET, Index, Key, Mask, Rows, group_ids
 from kohlab.data.types import Array
 from kohlab.errors import InputError
-from kohlab.problem.schema import Tables
+from kohlab.problem.schema import Table, Tables
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.tables import read_matrix, read_table
 
 __all__ = ["matrices_for", "read_covariance", "smoothed"]
+
+_MOST_SMOOTHED = 500
 
 
 def matrices_for(
@@ -24,6 +26,7 @@ def matrices_for(
 
     The last item marks those among the rows before `where`, which the matrix may cover instead.
     """
+    blocks: list[tuple[Table, Index, Mask | None]]
     if not isinstance(tables, dict):
         blocks = [(tables, np.arange(len(rows)), rows.selected)]
     else:
@@ -110,6 +113,15 @@ def smoothed(inputs: pd.DataFrame, values: Array, error: Array, *, extra_noise: 
     A normalisation error that is scaled by the noisy values themselves pulls a fit low
     (D'Agostini, Nucl. Instrum. Meth. A 346, 306). One scaled by smooth values does not.
     """
+    if len(values) > _MOST_SMOOTHED:
+        # Neighbours are smoothed together, which keeps the cost linear.
+        order = np.argsort(group_ids(inputs, sort=True)[0], kind="stable")
+        joined = np.empty_like(values)
+        for part in np.array_split(order, 2):
+            joined[part] = smoothed(
+                inputs.iloc[part], values[part], error[part], extra_noise=extra_noise
+            )
+        return joined
     if len(values) < 2 or not np.ptp(values):
         return values
     known = bool((error > 0).all())

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kohlab.data.measurements import error_columns, hold_out, read_measurements
+from kohlab.data.measurements import error_columns, held_out, read_measurements
 from kohlab.data.parameters import check_against_priors, resolve_parameters, slack
 from kohlab.data.rows import Findings, Key, Mask, Rows
 from kohlab.data.simulations import read_simulations
@@ -18,6 +18,7 @@ from kohlab.errors import InputError
 from kohlab.formula import Constraint, Formula
 from kohlab.problem.schema import Observable, Problem
 from kohlab.problem.wording import counted, listed, quoted, suggestion
+from kohlab.tables.layout import are_quantities
 
 __all__ = ["load_data", "load_inputs"]
 
@@ -127,19 +128,22 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
         return None
 
     ready: dict[str, Measurements] = {}
-    for field, result in measured.items():
-        assert result is not None
-        ready[field], used = result
+    for field, reading in measured.items():
+        assert reading is not None
+        inputs = reading.measured.inputs
         if simulations:
-            inputs = _matched(ready[field].inputs, simulations, tables[field], used)
-            ready[field] = replace(ready[field], inputs=inputs)
-    if observable.holdout:
-        with findings.catching((*key, "holdout")):
-            ready["observations"], ready["test"] = hold_out(
-                ready["observations"], observable.holdout
-            )
-            held = counted(len(ready["test"].output), "observation")
-            findings.notes.append(f"{held} of {name} held out as test points.")
+            inputs = _matched(inputs, simulations, tables[field], reading.used)
+            reading = replace(reading, measured=replace(reading.measured, inputs=inputs))
+        elif observable.formula is not None and field == "observations":
+            _check_idle_inputs(observable, reading.measured, tables[field], problem)
+        held = np.zeros(len(inputs), dtype=bool)
+        if observable.holdout:
+            with findings.catching((*key, "holdout")):
+                held = held_out(inputs, observable.holdout)
+                ready["test"] = reading.take(held, observable)
+                count = counted(held.sum(), "observation")
+                findings.notes.append(f"{count} of {name} held out as test points.")
+        ready[field] = reading.take(~held, observable)
     return ObservableData(list(names), ready["observations"], ready.get("test"), simulations)
 
 
@@ -159,6 +163,7 @@ def _open_tables(
                 names = measured if field in ("observations", "test") else simulated
                 rows = Rows(source, (*key, field), names, findings)
                 rows.select(observable.where)
+                rows.refuse_summaries()
                 tables[field] = rows
     for column in observable.where:
         if tables and not any(rows.has(column) for rows in tables.values()):
@@ -173,7 +178,12 @@ def _categorical(observable: Observable, tables: dict[str, Rows], findings: Find
         renamed = {"simulations": observable.simulation_columns.get(name, name)}
         columns = [(rows, renamed.get(field, name)) for field, rows in tables.items()]
         is_text = [rows.is_text(column) for rows, column in columns if rows.has(column)]
-        if name not in found and is_text and all(is_text):
+        if name in found or not is_text or not all(is_text):
+            continue
+        rows, column = next((rows, column) for rows, column in columns if rows.has(column))
+        cells = rows.text(column, (*rows.key[:-1], "inputs"))
+        # Numbers typed with their unit are left as numbers, so that they are complained of.
+        if not are_quantities(cells.iloc[:1000].tolist()):
             found.append(name)
             findings.notes.append(f"The input {quoted(name)} holds text, so it is read as names.")
     return found
@@ -189,6 +199,20 @@ def _formula_parameters(
             "A formula needs a column of plain numbers."
         )
     return [name for name in parameters if name in formula.variables]
+
+
+def _check_idle_inputs(
+    observable: Observable, measured: Measurements, rows: Rows, problem: Problem
+) -> None:
+    """Refuse an input that neither varies nor enters the formula: it is the wrong column."""
+    used = Formula(observable.formula or "", [*observable.inputs, *problem.parameters]).variables
+    for name, column in measured.inputs.select_dtypes("float").items():
+        if name not in used and len(column) > 1 and column.nunique() == 1:
+            rows.findings.complain(
+                f"{rows.name}, column {quoted(name)} is {column.iloc[0]:g} in every row, and the "
+                "formula does not use it. Remove it from `inputs`.",
+                (*rows.key[:-1], "inputs"),
+            )
 
 
 def _matched(

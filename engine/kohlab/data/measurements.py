@@ -1,7 +1,7 @@
 """Observations and test points, with their errors on the fitted scale."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,26 @@ from kohlab.errors import InputError
 from kohlab.problem.schema import AsymmetricError, Observable
 from kohlab.problem.wording import counted, quoted
 
-__all__ = ["CANNOT_LOG", "error_columns", "hold_out", "read_measurements", "written_out"]
+__all__ = ["CANNOT_LOG", "Reading", "error_columns", "held_out", "read_measurements", "written_out"]
 
 CANNOT_LOG = 'zero or less has no logarithm. Correct it, or set transform = "none".'
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Measurements before they are split and their normalisation error is folded in."""
+
+    measured: Measurements
+    used: Mask  # the rows of the table that have an output
+    shares: Array  # each one's relative normalisation error
+    groups: Array  # and the number of the group that shares it
+
+    def take(self, keep: Mask, observable: Observable) -> Measurements:
+        """Some of the measurements, which then owe nothing to the values of the rest."""
+        subset, shares = _subset(self.measured, keep), self.shares[keep]
+        if not shares.any():
+            return subset
+        return _with_normalisation(subset, observable, shares, self.groups[keep])
 
 
 def error_columns(observable: Observable) -> list[str]:
@@ -29,8 +46,8 @@ def error_columns(observable: Observable) -> list[str]:
 
 def read_measurements(
     rows: Rows, observable: Observable, categorical: Collection[str]
-) -> tuple[Measurements, Mask] | None:
-    """The measurements and the rows that they come from, or None after a complaint."""
+) -> Reading | None:
+    """The measurements, or None after a complaint."""
     key, findings, is_test = rows.key[:-1], rows.findings, rows.key[-1] == "test"
     before = len(findings.complaints)
     output = rows.numbers(observable.output, (*key, "output"))
@@ -51,12 +68,12 @@ def read_measurements(
     if observable.label and (rows.has(observable.label) or not is_test):
         given = rows.text(observable.label, (*key, "label"))
         labels = given.where(given != "", labels)
-    shares = _normalisation_shares(rows, observable, is_test)
+    shares, groups = _normalisation_shares(rows, observable, is_test)
 
     matrices = None if is_test else observable.covariance
     covariance = None
     with findings.catching((*key, "covariance")):
-        if matrices is not None or shares is not None:
+        if matrices is not None or shares.any():
             most = limits.MAX_CORRELATED_OBSERVATIONS
             limits.check_limit(rows.name, len(rows), most, "rows with correlated errors")
         if matrices is not None and readable:
@@ -73,14 +90,12 @@ def read_measurements(
     if covariance is not None:
         error = np.sqrt(np.diag(covariance))
     measured = Measurements(inputs, output, error, labels[used].tolist(), covariance)
-    if shares is not None:
-        measured = _with_normalisation(measured, observable, shares[0][used], shares[1][used])
-    elif error.any() and not error.all():
+    if error.any() and not error.all() and not shares.any():
         blank = used.copy()
         blank[used] = error == 0
         rest = "only the fitted scatter applies" if observable.extra_noise else "taken as exact"
         rows.note(blank, None, f"no error is given, so {rest}.")
-    return measured, used
+    return Reading(measured, used, shares[used], groups[used])
 
 
 def written_out(inputs: pd.DataFrame) -> pd.Series:
@@ -99,18 +114,17 @@ def written_out(inputs: pd.DataFrame) -> pd.Series:
     return sum((", " + word for word in words[1:]), words[0])
 
 
-def hold_out(measured: Measurements, share: float) -> tuple[Measurements, Measurements]:
-    """Split off about `share` of the distinct inputs, so that replicates stay together.
+def held_out(inputs: pd.DataFrame, share: float) -> Mask:
+    """Mark about `share` of the distinct inputs, so that replicates stay together.
 
     The split depends on neither the fit's seed, the order of the rows nor the units.
     """
-    ids, first = group_ids(measured.inputs, sort=True)
+    ids, first = group_ids(inputs, sort=True)
     if len(first) < 2:
         raise InputError("`holdout` needs observations at two or more different inputs. Remove it.")
     count = int(np.clip(round(share * len(first)), 1, len(first) - 1))
     # RandomState's stream is frozen, so that a saved run keeps its split under any NumPy.
-    held = np.isin(ids, np.random.RandomState(len(first)).permutation(len(first))[:count])
-    return _subset(measured, ~held), _subset(measured, held)
+    return np.isin(ids, np.random.RandomState(len(first)).permutation(len(first))[:count])
 
 
 def _subset(measured: Measurements, keep: Mask) -> Measurements:
@@ -180,13 +194,11 @@ def _symmetrised(rows: Rows, term: AsymmetricError, output: Array, key: Key) -> 
     return np.nan_to_num((low + high) / 2)
 
 
-def _normalisation_shares(
-    rows: Rows, observable: Observable, is_test: bool
-) -> tuple[Array, Array] | None:
+def _normalisation_shares(rows: Rows, observable: Observable, is_test: bool) -> tuple[Array, Array]:
     """Each row's relative normalisation error, and the number of the group that shares it."""
     size, key = observable.normalisation_error, (*rows.key[:-1], "normalisation_error")
     if size is None or (is_test and isinstance(size, str) and not rows.has(size)):
-        return None
+        return np.zeros(len(rows)), np.zeros(len(rows))
     shares = _spread(rows, size, key) if isinstance(size, str) else np.full(len(rows), size)
     rows.complain(shares >= 1, None, "a normalisation error is a fraction: 0.05 for 5%.", key)
     group = observable.normalisation_group or (DATASET if rows.has(DATASET) else None)

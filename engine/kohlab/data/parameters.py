@@ -64,7 +64,7 @@ def _compare_with_range(
     low, high, margin = values.min(), values.max(), slack(values)
     covered = f"the simulations of {observable}, which cover {low:.6g} to {high:.6g}"
     if parameter.prior is None:
-        chosen = np.array(parameter.levels or [parameter.fixed])
+        chosen = _possible_values(parameter)
         if outside := [f"{value:g}" for value in chosen if not low <= value <= high]:
             findings.notes.append(
                 f"{name} = {listed(outside)} is outside {covered}. The emulator extrapolates there."
@@ -128,7 +128,11 @@ def check_against_priors(
             )
 
 
+def _possible_values(parameter: Parameter) -> Array:
+    return np.array(parameter.levels or parameter.fixed, dtype=float, ndmin=1)
+
+
 def _draw(parameter: Parameter, count: int, generator: np.random.Generator) -> Array:
     if parameter.prior is None:
-        return generator.choice(np.array(parameter.levels or [parameter.fixed]), count)
+        return generator.choice(_possible_values(parameter), count)
     return priors.normal_map(parameter)(generator.standard_normal(count))[0]

@@ -103,6 +103,16 @@ class Rows:
             _Part(part.dataset, part.table, part.rows[mask]) for part, mask in self._split(keep)
         ]
 
+    def refuse_summaries(self) -> None:
+        for part in self.parts:
+            found = part.table.summary_rows()
+            if len(found := found[np.isin(found, part.rows[-3:])]):
+                self.findings.complain(
+                    f"{part.table.place(None, found)}: a total or a mean of the rows above. "
+                    "Remove it, or give it another name if it was measured.",
+                    self.key,
+                )
+
     def has(self, name: str) -> bool:
         return any(
             self._is_dataset(part, name) or part.table.candidates(name, self._names)
@@ -128,7 +138,10 @@ class Rows:
                 continue
             parsed = part.table.numbers(column)
             pieces.append(parsed.values[part.rows])
-            for message in part.table.faults(column, part.rows) if check else []:
+            messages = part.table.faults(column, part.rows) if check else []
+            if messages and key[-1] == "inputs":
+                messages[-1] += " If the column holds names, list it in `categorical`."
+            for message in messages:
                 self.findings.complain(message, key)
             blank = need & np.isnan(pieces[-1]) & ~parsed.bad[part.rows]
             self._complain_of_blanks(part, column, blank, key)
@@ -156,6 +169,7 @@ class Rows:
     def names(self, name: str, key: Key, *, needed: Any = False) -> pd.Series:
         """A column as names, of which 104 and 104.0 are the same."""
         codes, words = pd.factorize(self.text(name, key, needed=needed))
+        words = words.str.normalize("NFC")
         return pd.Series(words.str.replace(r"^(-?\d+)[.,]0*$", r"\1", regex=True).take(codes))
 
     def inputs(

@@ -69,7 +69,11 @@ def _explain(fault: Any, key: tuple[str, ...], section: type[BaseModel]) -> str:
     if section is Observable and name in _FORMS and (kind != "missing" or len(fault["loc"]) > 3):
         return f" must be {_FORMS[name]}."
     if kind == "extra_forbidden":
-        homes = {"[fit]": FitSettings, "an observable": Observable, "the top of the file": Problem}
+        homes: dict[str, type[BaseModel]] = {
+            "[fit]": FitSettings,
+            "an observable": Observable,
+            "the top of the file": Problem,
+        }
         home = next((place for place, model in homes.items() if name in model.model_fields), None)
         advice = f"It belongs in {home}." if home else suggestion(name, list(section.model_fields))
         return f" is not a known key. {advice}"

@@ -29,6 +29,9 @@ __all__ = ["PROBLEM_FILE", "load_confined", "load_problem", "parse_problem", "sa
 PROBLEM_FILE = "problem.toml"
 _TABLE_KEYS = ("observations", "test", "simulations", "design", "covariance")
 _SIMULATOR = re.compile(r"(.+\.py):([\w.]+)")
+_LONG_KEY = re.compile(
+    r"""(?<![\w\\-])(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){50}"""
+)
 Key = tuple[str, ...]
 
 
@@ -131,9 +134,7 @@ def _validate(mapping: Mapping[str, Any]) -> Problem:
 def _read_toml(path: Path) -> dict[str, Any]:
     text = decode(read_bytes(path, limits.MAX_PROBLEM_BYTES), path.name)
     # tomllib's time and memory grow with the square of the parts in a dotted key.
-    if re.search(
-        r"""(?m)^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*\.[ \t]*){50}""", text
-    ):
+    if _LONG_KEY.search(text):
         raise InputError(f"{path.name} has a key with more than 50 parts.")
     try:
         return tomllib.loads(text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -19,9 +19,9 @@ __all__ = [
 ]
 
 Positive = Annotated[float, Field(gt=0)]
-Table = Path | pd.DataFrame
+Table: TypeAlias = Path | pd.DataFrame
 # Several named tables are stacked, and their names become the column "dataset".
-Tables = Table | Annotated[dict[str, Table], Field(min_length=1)]
+Tables: TypeAlias = Table | Annotated[dict[str, Table], Field(min_length=1)]
 Family = Literal[
     "uniform", "normal", "truncated_normal", "log_normal", "half_normal", "gamma", "beta"
 ]

@@ -111,6 +111,8 @@ def _sheet_rows(rows: Iterable[tuple[Any, ...]], name: str) -> dict[int, list[st
         limits.check_limit(name, cells, limits.MAX_WORKBOOK_CELLS, "cells in a sheet")
         if any(cell is not None for cell in row):
             found[number] = ["" if cell is None else str(cell).strip() for cell in row]
+    # One long text that many cells share is small in the file.
+    _check_unpacked(name, sum(len(cell) for row in found.values() for cell in row))
     width = max(map(len, found.values()), default=0)
     limits.check_limit(name, width * len(found), limits.MAX_WORKBOOK_CELLS, "cells in a sheet")
     return {number: row + [""] * (width - len(row)) for number, row in found.items()}

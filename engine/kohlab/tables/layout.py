@@ -15,14 +15,15 @@ from kohlab.problem.wording import counted, listed
 from kohlab.tables.numbers import MISSING, looks_numeric, matches
 from kohlab.tables.table import Table
 
-__all__ = ["RECORDS", "Grid", "build_table"]
+__all__ = ["RECORDS", "Grid", "are_quantities", "build_table"]
 
 RECORDS = pa.list_(pa.large_string())
 _TOP = 200  # rows in which the header is looked for
 _UNIT = re.compile(
     r"\[.*\]|\(.*\)|[-–—%°1]?|a\.u\.|arb\.?(?: units?)?|units?|none"
     r"|(?:[fpnuµμmckMGT]?(?:eV|m|s|g|b|Hz|Pa|J|W|V|A|K|N|T|rad|mol|bar|barn)"
-    r"|°C|deg|sec|min|h|yr|sr|c|1|counts?|(?:second|metre|meter)s?)(?:\^?-?[0-9]|[²³])?"
+    r"|°C|amu|u|ppm|[kM]?pc|days?|years?|deg(?:rees?)?|"
+    r"sec|min|h|yr|sr|c|1|counts?|(?:second|metre|meter)s?)(?:\^?-?[0-9]|[²³])?"
 )
 _KEYWORD = re.compile(r"(?i)labels?|parameters?|columns?|fields?|names?|variables?|.*[:=]")
 
@@ -95,6 +96,22 @@ def build_table(grid: Grid) -> Table:
     )
 
 
+def are_quantities(cells: list[str]) -> bool:
+    """Whether cells are numbers with units, such as "5 MeV", rather than names such as "14N"."""
+    parts = [
+        re.fullmatch(r"([^a-zA-Zµμ°% ]+(?:[eE][-+]?\d+)?)( ?)(.*)", cell[:99])
+        for cell in cells
+        if cell
+    ]
+    found = [part for part in parts if part and looks_numeric(part[1])]
+    if len(found) < len(parts):
+        return False
+    # Without a space, a capital alone is an element.
+    return all(_is_unit(part[3]) and (part[2] or not part[3].isupper()) for part in found) or (
+        len({part[3] for part in found}) == 1 and all(part[2] for part in found)
+    )
+
+
 def _extent(cells: list[str]) -> int:
     return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
 
@@ -113,17 +130,19 @@ def _first_data_row(top: list[_Line], bottom: list[_Line]) -> int:
     numeric = [position for position, vote in votes.items() if vote >= 0]
     usual = Counter(_filled(line.cells) for line in bottom).most_common(1)[0][0]
 
-    def is_data(cells: list[str]) -> bool:
-        if any(looks_numeric(cells[position]) for position in numeric if position < len(cells)):
+    def is_data(cells: list[str], below_header: bool) -> bool:
+        values = [cells[position] for position in numeric if position < len(cells)]
+        if any(map(looks_numeric, values)):
             return True
-        return any(cells) and all(MISSING.fullmatch(cell) for cell in cells)
+        return (below_header or any(values)) and all(map(MISSING.fullmatch, values))
 
     def is_full(cells: list[str]) -> bool:
         return _filled(cells) >= usual
 
     if not numeric:
         return next((i + 1 for i, line in enumerate(top) if is_full(line.cells)), 1)
-    data = [is_data(line.cells) for line in top]
+    full = next((i for i, line in enumerate(top) if is_full(line.cells)), len(top))
+    data = [any(line.cells) and is_data(line.cells, i > full) for i, line in enumerate(top)]
     first = next((i for i, found in enumerate(data) if found), len(top))
     # Numbers may also stand above the header, as in "Run 12" or "Temperature, 300".
     for i, line in enumerate(top[:-1]):
@@ -154,8 +173,12 @@ def _heading(
     lines = comments if titles_only else above
     if lines is above and len(above) == 1 and comments and _are_units(above[0], comments[-1], True):
         return comments[-1], above[0]
-    if len(lines) > 1 and _are_units(lines[-1], lines[-2]) and _extent(lines[-2].cells) >= extent:
-        return lines[-2], lines[-1]
+    if len(lines) > 1 and _extent(lines[-2].cells) >= extent:
+        # A title seldom fills three separated cells, so below such a row any words are units.
+        separated = lines is above and grid.separator != " " and _filled(lines[-2].cells) >= 3
+        adjacent = lines[-1].number == lines[-2].number + 1
+        if (separated and adjacent) or _are_units(lines[-1], lines[-2]):
+            return lines[-2], lines[-1]
     if lines is comments:
         # Of several comments that fit, prose is less likely to be the header.
         return max(reversed(comments), key=_likeness_to_names, default=None), None

@@ -116,8 +116,8 @@ def why_not_a_number(cell: str) -> str:
     if cell.endswith("%"):
         return "is a percentage. Write it as a plain number in the column's units"
     if "inf" in cell.lower() or NUMBER.fullmatch(cell):
-        return "is not finite. Correct it, or leave the cell blank"
-    return "is not a number. Correct it, or leave the cell blank"
+        return "is not finite. Correct it, or remove the row"
+    return "is not a number. Write a plain number, or remove the row"
 
 
 def _floats(cells: pa.Array) -> Array:

@@ -56,7 +56,19 @@ def read_matrix(source: Path | str | pd.DataFrame, name: str = "The DataFrame") 
     faulty = [column for column in columns if table.numbers(column).bad.any()]
     if faulty:
         raise InputError(*(fault for column in faulty[:10] for fault in table.faults(column, rows)))
-    return np.column_stack([table.numbers(column).values for column in columns])
+    matrix = np.column_stack([table.numbers(column).values for column in columns])
+    return matrix if table.has_header else _without_numbering(matrix)
+
+
+def _without_numbering(matrix: Array) -> Array:
+    """Leave out the header and the index 0, 1, 2, … that pandas writes by default."""
+
+    def counts(values: Array) -> bool:
+        return len(values) > 1 and np.array_equal(values, np.arange(len(values)))
+
+    if np.isnan(matrix[0, 0]) and counts(matrix[0, 1:]) and counts(matrix[1:, 0]):
+        return matrix[1:, 1:]
+    return matrix
 
 
 @lru_cache(maxsize=8)

@@ -19,6 +19,7 @@ from kohlab.tables.numbers import Mark, Numbers, decimal_mark, parse_numbers, wh
 __all__ = ["Table", "split_unit"]
 
 _NAME_AND_UNIT = re.compile(r"(.*\S)(?:\s?\[([^\[\]]+)\]|\s\(([^()]+)\))")
+_SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average|avg):?")
 _SHOWN = 5  # faults spelt out for each column
 
 
@@ -90,6 +91,23 @@ class Table:
         """Whether at least half of the filled cells are numbers."""
         parsed = self.numbers(column)
         return bool(np.isfinite(parsed.values[rows]).sum() >= parsed.bad[rows].sum())
+
+    def summary_rows(self) -> NDArray[np.intp]:
+        """Last rows that are called a total or a mean, and are that of the rows above."""
+        tail = np.arange(max(2, len(self) - 3), len(self))
+        named = [
+            row
+            for row in tail
+            if any(_SUMMARY.fullmatch(str(cells[row].as_py())) for cells in self._cells.values())
+        ]
+        if not named:
+            return tail[:0]
+        values = np.column_stack([self.numbers(column).values for column in self.columns])
+        above, below = values[: named[0]], values[named]
+        total = np.nansum(above, axis=0)
+        mean = total / np.maximum(np.isfinite(above).sum(axis=0), 1)
+        agrees = np.isclose(below, total, rtol=1e-2, atol=0) | np.isclose(below, mean, 1e-2, 0)
+        return np.array(named)[2 * agrees.sum(axis=1) > np.isfinite(below).sum(axis=1)]
 
     def candidates(self, name: str, others: Collection[str] = ()) -> list[str]:
         """The columns that `name` may mean, forgiving letter case, spaces and a unit.

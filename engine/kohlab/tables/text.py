@@ -4,14 +4,13 @@ import csv
 import itertools
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from bs4.dammit import UnicodeDammit
 from numpy.typing import NDArray
 
 from kohlab import limits
@@ -22,10 +21,10 @@ from kohlab.tables.numbers import looks_numeric, matches
 __all__ = ["decode", "read_bytes", "split_text"]
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 # Also a ruled line, and Excel's "sep=;". Excel's #N/A and its kin are cells, not comments.
-_COMMENT = r'^\s*(?:"?#|sep=.$|[-=_+|: \t]*(?:-{4}|={3}|_{3})[-=_+|: \t]*$)'
+_COMMENT = r'^\s*(?:"?#|```|sep=.$|[-=_+|: \t]*(?:-{4}|={3}|_{3})[-=_+|: \t]*$)'
 _EXCEL_ERROR = r"^#(?:N/A|[A-Z/0]+[!?])"
+_MOST_ALIGNED = 20_000_000  # characters in a table that is read by position
 _END = "\0"
 
 
@@ -41,11 +40,12 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode(data: bytes, name: str) -> str:
     """The text, with plain line ends."""
-    # Tables of numbers look like noise to the library, so none is turned down for that.
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+    if not data:
+        return ""
+    # Not a statistical detector: those take short UTF-8 tables with Greek names for Windows text.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup
+    if text is None or decoded.contains_replacement_characters or "\0" in text:
         raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n").strip("\ufeff\x1a")
 
@@ -87,18 +87,23 @@ def _choose_separator(lines: list[str]) -> str:
     csv.Sniffer goes by counts of characters, and so takes decimal commas for separators.
     """
 
+    plain = [re.sub(r'"[^"]*"', "text", line) for line in lines]
+    spaced = _tidy(pa.array(plain, pa.large_string()), " ", "#±").to_pylist()
+
     def merit(separator: str) -> tuple[int, int]:
-        plain = (re.sub(r'"[^"]*"', "0", line) for line in lines)
-        tidy = _tidy(pa.array(plain, pa.large_string()), separator, "#±(").to_pylist()
-        rows = [line.split(None if separator == " " else separator) for line in tidy]
-        rows = [[cell.strip() for cell in row] for row in rows]
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        split = sum(widths.values())
-        if 2 * split <= len(rows) and len(rows[-1]) < 2:
+        rows = (
+            [line.split() for line in spaced]
+            if separator == " "
+            else [line.split(separator) for line in plain]
+        )
+        split = [[cell.strip() for cell in row[:50]] for row in rows if len(row) > 1]
+        if 2 * len(split) <= len(rows) and len(rows[-1]) < 2:
             return 0, 0
-        numeric = sum(any(map(looks_numeric, row[:50])) for row in rows if len(row) > 1)
-        words = sum(len(cell) for row in rows for cell in row[:50] if not _is_whole(cell))
-        return max(widths.values(), default=0) + split + numeric, -words
+        even = sum(len(a) == len(b) > 1 for a, b in itertools.pairwise(rows))
+        numeric = sum(any(map(_is_whole, row)) for row in split)
+        # Only a comma or a space can belong to a number, or to a name, by accident.
+        broken = sum(not _is_whole(cell) for row in split for cell in row)
+        return 1 + even + numeric, -broken if separator in ", " else 0
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
     best = max(merits, key=lambda separator: merits[separator])
@@ -132,12 +137,13 @@ def _split_aligned(lines: pa.Array, records: pa.Array) -> pa.Array:
     """Where rows differ in length, blanks may be missing values in columns of fixed width."""
     widths = pc.list_value_length(records).to_numpy()
     length = pc.max(pc.utf8_length(lines)).as_py()
-    if widths.min() == widths.max() or len(lines) * length > 20_000_000:
-        return records
     # A title is not aligned with the table, which starts at the latest with its first number.
     top = lines[:100].to_pylist()
     first = next((i for i, line in enumerate(top) if any(map(looks_numeric, line.split()))), 0)
     start = max(first - 1, 0)
+    padded = pc.any(pc.match_substring(lines[start:], "  ")).as_py()
+    if not padded or not np.ptp(widths[start:]) or len(lines) * length > _MOST_ALIGNED:
+        return records
     body = [line.expandtabs() for line in lines[start:].to_pylist()]
     letters = np.array(body).view(np.uint32).reshape(len(body), -1)
     inked = np.concatenate([[False], (letters > ord(" ")).any(axis=0), [False]])
