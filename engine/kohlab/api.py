@@ -12,7 +12,7 @@ from kohlab.problem.file import load_problem, parse_problem
 from kohlab.problem.schema import Problem
 from kohlab.runs.files import Progress
 from kohlab.runs.run import Run
-from kohlab.runs.writer import create_run
+from kohlab.runs.writer import new_run
 
 __all__ = ["as_problem", "fit", "resume"]
 
@@ -47,8 +47,8 @@ def fit(
     checked = as_problem(problem, **settings)
     dataset = load_data(checked)
     check_size(dataset)
-    run = create_run(checked, out or Path(tempfile.mkdtemp(prefix="kohlab-")) / "run")
-    execute(run, trusted=checked, dataset=dataset, on_progress=on_progress)
+    with new_run(checked, out or Path(tempfile.mkdtemp(prefix="kohlab-")) / "run") as run:
+        execute(run, trusted=checked, dataset=dataset, on_progress=on_progress)
     return run
 
 

@@ -15,6 +15,7 @@ from kohlab.parallel import single_threaded_blas
 from kohlab.problem.file import load_problem
 from kohlab.problem.schema import Problem
 from kohlab.runs import files
+from kohlab.runs.names import from_netcdf
 from kohlab.runs.run import Run
 
 __all__ = ["predict", "reopen", "saved_draws"]
@@ -36,7 +37,9 @@ def reopen(run: Run, problem: str | Path | Problem | None = None) -> Posterior:
 def saved_draws(run: Run) -> tuple[dict[str, Array], dict[str, Array] | None]:
     """Every unknown's draws and, where the method has one, its estimate."""
     groups = {
-        name: {str(key): variable.to_numpy() for key, variable in group.data_vars.items()}
+        name: {
+            from_netcdf(str(key)): variable.to_numpy() for key, variable in group.data_vars.items()
+        }
         for name, group in run.posterior().children.items()
     }
     return groups.get("posterior", {}) | groups.get("hyperparameters", {}), groups.get("estimate")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.inference.laplace import Laplace
 from kohlab.inference.modes import Mode, mixture_of
 from kohlab.inference.state import Goal, State
+from kohlab.model.guide import guide_for
 from kohlab.model.posterior import Posterior
 from kohlab.model.starts import find_modes
 from kohlab.problem.schema import FitSettings
@@ -28,18 +30,22 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
     live, budget_ends = Live(posterior, monitor), writer.started_at + fit.max_seconds
     if saved := writer.run.arrays("checkpoint"):
         found = {key: saved.pop(key).tolist() for key in ("modes", "multimodal")}
+        anchors = saved.pop("anchors")
         state = _method(fit)[0].restore(saved)
     else:
         monitor.stage("Searching for modes", 0.15)
         modes = find_modes(posterior, fit.seed, monitor.tick)
         found = {"modes": len(modes), "multimodal": _separated(posterior, modes)}
         live.publish(Laplace(mixture=mixture_of(modes)).report(goal), 0)
+        anchors = mixture_of(modes).normal_draws(np.random.default_rng([fit.seed, 3]), 16)
         method, options = _method(fit)
         state = method(mixture=mixture_of(modes), **options)
 
     # The budget cannot cut the search short, so that there is always a result to show.
     monitor.deadline = np.inf if isinstance(state, Laplace) else budget_ends
-    target, ending, saved_at, recorded = posterior.target(monitor.tick), None, time.monotonic(), 0
+    guide = guide_for(posterior, anchors, monitor.tick)
+    target = replace(posterior.target(monitor.tick), guide=guide)
+    ending, saved_at, recorded = None, time.monotonic(), 0
     try:
         while not state.done:
             stage, fraction = state.progress(goal)
@@ -51,11 +57,11 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
                 live.publish(state.report(goal), recorded or state.steps)
             if time.monotonic() > saved_at + _CHECKPOINT_SECONDS:
                 began = time.monotonic()
-                writer.arrays("checkpoint", state.saved() | found)
+                writer.arrays("checkpoint", state.saved() | found | {"anchors": anchors})
                 saved_at = began + 30 * (time.monotonic() - began)
     except Ended as reason:
         ending = str(reason)
-        writer.arrays("checkpoint", state.saved() | found)
+        writer.arrays("checkpoint", state.saved() | found | {"anchors": anchors})
 
     report = state.report(goal)
     return Outcome(

@@ -4,13 +4,14 @@ Warm-up fits the mixture and the step size. Draws are kept only while both are f
 exact. If the chains then diverge or crawl, the draws so far become more warm-up.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from kohlab.data.types import Array
 from kohlab.inference import diagnostics
-from kohlab.inference.moves import Glide, glide, jump
+from kohlab.inference.moves import Glide, glide, guided_glide, jump
+from kohlab.inference.proposals import UNSCREENED, Proposals, log_proposal, propose
 from kohlab.inference.state import Goal, Report, State, empty, extended
 from kohlab.inference.target import Target
 
@@ -26,20 +27,23 @@ _LEAST_WORK = 0.8  # nominal seconds of sampling, so that a cheap model gets man
 @dataclass(kw_only=True)
 class Hmc(State):
     chains: int = 4
-    points: Array = empty()  # [chains, dimension]
-    values: Array = empty()
+    points: Array = field(default_factory=empty)  # [chains, dimension]
+    values: Array = field(default_factory=empty)
     step_size: float = 0.0
     wanted_acceptance: float = 0.8
     leapfrogs: float = 8.0  # in a NUTS transition
     jump_acceptance: float = 0.0
+    proposal_cost: float = 0.0
+    threshold: float = UNSCREENED
+    guided: bool = False  # whether NUTS runs on the guide
 
     rounds: int = 0  # of warm-up
     rounds_left: int = 6
-    lessons: Array = empty()  # points that the mixture learns from
-    lesson_counts: Array = empty()
+    lessons: Array = field(default_factory=empty)  # points that the mixture learns from
+    lesson_counts: Array = field(default_factory=empty)
 
-    draws: Array = empty()  # [chains, draws, dimension]
-    diverging: Array = empty()
+    draws: Array = field(default_factory=empty)  # [chains, draws, dimension]
+    diverging: Array = field(default_factory=empty)
     fresh: bool = True  # whether the next draws replace those held
     glides: int = 0
     work: float = 0.0  # nominal seconds behind the draws held
@@ -92,10 +96,12 @@ class Hmc(State):
     def _warm_up(self, target: Target, rng: np.random.Generator) -> None:
         effort = float(np.clip(np.sqrt(1e-4 / target.cost), 0.06, 1.0))
         count = int(np.ceil(2000 * effort / self.chains))
-        visited, proposals, log_weights = self._jump(target, count, rng)
-        acceptance = diagnostics.jump_acceptance(log_weights)
+        visited, proposals = self._jump(target, count, rng, tuning=True)
+        acceptance = diagnostics.jump_acceptance(proposals.log_weights)
+        self.threshold, self.proposal_cost = proposals.best_threshold(target), proposals.cost
+        self.guided = self._guide_is_close(target, proposals)
         # Where jumps fail, the chains alone must teach the mixture.
-        glides = int(np.ceil(np.sqrt(effort) * (6 if acceptance > 0.05 else 30)))
+        glides = int(np.ceil(6 * effort if acceptance > 0.05 else 30 * np.sqrt(effort)))
         path = []
         for number in range(glides):
             moved = self._glide(target, rng)
@@ -106,8 +112,8 @@ class Hmc(State):
                 self.step_size = min(self.step_size * float(np.exp(gain * miss)), 1.2)
             self.leapfrogs += 0.3 * (moved.leapfrogs - self.leapfrogs)
 
-        counts = diagnostics.lesson_counts(log_weights) * min(1.0, acceptance / 0.05)
-        lessons = np.vstack([proposals, *path])
+        counts = diagnostics.lesson_counts(proposals.log_weights) * min(1.0, acceptance / 0.05)
+        lessons = np.vstack([proposals.points, *path])
         self._learn(rng, lessons, np.r_[counts, np.full(glides * self.chains, _GLIDE_WORTH)])
 
         settled = acceptance < 1.1 * self.jump_acceptance and acceptance > 0.25 and self.rounds >= 2
@@ -119,8 +125,11 @@ class Hmc(State):
 
     def _sample(self, target: Target, rng: np.random.Generator) -> None:
         # Time goes mostly to whichever move gives independent draws more cheaply.
-        glide_cost = self.leapfrogs * (2.5 * self.chains * target.cost + _CALL_SECONDS)
-        jump_cost = self.chains * target.cost + _JUMP_SECONDS
+        followed = target.guide.target if target.guide and self.guided else target
+        batch = max(self.chains, followed.least_batch)
+        glide_cost = self.leapfrogs * (2.5 * batch * followed.cost + _CALL_SECONDS)
+        glide_cost += self.guided * max(self.chains, target.least_batch) * target.cost
+        jump_cost = self.chains * self.proposal_cost + _JUMP_SECONDS
         advantage = (0.5 * self.jump_acceptance / jump_cost) / (_GLIDE_WORTH / glide_cost)
         jumps = max(1, int(np.clip(advantage**2, 0.15, 4.0) * glide_cost / jump_cost))
         thin = int(np.clip(np.ceil(0.7 / max(self.jump_acceptance, 1e-6)), 1, jumps))
@@ -150,6 +159,11 @@ class Hmc(State):
         self.share_done = float(min(ess / goal.min_ess, by_r_hat, self.work / _LEAST_WORK, 1.0))
         divergences = self.diverging.sum()
         divergent = divergences > diagnostics.MOST_DIVERGENT * self.glides * self.chains
+        if self.share_done == 1 and self.draws.shape[2] > goal.watched:
+            # θ is an average over the other unknowns, so they too must have mixed somewhat.
+            others = diagnostics.mixing(np.moveaxis(self.draws[..., goal.watched :], 2, 0))
+            ess = min(ess, others.ess_bulk.min())
+            self.share_done = float(min(ess / 100, 0.05 / max(others.r_hat.max() - 1, 1e-9), 1.0))
         self.done = self.share_done == 1 and not divergent
         crawling = self.work > self.patience and ess < 100
         if crawling or (divergent and (divergences >= 3 or self.share_done == 1)):
@@ -172,15 +186,30 @@ class Hmc(State):
 
     def _glide(self, target: Target, rng: np.random.Generator) -> Glide:
         step = self.step_size * rng.uniform(0.7, 1.1)
-        moved = glide(target, self.mixture, self.points, step, rng)
+        if self.guided:
+            moved = guided_glide(target, self.mixture, self.points, self.values, step, rng)
+        else:
+            moved = glide(target, self.mixture, self.points, step, rng)
         self.points, self.values = moved.points, moved.values
         return moved
 
     def _jump(
-        self, target: Target, count: int, rng: np.random.Generator
-    ) -> tuple[Array, Array, Array]:
-        visited, values, proposals, log_weights = jump(
-            target, self.mixture, self.points, self.values, count, rng
-        )
+        self, target: Target, count: int, rng: np.random.Generator, tuning: bool = False
+    ) -> tuple[Array, Proposals]:
+        screen = target, self.mixture, self.threshold
+        proposals = propose(*screen, count * self.chains, rng, tuning=tuning)
+        log_weights = self.values - log_proposal(*screen, self.points)
+        visited, values = jump(proposals, self.points, self.values, log_weights, rng)
         self.points, self.values = visited[-1], values[-1]
-        return visited, proposals, log_weights
+        return visited, proposals
+
+    def _guide_is_close(self, target: Target, proposals: Proposals) -> bool:
+        """Whether the log densities of target and guide differ by nearly a constant."""
+        if target.guide is None or len(target.guide.columns) < target.dimension:
+            return False
+        counts = diagnostics.lesson_counts(proposals.log_weights)
+        used = counts > 0
+        guide = proposals.merits + self.mixture.log_proposal(proposals.points)
+        gaps = proposals.values[used] - guide[used]
+        close = counts.sum() > 10 and np.isfinite(gaps).all()
+        return bool(close and np.cov(gaps, aweights=counts[used]) < 1.0)

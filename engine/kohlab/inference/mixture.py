@@ -8,7 +8,7 @@ from scipy import special
 
 from kohlab.data.types import Array
 
-__all__ = ["Mixture", "pick", "softmax"]
+__all__ = ["Mixture", "pick", "softmax", "triangular"]
 
 _MOST_COMPONENTS = 12
 
@@ -22,6 +22,12 @@ def softmax(log_weights: Array) -> Array:
 def pick(rng: np.random.Generator, log_weights: Array) -> np.ndarray:
     """One index for each row, drawn in proportion to the weights."""
     return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=-1)
+
+
+def triangular(roots: Array) -> Array:
+    """The Cholesky factor of root rootᵀ, without squaring its condition number."""
+    lower = np.linalg.qr(roots.mT, mode="r").mT
+    return lower * np.sign(np.einsum("...ii->...i", lower))[..., None, :]
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,11 @@ class Mixture:
     @cached_property
     def inverse_scales(self) -> Array:
         return np.linalg.inv(self.scales)
+
+    def marginal(self, columns: np.ndarray) -> "Mixture":
+        if len(columns) == self.dimension:
+            return self
+        return Mixture(self.weights, self.means[:, columns], triangular(self.scales[:, columns]))
 
     def normal_draws(self, rng: np.random.Generator, count: int) -> Array:
         return self._place(rng, self.weights, rng.standard_normal((count, self.dimension)))

@@ -8,7 +8,7 @@ from scipy import optimize
 
 from kohlab.data.types import Array
 from kohlab.errors import FitError
-from kohlab.inference.mixture import Mixture
+from kohlab.inference.mixture import Mixture, triangular
 from kohlab.inference.target import Target
 from kohlab.parallel import map_threads
 
@@ -46,7 +46,7 @@ def climb(
     scale: Array | None = None,
     *,
     known: Sequence[Mode] = (),
-    tolerance: float = 1e-3,
+    tolerance: float = 5e-3,
 ) -> Peak:
     """L-BFGS from `start`, in coordinates whitened by `scale`. It ends early at a known mode."""
     whitening = np.eye(len(start)) if scale is None else scale
@@ -92,9 +92,7 @@ def laplace_scale(target: Target, point: Array) -> Array:
         whitened = np.subtract(*np.split(gradients, 2)[::-1]) @ basis / 0.02
         inverse = np.linalg.inv(basis)
         curvatures, axes = np.linalg.eigh(inverse.T @ (whitened + whitened.T) @ inverse / 2)
-    root = axes / np.sqrt(np.maximum(curvatures, _LEAST_CURVATURE))
-    upper = np.linalg.qr(root.T, mode="r")
-    return upper.T * np.sign(np.diag(upper))
+    return triangular(axes / np.sqrt(np.maximum(curvatures, _LEAST_CURVATURE)))
 
 
 def search(target: Target, candidates: Array, least_starts: int) -> list[Mode]:

@@ -11,9 +11,10 @@ import numpy as np
 from kohlab.data.types import Array
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.mixture import Mixture, pick
+from kohlab.inference.proposals import Proposals
 from kohlab.inference.target import Target
 
-__all__ = ["Glide", "glide", "jump"]
+__all__ = ["Glide", "glide", "guided_glide", "jump"]
 
 _TREE_DEPTH = 7
 
@@ -61,22 +62,40 @@ def glide(
     return Glide(moved, values, acceptance, diverged & ~walled, leapfrogs)
 
 
-def jump(
+def guided_glide(
     target: Target,
     mixture: Mixture,
     points: Array,
     values: Array,
-    count: int,
+    step: float,
     rng: np.random.Generator,
-) -> tuple[Array, Array, Array, Array]:
-    """`count` jumps of every chain. Returns the states visited and their log densities,
-    [count, chains, ...], then all the proposals and their log importance weights."""
-    proposals = mixture.propose(rng, count * len(points))
-    places, heights = np.vstack([points, proposals]), np.r_[values, target.values(proposals)]
-    log_weights = heights - mixture.log_proposal(places)
-    (steps,) = run(_jumps, None, seed_from(rng), log_weights.reshape(count + 1, -1))
-    visited = steps * len(points) + np.arange(len(points))
-    return places[visited], heights[visited], proposals, log_weights[len(points) :]
+) -> Glide:
+    """NUTS on the guide, accepted by the exact density (Liu 2001, surrogate transitions)."""
+    assert target.guide is not None
+    moved = glide(target.guide.target, mixture, points, step, rng)
+    heights = np.array([values, target.values(moved.points)])
+    log_weights = heights - [target.guide.target.values(points), moved.values]
+    (taken,) = _accept(log_weights, rng).astype(bool)
+    points = np.where(taken[:, None], moved.points, points)
+    return moved._replace(points=points, values=np.where(taken, heights[1], values))
+
+
+def jump(
+    proposals: Proposals, points: Array, values: Array, log_weights: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Offer the proposals to the chains in turn. The other arguments describe where they are.
+
+    Returns the states visited and their log densities, [jumps, chains, ...].
+    """
+    chains = len(points)
+    steps = _accept(np.r_[log_weights, proposals.log_weights].reshape(-1, chains), rng)
+    visited = steps * chains + np.arange(chains)
+    return np.vstack([points, proposals.points])[visited], np.r_[values, proposals.values][visited]
+
+
+def _accept(log_weights: Array, rng: np.random.Generator) -> np.ndarray:
+    """From row 0 of [1 + steps, chains], the row that each chain is on after each step."""
+    return run(_jumps, None, seed_from(rng), log_weights)[0]
 
 
 @graph(2, 0)

@@ -74,8 +74,8 @@ class State(ABC):
     def report(self, goal: Goal) -> Report: ...
 
 
-def empty() -> Any:
-    return field(default_factory=lambda: np.empty(0))
+def empty() -> Array:
+    return np.empty(0)
 
 
 def extended(array: Array, more: Array, axis: int = 0) -> Array:

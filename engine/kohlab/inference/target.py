@@ -8,10 +8,10 @@ import numpy as np
 from kohlab.data.types import Array
 from kohlab.parallel import map_threads
 
-__all__ = ["Target"]
+__all__ = ["Guide", "Target"]
 
 # Points are evaluated in batches of about this many seconds, which keeps them in cache.
-_BATCH_SECONDS = 2e-3
+_BATCH_SECONDS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Target:
     log_density: Callable[[Array, bool], tuple[Array, Array | None]]
     cost: float  # nominal seconds for one value in a batch
     tick: Callable[[], None] = lambda: None  # called often; it raises to end the work
+    least_batch: int = 1  # where each call must first read a large matrix
+    guide: "Guide | None" = None
 
     def values(self, points: Array) -> Array:
         """Log densities, −inf wherever there is no finite one."""
@@ -34,7 +36,7 @@ class Target:
 
     def _evaluate(self, points: Array, gradient: bool) -> tuple[Array, Array]:
         values, gradients = np.empty(len(points)), np.zeros(points.shape)
-        size = int(np.clip(_BATCH_SECONDS / self.cost, 1, 2048))
+        size = int(np.clip(_BATCH_SECONDS / self.cost, self.least_batch, 2048))
 
         def fill(start: int) -> None:
             self.tick()
@@ -49,3 +51,11 @@ class Target:
         gradients[broken] = 0.0
         values[broken | ~np.isfinite(values)] = -np.inf
         return values, gradients
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A much cheaper density that resembles the target, over some or all of its coordinates."""
+
+    target: Target
+    columns: np.ndarray

@@ -5,7 +5,7 @@ the score term (Roeder et al. 2017), and are taken in each component's own white
 which makes them natural gradients and lets the steps be long.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kohlab.data.types import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.mixture import Mixture, softmax
+from kohlab.inference.proposals import UNSCREENED, propose
 from kohlab.inference.state import Goal, Report, State, empty, extended
 from kohlab.inference.target import Target
 
@@ -27,16 +28,18 @@ _MOST_REFITS = 12
 @dataclass(kw_only=True)
 class Vi(State):
     family: str = "auto"  # "full_rank" and "mean_field" are checked, but left as they are
-    metric: Array = empty()  # for the steps of a mean-field mean
+    metric: Array = field(default_factory=empty)  # for the steps of a mean-field mean
     rate: float = _FIRST_RATE
-    elbos: Array = empty()
+    elbos: Array = field(default_factory=empty)
     climbing: bool = True
 
-    points: Array = empty()  # importance samples from the present mixture
-    log_weights: Array = empty()
-    lessons: Array = empty()
-    lesson_counts: Array = empty()
+    points: Array = field(default_factory=empty)  # importance samples from the present mixture
+    log_weights: Array = field(default_factory=empty)
+    lessons: Array = field(default_factory=empty)
+    lesson_counts: Array = field(default_factory=empty)
     refits: int = 0
+    threshold: float = UNSCREENED  # weights share a constant only while this stays the same
+    next_threshold: float = UNSCREENED
     stale: bool = False  # whether the samples came from an earlier mixture
     pareto_k: float = np.inf
     effective_draws: float = 0.0
@@ -122,13 +125,14 @@ class Vi(State):
         batch = int(np.clip(0.2 / target.cost, 100, 10000))
         corrected = self.family == "auto"
         if corrected:
-            points = self.mixture.propose(rng, batch)
-            log_proposal = self.mixture.log_proposal(points)
+            threshold = self.next_threshold if self.stale else self.threshold
+            drawn = propose(target, self.mixture, threshold, batch, rng, tuning=True)
+            points, log_weights = drawn.points, drawn.log_weights
+            self.threshold, self.next_threshold = threshold, drawn.best_threshold(target)
         else:
             points = self.mixture.normal_draws(rng, batch)
             offsets = self.mixture.log_components(points)[1][0]
-            log_proposal = -0.5 * np.vecdot(offsets, offsets)
-        log_weights = target.values(points) - log_proposal
+            log_weights = target.values(points) + 0.5 * np.vecdot(offsets, offsets)
         if self.stale:
             self.points, self.log_weights, self.stale = np.empty(0), np.empty(0), False
         self.points = extended(self.points, points)

@@ -1,6 +1,5 @@
 """The likelihood of one observable: y ~ N(f(x, θ), C_f + K_δ + noise)."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from kohlab.data.types import Array, Dataset
 from kohlab.model import linalg
 from kohlab.model.discrepancy import Discrepancy
 from kohlab.model.emulators.base import Emulator
-from kohlab.model.response import Moments, Response, Source
+from kohlab.model.response import Response, Source
 from kohlab.model.unknowns import Unknown, hyperpriors
 from kohlab.priors import normal_map
 from kohlab.problem.schema import Prior
@@ -92,13 +91,33 @@ class Likelihood:
 
     @property
     def cost(self) -> float:
+        """Nominal seconds for one value."""
+        if not self.uncertain:
+            return self.frozen_cost
+        return self._own_cost(True) + self.source.cost(len(self.output), self.inferred)
+
+    @property
+    def frozen_cost(self) -> float:
+        """The same, without the emulator's variance."""
+        count, source = len(self.output), self.source
+        own = self._own_cost(self.dense and bool(self.discrepancy or self.dof))
+        return own + (
+            source.mean_cost(count) if isinstance(source, Emulator) else source.cost(count, False)
+        )
+
+    @property
+    def least_batch(self) -> int:
+        if isinstance(self.source, Emulator) and self.uncertain and not self.inferred:
+            return self.source.least_batch(len(self.output))
+        return 1
+
+    def _own_cost(self, dense: bool) -> float:
         count = len(self.output)
-        own = linalg.seconds(elements=count)
-        if self.dense:
-            own += (
-                linalg.seconds(count**3 / 3, count**2 * (0.8 if self.discrepancy else 0.2)) + 5e-6
-            )
-        return own + self.source.cost(count, self.inferred)
+        if dense:
+            entries = count**2 * (0.8 if self.discrepancy else 0.2)
+            return linalg.seconds(count**3 / 3, entries) + 5e-6
+        rotated = self.uncertain or self.correlations is not None
+        return linalg.seconds(4 * count**2 * rotated, count)
 
     def reported_variances(self, errors: Array) -> Array:
         return np.where(errors > 0, (errors / self.source.scale.width) ** 2, _LEAST_VARIANCE)
@@ -108,13 +127,11 @@ class Likelihood:
 
     def response_at(self, inputs: pd.DataFrame) -> Response:
         """The simulator as this variant sees it."""
-        respond = self.source.at(inputs)
-
-        def seen(theta: Array, hyperparameters: Array | None, gradient: bool) -> Moments:
-            moments = respond(theta, hyperparameters if self.inferred else None, gradient)
-            return moments if self.uncertain else replace(moments, covariance=None)
-
-        return seen
+        if isinstance(self.source, Emulator):
+            respond = self.source.at(inputs, mean_only=not self.uncertain)
+        else:
+            respond = self.source.at(inputs)
+        return lambda theta, own, gradient: respond(theta, own if self.inferred else None, gradient)
 
     def noise_variances(self, hyper: Hyperparameters) -> Array:
         variances = self.variances + (hyper.noise**2).sum(1, keepdims=True)
@@ -142,7 +159,7 @@ class Likelihood:
                     covariance += moments.covariance
             if covariance is None:
                 covariance = np.zeros((*residuals.shape, residuals.shape[1]))
-            self.add_noise(covariance, variances)
+            self.add_noise(covariance, hyper)
             log_determinant = linalg.cholesky(covariance)
             whitened = linalg.solve(covariance, residuals[:, None])
             value = linalg.gaussian_log_density(log_determinant, whitened)
@@ -157,16 +174,26 @@ class Likelihood:
         if hyper.precisions.size:
             by_variances = by_variances / hyper.precisions
             by.precisions[:] = -by_variances * variances
+            if self.correlations is not None and adjoint is not None:
+                shared = linalg.symmetric(adjoint) * self._correlated_noise(hyper)
+                by.precisions[:] -= shared.sum(2) / hyper.precisions
         by.noise[:] = 2 * hyper.noise * by_variances.sum(1, keepdims=True)
         by_theta, by_emulator = moments.pullback(by_mean, adjoint if self.uncertain else None)
         if by_emulator is not None:
             by.emulator[:] = by_emulator
         return value + moments.log_evidence, (by_theta, by_values)
 
-    def add_noise(self, covariance: Array, variances: Array) -> None:
-        linalg.diagonal(covariance)[:] += variances
+    def add_noise(self, covariance: Array, hyper: Hyperparameters) -> None:
+        linalg.diagonal(covariance)[:] += self.noise_variances(hyper)
         if self.correlations is not None:
-            covariance += self.correlations
+            covariance += self._correlated_noise(hyper)
+
+    def _correlated_noise(self, hyper: Hyperparameters) -> Array:
+        assert self.correlations is not None
+        if not hyper.precisions.size:
+            return self.correlations
+        widening = hyper.precisions**-0.5
+        return self.correlations * widening[:, None] * widening[:, :, None]
 
     def each_given_the_rest(self, residuals: Array, variances: Array) -> Array:
         """log p(y_i | the other y), where there is no Gaussian process."""

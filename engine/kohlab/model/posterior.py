@@ -45,9 +45,7 @@ class Parameters:
 class Posterior:
     """Unknowns are the free parameters, then each observable's hyperparameters."""
 
-    def __init__(
-        self, dataset: Dataset, sources: Mapping[str, Source], *, hold_emulators: bool = False
-    ) -> None:
+    def __init__(self, dataset: Dataset, sources: Mapping[str, Source]) -> None:
         fit = dataset.problem.fit
         self.dataset, self.sources, self.parameters = dataset, sources, Parameters(dataset)
         self.unknowns = [
@@ -62,7 +60,7 @@ class Posterior:
                 name,
                 sources[name],
                 discrepancy=fit.discrepancy == "gp",
-                integrated=fit.scheme == "integrated" and not hold_emulators,
+                integrated=fit.scheme == "integrated",
             )
             start = len(self.unknowns)
             self.unknowns += likelihood.unknowns
@@ -73,7 +71,15 @@ class Posterior:
 
     def target(self, tick: Callable[[], None] = lambda: None) -> Target:
         cost = 1e-6 + sum(likelihood.cost for likelihood in self.likelihoods.values())
-        return Target(len(self.unknowns), self.log_density, cost, tick)
+        batch = max(likelihood.least_batch for likelihood in self.likelihoods.values())
+        # A batch of large covariance matrices would gain nothing, and fill the memory.
+        batch = min(batch, max(1, int(0.03 / cost)))
+        return Target(len(self.unknowns), self.log_density, cost, tick, batch)
+
+    def columns_of(self, other: "Posterior") -> np.ndarray:
+        """Where the unknowns of a simpler variant are among these."""
+        column = {unknown.name: index for index, unknown in enumerate(self.unknowns)}
+        return np.array([column[unknown.name] for unknown in other.unknowns])
 
     def log_density(self, scores: Array, gradient: bool) -> tuple[Array, Array | None]:
         """Of the standardised data and the unknowns' normal scores [batch, unknowns]."""

@@ -100,7 +100,7 @@ def _condition(
         lower = np.zeros((len(mean), size, size))
         for prior in priors:
             lower += 0.0 if prior is None else prior[:, :size, :size]
-        likelihood.add_noise(lower, noise)
+        likelihood.add_noise(lower, hyper)
         linalg.cholesky(lower)
         whitened = linalg.solve(lower, residuals[:, None])
 

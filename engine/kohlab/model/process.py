@@ -121,6 +121,20 @@ class Process:
 
         return Conditional(mean.reshape(batch, count, -1), covariance, pullback)
 
+    def mean(self, factor: Factor, points: Array, gradient: bool) -> Conditional:
+        """As `conditional` for a held factor, but without the variance and nearly all the cost."""
+        assert factor.weights is not None
+        lengths, variance, _ = self.unpack(factor.hyperparameters)
+        rows, weights = points.reshape(len(lengths), -1, points.shape[2]), factor.weights
+        cross, pull = self.kernel.between(rows, self.points[None], lengths, variance, gradient)
+
+        def pullback(by_mean: Array, _: Array) -> tuple[Array, None]:
+            by_cross = by_mean.reshape(*rows.shape[:2], -1) @ weights
+            return pull(by_cross).points.reshape(points.shape), None
+
+        mean = (cross @ weights.mT).reshape(*points.shape[:2], -1)
+        return Conditional(mean, np.zeros(points.shape[:2]), pullback)
+
     def _pack(self, hyperparameters: Array, by_nugget: Array, *parts: KernelGradient) -> Array:
         gradient = np.zeros_like(hyperparameters)
         np.add.at(gradient.T, self.length_of, np.sum([part.lengths for part in parts], 0).T)

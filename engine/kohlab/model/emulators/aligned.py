@@ -70,7 +70,10 @@ class AlignedEmulator(Emulator):
         labels = [""] if self.kind == "shared" else [f".{i + 1}" for i in range(len(latent))]
         self.unknowns = [u for label in labels for u in self._recipe.unknowns(widths, 1.0, label)]
 
-    def at(self, inputs: pd.DataFrame) -> Response:
+    def rows(self, count: int) -> int:
+        return 1
+
+    def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response:
         centre, weights, unexplained = self._interpolation(inputs)
         centre, weights = self.scale(centre), weights.T / self.scale.width
         loadings, rest = self._loadings @ weights, self._rest @ weights
@@ -78,6 +81,14 @@ class AlignedEmulator(Emulator):
         floor += unexplained / self.scale.width**2
         between = weights.T @ self._between_points @ weights if self.kind == "shared" else None
         parts = len(self.outputs)
+
+        def covariance_of(variances: Array) -> Array:
+            if between is None:
+                covariance = (loadings.T * variances[:, None]) @ loadings
+            else:
+                covariance = variances[..., None] * between
+            covariance += floor
+            return covariance
 
         def respond(theta: Array, hyperparameters: Array | None, gradient: bool) -> Moments:
             batch, held = len(theta), hyperparameters is None
@@ -87,7 +98,10 @@ class AlignedEmulator(Emulator):
                 np.tile(scaled, (parts, 1, 1)) if held else np.repeat(scaled, parts, 0)[:, None]
             )
             factor = self.factor(hyperparameters, gradient)
-            given = self.process.conditional(factor, points, joint=False, gradient=gradient)
+            if mean_only:
+                given = self.process.mean(factor, points, gradient)
+            else:
+                given = self.process.conditional(factor, points, joint=False, gradient=gradient)
 
             def by_theta(array: Array) -> Array:
                 return (array.swapaxes(0, 1) if held else array).reshape(batch, -1)
@@ -97,11 +111,7 @@ class AlignedEmulator(Emulator):
                 return (array.swapaxes(0, 1) if held else array).reshape(like.shape)
 
             variances = by_theta(given.covariance)
-            if between is None:
-                covariance = (loadings.T * variances[:, None]) @ loadings
-            else:
-                covariance = variances[..., None] * between
-            covariance += floor
+            covariance = None if mean_only else covariance_of(variances)
 
             def pullback(by_mean: Array, by_covariance: Array | None) -> tuple[Array, Array | None]:
                 if by_covariance is None:

@@ -100,12 +100,30 @@ class Emulator(ABC):
         total = factor.log_evidence.reshape(len(hyperparameters), -1).sum(1)
         return replace(factor, log_evidence=total, pullback=factor.pullback if gradient else None)
 
+    def mean_cost(self, count: int) -> float:
+        parts, columns, size = self.outputs.shape
+        entries = parts * size * self.rows(count)
+        return linalg.seconds(2 * columns * (entries + parts * count), entries)
+
+    def least_batch(self, count: int) -> int:
+        """Reading a large held factor takes as long as solving some 16 rows with it."""
+        return -(-48 // self.rows(count)) if self.outputs.shape[2] > 400 else 1
+
+    @cached_property
+    def score_scale(self) -> Array:
+        """A rough root of the covariance of `scores`, to precondition the integrated scheme."""
+        return np.eye(len(self.scores)) * min(1.0, 2 / np.sqrt(self.outputs[0].size))
+
     def _factor_cost(self, inferred: bool) -> float:
         parts, columns, size = self.outputs.shape
         return inferred * parts * linalg.seconds(size**3 / 3 + size**2 * columns, size**2 / 2)
 
     @abstractmethod
-    def at(self, inputs: pd.DataFrame) -> Response: ...
+    def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response: ...
+
+    @abstractmethod
+    def rows(self, count: int) -> int:
+        """At how many points each process is asked, for one θ at `count` inputs."""
 
     @abstractmethod
     def cost(self, count: int, inferred: bool) -> float: ...

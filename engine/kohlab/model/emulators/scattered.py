@@ -34,7 +34,10 @@ class DenseEmulator(Emulator):
         self.outputs = self.scale(simulations.output)[None, None]
         self.unknowns = recipe.unknowns(widths, float(self.scale.width))
 
-    def at(self, inputs: pd.DataFrame) -> Response:
+    def rows(self, count: int) -> int:
+        return count
+
+    def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response:
         coordinates = self._inputs(inputs)
         count, width = coordinates.shape
 
@@ -42,7 +45,10 @@ class DenseEmulator(Emulator):
             points = np.empty((len(theta), count, width + theta.shape[1]))
             points[..., :width], points[..., width:] = coordinates, self._theta(theta)[:, None]
             factor = self.factor(hyperparameters, gradient)
-            given = self.process.conditional(factor, points, joint=True, gradient=gradient)
+            if mean_only:
+                given = self.process.mean(factor, points, gradient)
+            else:
+                given = self.process.conditional(factor, points, joint=True, gradient=gradient)
 
             def pullback(by_mean: Array, by_covariance: Array | None) -> tuple[Array, Array | None]:
                 if by_covariance is None:
@@ -51,7 +57,8 @@ class DenseEmulator(Emulator):
                 return by_points[..., width:].sum(1) / self._theta.width, by_hyperparameters
 
             evidence = 0.0 if hyperparameters is None else factor.log_evidence
-            return Moments(given.mean[..., 0], given.covariance, pullback, evidence)
+            covariance = None if mean_only else given.covariance
+            return Moments(given.mean[..., 0], covariance, pullback, evidence)
 
         return respond
 

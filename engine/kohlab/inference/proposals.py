@@ -1,0 +1,94 @@
+"""Independent proposals from the mixture, screened by a cheap guide before the target sees them.
+
+A draw of q survives with a probability s(x) that grows with the guide's importance weight
+(Tierney 1994). Survivors are then draws of q(x) s(x), which is known, so all stays exact however
+poor the guide is. It only saves evaluating the target where it is bound to be low.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kohlab.data.types import Array
+from kohlab.inference.mixture import Mixture, softmax
+from kohlab.inference.target import Target
+
+__all__ = ["UNSCREENED", "Proposals", "log_proposal", "propose"]
+
+UNSCREENED = -np.inf
+_LOG_LEAST_SURVIVAL = np.log(0.03)
+
+
+@dataclass(frozen=True)
+class Proposals:
+    points: Array
+    values: Array  # the target's log density
+    log_weights: Array  # target over proposal
+    merits: Array  # log of guide over mixture
+    threshold: float  # the merit from which on all survive
+    cost: float  # nominal seconds for each
+
+    def best_threshold(self, target: Target) -> float:
+        """The threshold that would give the most effective draws for the time, judged from these."""
+        usable = np.isfinite(self.merits) & np.isfinite(self.log_weights)
+        if target.guide is None or usable.sum() < 20:
+            return UNSCREENED
+        undo = np.exp(-_log_survival(self.merits, self.threshold))
+        weights = softmax(self.log_weights)
+        weights = np.minimum(weights, np.quantile(weights[usable], 0.99)) / undo
+
+        def waste(threshold: float) -> float:
+            assert target.guide is not None
+            survival = np.exp(_log_survival(self.merits, threshold))
+            each = target.guide.target.cost * (threshold > UNSCREENED) + survival * target.cost
+            return float((undo @ (weights**2 / survival)) * (undo @ each))
+
+        top = np.quantile(self.merits[usable], [0.3, 0.5, 0.7, 0.8, 0.9, 0.95])
+        return float(min([UNSCREENED, *top, *(top[-1] + [0.4, 0.8])], key=waste))
+
+
+def propose(
+    target: Target,
+    mixture: Mixture,
+    threshold: float,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    tuning: bool = False,
+) -> Proposals:
+    """`count` evaluated proposals. With `tuning`, merits are kept even where nothing is screened."""
+    points, merits, drawn = np.empty((0, target.dimension)), np.empty(0), 0
+    while len(points) < count:
+        wanted = (count - len(points)) * ((drawn + 1) / (len(points) + 1) if drawn else 1)
+        candidates = mixture.propose(rng, int(np.ceil(wanted)))
+        merit = _merits(target, mixture, candidates, tuning or threshold > UNSCREENED)
+        kept = np.log(rng.uniform(size=len(merit))) < _log_survival(merit, threshold)
+        points, merits = np.vstack([points, candidates[kept]]), np.r_[merits, merit[kept]]
+        drawn += len(candidates)
+    cost = target.cost
+    if target.guide and threshold > UNSCREENED:
+        cost += target.guide.target.cost * drawn / len(points)
+    points, merits = points[:count], merits[:count]
+    values = target.values(points)
+    log_weights = values - mixture.log_proposal(points) - _log_survival(merits, threshold)
+    return Proposals(points, values, log_weights, merits, threshold, cost)
+
+
+def log_proposal(target: Target, mixture: Mixture, threshold: float, points: Array) -> Array:
+    """The density that `propose` draws from, up to the constant that its weights leave out."""
+    merits = _merits(target, mixture, points, threshold > UNSCREENED)
+    return mixture.log_proposal(points) + _log_survival(merits, threshold)
+
+
+def _merits(target: Target, mixture: Mixture, points: Array, needed: bool) -> Array:
+    if target.guide is None or not needed:
+        return np.zeros(len(points))
+    columns = target.guide.columns
+    seen = points[:, columns]
+    return target.guide.target.values(seen) - mixture.marginal(columns).log_proposal(seen)
+
+
+def _log_survival(merits: Array, threshold: float) -> Array:
+    if threshold == UNSCREENED:
+        return np.zeros(len(merits))
+    return np.clip(merits - threshold, _LOG_LEAST_SURVIVAL, 0.0)
