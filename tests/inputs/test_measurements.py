@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +168,25 @@ def test_held_out_values_do_not_reach_the_fitted_covariance(load):
     np.testing.assert_array_equal(
         observed(load(table, **fields)).covariance, data.observations.covariance
     )
+
+
+def test_spoiling_cells_never_silently_loses_or_changes_another_row(load, write):
+    generator = random.Random(0)
+    junk = ["", "NA", "-", "oops", "m", ">1", "#", "#1", '"', "a b", "a,b", "a;b", "x", "(s)", "*"]
+    for _ in range(400):
+        rows = [[f"n{i}", f"{i}.5", f"{i}.25", "0.1"] for i in range(generator.choice([2, 3, 8]))]
+        spoilt = generator.choice([0, 0, 1, len(rows) - 1])
+        for column in generator.sample(range(4), generator.randint(1, 4)):
+            rows[spoilt][column] = generator.choice(junk)
+        head = generator.choice(["", "# ", "A title\n"])
+        separator = generator.choice([",", ";", "\t", " ", "  "])
+        text = head + "\n".join(map(separator.join, [["name", "x", "y", "e"], *rows]))
+        try:
+            dataset = load(write(text), error="e")
+        except InputError:
+            continue
+        got = observed(dataset)
+        assert (got.output == got.inputs.x - 0.25).all(), text
+        assert set(got.output) >= {i + 0.25 for i in range(len(rows)) if i != spoilt}, text
+        held_numbers = any(cell.endswith("5") for cell in rows[spoilt])
+        assert len(got.output) == len(rows) or dataset.notes or not held_numbers, text

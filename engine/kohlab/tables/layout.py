@@ -88,9 +88,14 @@ def build_table(grid: Grid) -> Table:
             names.append(name)
             columns.append(column)
             unit_cells.append(_bare_unit(units.cells[position : position + 1]) if units else "")
+    titles = [line for line in top[:start] if line not in (header, units) and any(line.cells)]
+    # A title that holds numbers, or is not above a header, might have been a row.
+    end = header.number if header else 0
+    if doubtful := [t.number for t in titles if t.number > end or any(map(looks_numeric, t.cells))]:
+        notes.append(f"{grid.name}, row {listed(doubtful)}: read as a title, not as data.")
     if units and not units.commented:
         notes.append(f"{grid.name}, row {units.number}: read as units. They are not converted.")
-    notes += _commented_rows(grid, header, numbers, len(columns))
+    notes += _commented_rows(grid, header, numbers)
     return Table(
         grid.name, names, columns, numbers, units=unit_cells, notes=notes, separator=grid.separator
     )
@@ -271,15 +276,12 @@ def _check_lengths(
     return []
 
 
-def _commented_rows(
-    grid: Grid, header: _Line | None, numbers: NDArray[np.int64], width: int
-) -> list[str]:
-    """A note on comments that look like rows, since a label may start with # too."""
+def _commented_rows(grid: Grid, header: _Line | None, numbers: NDArray[np.int64]) -> list[str]:
+    """A note on comments among the rows that hold numbers, since a label may start with # too."""
     if not len(numbers) or not len(grid.comments):
         return []
     gap = r"\s+" if grid.separator == " " else f"[{grid.separator or chr(9)}]"
     like_a_row = matches(grid.comments, rf"{gap} *[-+]?\.?[0-9]")
-    like_a_row &= pc.count_substring_regex(grid.comments, gap).to_numpy() >= width - 1
     like_a_row &= grid.comment_numbers > (header.number if header else numbers[0])
     rows = grid.comment_numbers[like_a_row]
     shown = listed(rows[:6], total=len(rows))
