@@ -126,11 +126,20 @@ class Block:
         self._session.param.trigger("fields_shown")
 
 
-def folded(session: Session, title: str, build: Callable[[Block], list[Any]]) -> pn.Column:
-    """Settings that most people never need. They are built only when unfolded."""
+def folded(
+    session: Session, title: str, build: Callable[[Block], list[Any]], in_use: Iterable[Key] = ()
+) -> pn.Column:
+    """Settings that most people never need. They are built only when unfolded.
+
+    The title says so if any of the keys `in_use` is set, so that no setting acts unseen.
+    """
+    keys = list(in_use)
 
     def label() -> str:
-        return f"{'▾' if title in session.opened else '▸'} {title}"
+        if title in session.opened:
+            return f"▾ {title}"
+        used = any(session.draft.get(key) is not None for key in keys)
+        return f"▸ {title}{' (in use)' if used else ''}"
 
     def toggle() -> None:
         session.opened ^= {title}
@@ -148,6 +157,9 @@ class Form:
 
     def __init__(self, session: Session, key: Key, schema: type[BaseModel]) -> None:
         self.session, self.key, self._schema = session, key, schema
+
+    def keys(self, *names: str) -> list[Key]:
+        return [(*self.key, name) for name in names]
 
     def get(self, name: str) -> Any:
         return self.session.draft.get((*self.key, name), self._default(name))

@@ -5,7 +5,7 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
-from bokeh.models import DataRange1d
+from bokeh.models import BoxZoomTool, CustomJS, DataRange1d
 
 from kohlab_dashboard.parts.layout import column, empty, html
 
@@ -28,9 +28,10 @@ class Plot:
         """Draw a figure: in place if it has the `subject` and the layers of the one before."""
         showing = (subject, tuple(figure.keys()))
         if subject is not None and showing == self._showing:
-            for layer, drawn in zip(figure, self._plot.subplots.values(), strict=True):
-                if not isinstance(layer, hv.Annotation):
-                    drawn.handles["source"].data = drawn.get_data(layer, {}, {})[0]
+            with pn.io.unlocked():  # Panel calls a widget's watchers without Bokeh's lock
+                for layer, drawn in zip(figure, self._plot.subplots.values(), strict=True):
+                    if not isinstance(layer, hv.Annotation):
+                        drawn.handles["source"].data = drawn.get_data(layer, {}, {})[0]
             return
         self._plot, self._showing = hv.renderer("bokeh").get_plot(figure), showing
         from_zero: Any = {"start": 0} if self._plot.ylim[0] == 0 else {}
@@ -39,6 +40,7 @@ class Plot:
             x_range=DataRange1d(range_padding=0.05),
             y_range=DataRange1d(range_padding=0.08, **from_zero),
         )
+        _zoom_by_mouse(self._plot.state)
         # Out of the flow, so that the box sizes the plot and never the plot its box.
         self._plot.state.styles = {"position": "absolute", "width": "100%", "height": "100%"}
         self.panel[:] = [pn.pane.Bokeh(self._plot.state, sizing_mode="stretch_both", margin=0)]
@@ -47,3 +49,10 @@ class Plot:
         if self._showing != (title, text):
             self._plot, self._showing = None, (title, text)
             self.panel[:] = [html(empty(title, text), fill=True)]
+
+
+def _zoom_by_mouse(figure: Any) -> None:
+    """Drag to zoom and double-click to go back. A toolbar costs a browser more than its plot."""
+    figure.toolbar_location = None
+    figure.toolbar.active_drag = figure.select_one(BoxZoomTool)
+    figure.js_on_event("doubletap", CustomJS(code="cb_obj.origin.reset.emit()"))

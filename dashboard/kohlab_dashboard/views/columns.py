@@ -18,7 +18,7 @@ from kohlab_dashboard.parts.form import (
 from kohlab_dashboard.parts.layout import WIDE, bar, button, column, empty, heading, html, row
 from kohlab_dashboard.parts.pairs import Typed, pairs
 from kohlab_dashboard.state import guessing
-from kohlab_dashboard.state.draft import tables_in
+from kohlab_dashboard.state.draft import Key, tables_in
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import name_of
 from kohlab_dashboard.views import wording
@@ -51,9 +51,19 @@ def observable_fields(session: Session, block: Block) -> list[Any]:
     return [
         bar(heading("Observable"), observable_picker(session), add),
         *form.essentials(),
-        folded(session, "Errors and covariance", lambda _: form.errors()),
-        folded(session, "Rows: filter, hold out, stack tables", lambda _: form.rows()),
-        folded(session, "Wide campaigns and column names", lambda _: form.campaign()),
+        folded(session, "Errors and covariance", lambda _: form.errors(), form.error_keys()),
+        folded(
+            session,
+            "Rows: filter, hold out, stack tables",
+            lambda _: form.rows(),
+            form.keys("where", "holdout", "categorical"),
+        ),
+        folded(
+            session,
+            "Wide campaigns and column names",
+            lambda _: form.campaign(),
+            form.keys("design", "simulation_columns"),
+        ),
         folded(session, "Name, symbol and units", lambda _: form.naming()),
     ]
 
@@ -87,6 +97,10 @@ class _Columns(Form):
                 classes="stack divided",
             ),
         ]
+
+    def error_keys(self) -> list[Key]:
+        asymmetric = ["error"] if self._error_parts(dict) else []
+        return self.keys("covariance", "normalisation_error", *asymmetric)
 
     def errors(self) -> list[Any]:
         measured = self._columns("observations")

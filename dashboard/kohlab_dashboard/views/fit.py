@@ -52,7 +52,12 @@ class FitPage:
         self._verdict = html(fill=True, classes="scrolls verdict")
 
         parameters = card(
-            bar(heading("Posterior", "over the prior, in grey"), self._pager.panel),
+            bar(
+                heading(
+                    "Posterior", "over the prior, in grey · drag to zoom, double-click to go back"
+                ),
+                self._pager.panel,
+            ),
             row(*(plot.panel for plot in self._densities), fill=True),
             self._path_title,
             self._paths,
@@ -71,7 +76,7 @@ class FitPage:
             bar(self._status, self._resume),
             self._message,
             row(parameters, comparison, fill=True),
-            row(numbers, verdict, height=178),
+            row(numbers, verdict, height=184),
             fill=True,
         )
         self._placeholder = html(_NO_FIT, fill=True)
@@ -116,10 +121,11 @@ class FitPage:
             label = axis_label(name, parameter.symbol, parameter.unit)
             posterior = {} if draws is None else {"posterior": draws}
             above.show(density(posterior, name, parameter, label, legend=False), (run, name))
-            if method == "hmc" and draws is not None:
+            # The first draws come from an approximation, as one chain, and have no trace.
+            if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:
                 below.show(traces(draws, name, label), (run, name))
             elif method == "hmc":
-                below.say("Waiting for the first draws.")
+                below.say("The chains are warming up.")
 
         title: Any = ("Traces", "each chain should wander over the same band")
         if method == "vi":

@@ -79,9 +79,21 @@ class ModelPage:
             column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
             _kernel(form, "kernel", "nu", "Kernel of the emulator"),
             _kernel(form, "discrepancy_kernel", "discrepancy_nu", "Kernel of the discrepancy"),
-            folded(session, "Emulator, kernel forms and means", lambda _: _processes(form)),
-            folded(session, "Noise", lambda _: _noise(form)),
-            folded(session, "Hyperpriors", lambda _: _hyperpriors(fit, form)),
+            folded(
+                session,
+                "Emulator, kernel forms and means",
+                lambda _: _processes(form),
+                form.keys(
+                    "emulator", "kernel_form", "mean", "discrepancy_form", "discrepancy_mean"
+                ),
+            ),
+            folded(session, "Noise", lambda _: _noise(form), form.keys("extra_noise", "noise")),
+            folded(
+                session,
+                "Hyperpriors",
+                lambda _: _hyperpriors(fit, form),
+                [*fit.keys("hyperpriors"), *form.keys("hyperpriors")],
+            ),
         ]
 
     def _fitting(self, _: Block) -> list[Any]:
@@ -94,7 +106,12 @@ class ModelPage:
             fit.number("max_seconds", "Time limit (s)", "Then it stops, and says if it converged."),
             fit.number("seed", "Seed", "The same seed gives the same draws."),
             _constraints(constraints),
-            folded(session, "More about the method", lambda _: _method_options(fit)),
+            folded(
+                session,
+                "More about the method",
+                lambda _: _method_options(fit),
+                fit.keys("chains", "family", "emulator_uncertainty", "predict_at", "phi"),
+            ),
         ]
 
 

@@ -119,7 +119,9 @@ def _prior_fields(
             else:
                 draft.shelve(key)
         if form.key[0] == "observables" and family is None:
-            draft.put(form.key, None)
+            others = draft.get(form.key[:-1])
+            del others[form.key[-1]]
+            draft.put(form.key[:-1], others or None)
         block.rebuild()
 
     needed, optional = PRIOR_FIELDS.get(form.get("prior") or "", ((), ()))

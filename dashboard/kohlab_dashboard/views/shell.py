@@ -85,11 +85,11 @@ class Shell:
             # The browser reports its address once loaded, over anything that was set before.
             pn.state.onload(self._update_link)
 
+    @pn.io.hold(freeze=True)
     def _refresh(self, *_: Any) -> None:
         session, draft = self._session, self._session.draft
         if session.view not in self._pages:
             self._pages[session.view] = PAGES[session.view][1](session)
-            self._body.append(self._pages[session.view].panel)
         for name, page in self._pages.items():
             page.panel.visible = name == session.view
         self._navigation.value = session.view
@@ -101,9 +101,12 @@ class Shell:
         write(self._subject, Markup('<div class="subject"><b>{}</b>{}</div>').format(title, caveat))
         self._follow_run()
         self._show_complaints()
+        if len(self._body) < len(self._pages):  # joined once filled, and so sent in one piece
+            self._body.append(self._pages[session.view].panel)
         if pn.state.loaded:
             self._update_link()
 
+    @pn.io.hold(freeze=True)
     def _follow_run(self, *events: Any) -> None:
         session = self._session
         self._fit.param.update(visible=not session.watch.active, disabled=session.starting)

@@ -135,7 +135,7 @@ def compose(
         title="",
         show_grid=True,
         show_legend=legend,
-        bokeh={"hooks": [_finish_bokeh], "responsive": True, "toolbar": "above"},
+        bokeh={"hooks": [_finish_bokeh], "responsive": True},
         matplotlib={"hooks": [_finish_matplotlib], "aspect": 1.5},
         **options,
     )
@@ -145,7 +145,6 @@ def _finish_bokeh(plot: Any, _: Any) -> None:
     figure = plot.state
     figure.update(outline_line_color=None, min_border=6, min_border_right=14)
     figure.toolbar.update(logo=None, autohide=True, active_scroll=None)
-    figure.toolbar_inner = True
     for grid in figure.grid:
         grid.grid_line_color = _GRID
     for axis in figure.axis:
@@ -162,7 +161,7 @@ def _finish_bokeh(plot: Any, _: Any) -> None:
             major_tick_out=4,
             minor_tick_line_color=None,
         )
-        axis.ticker.desired_num_ticks = 4
+    figure.xaxis.ticker.desired_num_ticks = 4
     for legend in figure.legend:
         legend.update(
             orientation="horizontal",

@@ -1,0 +1,43 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from dashboard.serving import Dashboard, serve
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("home")) as process:
+        yield process
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        reason = "Chromium is not installed"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_tab(browser, server):
+    """Opens tabs, and afterwards checks that neither they nor the server met an error."""
+    context = browser.new_context(viewport={"width": 1280, "height": 720})
+    tabs, logged = [], len(server.log.read_text())
+
+    def open_tab(url=f"http://localhost:{server.port}/dashboard"):
+        tabs.append(Dashboard(context.new_page(), url))
+        return tabs[-1]
+
+    yield open_tab
+    for tab in tabs:
+        if not tab.page.is_closed() and tab.button("Stop").is_visible():
+            tab.button("Stop").click()  # or it would hold the worker through the next tests
+            tab.button("Fit").wait_for()
+    context.close()
+    assert [fault for tab in tabs for fault in tab.faults] == []
+    assert "Traceback" not in server.log.read_text()[logged:]

@@ -1,0 +1,123 @@
+"""A real `panel serve dashboard` on loopback, and a page to drive it with."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+ROOT = Path(__file__).parents[2]
+FIT_TIMEOUT = 240_000  # ms, generous because other tests may share the machine
+expect.set_options(timeout=30_000)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serve(home, *arguments, port=None, module=None, cwd=ROOT):
+    """Yield the server's process, with its `port` and the path of its `log`."""
+    port = port or free_port()
+    command = module or ["panel", "serve", "dashboard", "--address", "127.0.0.1"]
+    if not module:
+        command += ["--allow-websocket-origin", f"localhost:{port}"]
+    log = Path(home) / f"server-{port}.log"
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", *command, "--port", str(port), *arguments],
+            cwd=cwd,
+            env=os.environ | {"KOHLAB_HOME": str(home), "KOHLAB_WORKERS": "1"},
+            stdout=output,
+            stderr=output,
+        )
+    process.port, process.log = port, log
+    try:
+        while True:
+            assert process.poll() is None, log.read_text()
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.05)
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Dashboard:
+    """What a user does on the page. It records script errors and requests to other hosts."""
+
+    def __init__(self, page, url):
+        self.page, self.faults = page, []
+        origin = "/".join(url.split("/")[:3])
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("request", lambda request: self._note_outside(request.url, origin))
+        page.set_default_timeout(30_000)
+        page.goto(url)
+        expect(self.button("2 Model")).to_be_visible(timeout=60_000)
+
+    def _note_outside(self, url, origin):
+        if not url.startswith((origin, "data:", "blob:")):
+            self.faults.append(f"request to {url}")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def go(self, name):
+        self.page.locator(".nav").get_by_role("button", name=name).click()
+
+    def unfold(self, title):
+        self.page.get_by_role("button", name=f"▸ {title}").click()
+
+    def field(self, name):
+        return self.page.locator(f".field-{name}").locator("visible=true")
+
+    def type(self, name, text, index=0):
+        box = self.field(name).nth(index).locator("input")
+        box.fill(text)
+        box.press("Enter")
+
+    def choose(self, name, label, index=0):
+        self.field(name).nth(index).locator("select").select_option(label=label)
+
+    def method(self, label):
+        self.page.locator(".method select").select_option(label=label)
+
+    def drop(self, *paths):
+        self.page.locator("input[type=file]").set_input_files(paths)
+
+    def shows(self, text, timeout=30_000):
+        found = self.page.get_by_text(text).locator("visible=true").first
+        expect(found).to_be_visible(timeout=timeout)
+
+    def reaches(self, state):
+        expect(self.page.locator(f".status[data-state={state}]")).to_be_visible(timeout=FIT_TIMEOUT)
+
+    def plot(self, name):
+        """The id, the x range and a digest of the data of the first plot with this name."""
+        return self.page.evaluate(
+            """name => {
+              const plot = [...Bokeh.documents[0].all_models].find(m => m.toolbar && m.name == name)
+              if (!plot) return null
+              const sources = plot.renderers.filter(r => r.glyph && r.glyph.type != "Segment")
+                .map(r => r.data_source)
+              const ys = sources.flatMap(s => Array.from(s.data.y ?? [])).filter(Number.isFinite)
+              return {id: plot.id, range: [plot.x_range.start, plot.x_range.end],
+                      points: ys.length, sum: ys.reduce((a, b) => a + b, 0)}
+            }""",
+            name,
+        )
+
+    def until(self, condition, seconds=FIT_TIMEOUT / 1000):
+        deadline = time.monotonic() + seconds
+        while not (result := condition()):
+            assert time.monotonic() < deadline, "the page never got there"
+            self.page.wait_for_timeout(100)
+        return result
