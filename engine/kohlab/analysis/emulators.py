@@ -11,10 +11,11 @@ from kohlab.model.emulators.choice import Choice, choose_emulator
 from kohlab.model.size import check_size
 from kohlab.parallel import map_threads, single_threaded_blas
 
-__all__ = ["check_emulators", "choose_emulators", "describe_emulators"]
+__all__ = ["Chooser", "check_emulators", "choose_emulators", "describe_emulators"]
 
 _MOST_ROWS = 5000
 
+Chooser = Callable[[Dataset, str, Callable[[], None]], Choice]
 Check = tuple[pd.DataFrame, dict[str, dict[str, Any]], list[str]]
 
 
@@ -26,10 +27,10 @@ def check_emulators(dataset: Dataset) -> Check:
 
 
 def choose_emulators(
-    dataset: Dataset, tick: Callable[[], None] = lambda: None
+    dataset: Dataset, tick: Callable[[], None] = lambda: None, choose: Chooser = choose_emulator
 ) -> dict[str, Choice]:
     names = [name for name, data in dataset.observables.items() if data.simulations]
-    choices = map_threads(lambda name: choose_emulator(dataset, name, tick), names)
+    choices = map_threads(lambda name: choose(dataset, name, tick), names)
     return dict(zip(names, choices, strict=True))
 
 

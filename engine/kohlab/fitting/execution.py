@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from kohlab.analysis.emulators import choose_emulators, describe_emulators
+from kohlab.analysis.emulators import Chooser, choose_emulators, describe_emulators
 from kohlab.analysis.predictions import at_measurements, compare
 from kohlab.analysis.summary import Outcome, summarise
 from kohlab.data.types import Dataset
@@ -15,6 +15,7 @@ from kohlab.fitting.live import history_rmses
 from kohlab.fitting.monitor import Ended, Monitor, draws_table
 from kohlab.model.assembly import assemble, for_prediction
 from kohlab.model.direct import DirectSimulator
+from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choice
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.parallel import single_threaded_blas
@@ -32,17 +33,19 @@ def execute(
     trusted: Problem | None = None,
     dataset: Dataset | None = None,
     on_progress: Callable[[files.Progress], None] | None = None,
+    choose: Chooser = choose_emulator,
 ) -> None:
     """Fit a queued run, or go on with one that was cut short.
 
     `trusted` is the only source of Python simulators. `dataset` saves reading the tables again.
+    `choose` supplies the emulators that the run does not hold yet.
     """
     if run.summary()["status"] == "converged":
         raise InputError(f"{run.folder} has already converged.")
     with RunWriter(run) as writer, single_threaded_blas():
         monitor = Monitor(writer, on_progress)
         try:
-            _fit(dataset or run.dataset, trusted, monitor)
+            _fit(dataset or run.dataset, trusted, monitor, choose)
         except Ended:  # before there was anything to keep
             writer.progress(state="stopped", stage="Stopped", seconds_left=None)
         if on_progress:
@@ -64,16 +67,21 @@ def warm_up() -> None:
         state.advance(normal, Goal(1))
 
 
-def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor) -> None:
+def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Chooser) -> None:
     writer, fit = monitor.writer, dataset.problem.fit
+
+    def held_or_new(dataset: Dataset, name: str, tick: Callable[[], None]) -> Choice:
+        saved = writer.run.arrays(files.emulator_name(list(dataset.observables).index(name)))
+        return restore_choice(dataset, name, saved) if saved else choose(dataset, name, tick)
+
     check_size(dataset)
     if any(data.simulations for data in dataset.observables.values()):
         monitor.stage("Fitting the emulators", 0.03)
-    choices = choose_emulators(dataset, monitor.tick)
+    choices = choose_emulators(dataset, monitor.tick, held_or_new)
     check, emulators, reasons = describe_emulators(dataset, choices)
     for number, name in enumerate(dataset.observables):
         if name in choices:
-            writer.arrays(files.emulator_name(number), choices[name].emulator.saved())
+            writer.arrays(files.emulator_name(number), choices[name].saved())
     if choices:
         writer.tables(emulator_check=check)
     posterior = assemble(dataset, {name: c.emulator for name, c in choices.items()}, trusted)

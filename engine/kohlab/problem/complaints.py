@@ -5,7 +5,16 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from kohlab.errors import Complaint
-from kohlab.problem.schema import FitSettings, Hyperpriors, Observable, Parameter, Prior, Problem
+from kohlab.problem.schema import (
+    Change,
+    FitSettings,
+    Hyperpriors,
+    Observable,
+    Parameter,
+    Prior,
+    Problem,
+    Sweep,
+)
 from kohlab.problem.wording import quoted, suggestion
 
 __all__ = ["complaints_from"]
@@ -14,6 +23,9 @@ _SECTIONS: dict[tuple[type, str], type[BaseModel]] = {
     (Problem, "parameters"): Parameter,
     (Problem, "observables"): Observable,
     (Problem, "fit"): FitSettings,
+    (Problem, "sweep"): Sweep,
+    (Sweep, "vary"): Change,
+    (Change, "parameters"): Parameter,
     (Observable, "hyperpriors"): Hyperpriors,
     **{(Hyperpriors, name): Prior for name in Hyperpriors.model_fields},
 }
@@ -55,7 +67,7 @@ def _locate(location: tuple[Any, ...]) -> tuple[tuple[str, ...], type[BaseModel]
     parts, used = tuple(map(str, location)), 0
     while used < len(parts):
         inner = _SECTIONS.get((section, parts[used]))
-        used += 2 if inner in (Parameter, Observable) else 1
+        used += 3 if inner is Change else 2 if inner in (Parameter, Observable) else 1
         if inner is None or used >= len(parts):
             break
         section = inner

@@ -197,6 +197,10 @@ def _to_toml(problem: Problem) -> str:
         sections[f"observables.{_toml_key(name)}"] = observable
     always = problem.fit.model_dump(include={"scheme", "discrepancy", "method", "seed"})
     sections["fit"] = always | content.pop("fit", {})
+    if (sweep := content.pop("sweep", None)) is not None:
+        sections["sweep"] = sweep
+        for name, choices in sweep.pop("vary", {}).items():
+            sections[f"sweep.vary.{_toml_key(name)}"] = choices
     blocks = [_toml_pairs({"title": problem.title} | content)]
     blocks += [[f"[{name}]", *_toml_pairs(section)] for name, section in sections.items()]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"

@@ -9,13 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 __all__ = [
     "PRIOR_FIELDS",
+    "SOURCE_KEYS",
     "AsymmetricError",
+    "Change",
     "FitSettings",
     "Hyperpriors",
     "Observable",
     "Parameter",
     "Prior",
     "Problem",
+    "Sweep",
 ]
 
 Positive = Annotated[float, Field(gt=0)]
@@ -32,6 +35,9 @@ EmulatorName = Literal["auto", "dense", "sparse", "shared", "per_point", "compon
 Scheme = Literal["modular", "integrated"]
 Discrepancy = Literal["gp", "none"]
 Method = Literal["hmc", "vi", "map", "chi2", "l2", "ko"]
+
+# The keys of an observable that name a file.
+SOURCE_KEYS = ("observations", "test", "simulations", "design", "covariance", "simulator")
 
 # For each family: the fields that it needs, and those that it may have.
 PRIOR_FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -208,6 +214,30 @@ class FitSettings(Section):
     phi: Positive | None = None
 
 
+class Change(Section):
+    """One choice of a sweep. A parameter is replaced whole; other settings one by one."""
+
+    fit: dict[str, Any] = {}
+    parameters: dict[str, Parameter] = {}
+    observables: dict[str, dict[str, Any]] = {}
+
+    @model_validator(mode="after")
+    def _names_no_file(self) -> Self:
+        for settings in self.observables.values():
+            if named := [key for key in SOURCE_KEYS if key in settings]:
+                raise ValueError(f"a sweep cannot change {named[0]}")
+        return self
+
+
+class Sweep(Section):
+    """A grid of fits: each variant, with each choice of everything that is varied."""
+
+    variants: list[str] | None = None
+    vary: dict[str, Annotated[dict[str, Change], Field(min_length=1)]] = {}
+    # A fit is left out if it has all the choices of one of these lists.
+    skip: list[Annotated[list[str], Field(min_length=1)]] = []
+
+
 class Problem(Section):
     """Everything that a fit needs."""
 
@@ -219,6 +249,7 @@ class Problem(Section):
     parameters: Annotated[dict[str, Parameter], Field(min_length=1)]
     observables: Annotated[dict[str, Observable], Field(min_length=1)]
     fit: FitSettings = FitSettings()
+    sweep: Sweep | None = None
 
     def with_settings(self, **settings: Any) -> Self:
         """A copy with some of `[fit]` replaced."""

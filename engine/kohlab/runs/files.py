@@ -1,7 +1,8 @@
 """The files of a run folder, and how to replace one without ever leaving half of it."""
 
+import hashlib
 import json
-import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ PROGRESS = "progress.json"
 SUMMARY = "summary.json"
 POSTERIOR = "posterior.nc"
 LOCK = "fit.lock"
+INFO_LOCK = "run.lock"
 STOP = "stop"
 
 State = Literal["queued", "running", "finished", "stopped", "failed", "interrupted"]
@@ -49,11 +51,21 @@ def arrays_path(folder: Path, name: str) -> Path:
     return folder / "state" / f"{name}.npz"
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def leftovers(folder: Path) -> list[Path]:
+    """The scratch files of a fit that was killed while it wrote."""
+    return [path for path in folder.rglob(f".{'[0-9a-f]' * 8}.*") if not path.name.endswith(INFO)]
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is whole."""
     path.parent.mkdir(exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     try:
         yield scratch
         scratch.replace(path)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from kohlab.errors import InputError
 from kohlab.runs import files
+from kohlab.runs.describe import describe
 from kohlab.runs.files import Progress
+from kohlab.runs.records import check_record
+from kohlab.runs.text import Block, as_html, as_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,17 +33,48 @@ class Run:
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).resolve()
-        if not (self.folder / files.INFO).is_file():
+        if not os.path.isfile(self.folder / files.INFO):
             raise InputError(f"{folder} is not a run: it has no {files.INFO}.")
-        version = self.info.get("format_version")
-        if version != files.FORMAT_VERSION:
-            raise InputError(
-                f"{folder} has run format {version}, and this kohlab reads format "
-                f"{files.FORMAT_VERSION}. Upgrade kohlab to open it."
-            )
+        self._json(files.INFO)
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"
+
+    def __str__(self) -> str:
+        return as_text(self.described())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.described())
+
+    def described(self) -> list[Block]:
+        """The summary as paragraphs and tables, for `kohlab.runs.text` to lay out."""
+        return describe(self.summary(), self.name, self.note)
+
+    @property
+    def name(self) -> str:
+        return self.info["name"]
+
+    @property
+    def note(self) -> str:
+        return self.info["note"]
+
+    def rename(self, name: str) -> None:
+        """Change the name that is shown. The folder stays where it is."""
+        if not name.strip():
+            raise InputError("A run's name cannot be blank.")
+        self._edit(name=name.strip())
+
+    def annotate(self, note: str) -> None:
+        self._edit(note=note)
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """One row for each free parameter, with the run's `status` beside its numbers."""
+        import pandas as pd
+
+        summary = self.summary()
+        table = pd.DataFrame.from_dict(summary["parameters"], orient="index", dtype=float)
+        return table.rename_axis("parameter").assign(status=summary["status"])
 
     @property
     def info(self) -> dict[str, Any]:
@@ -50,6 +85,7 @@ class Run:
     def problem(self) -> Problem:
         from kohlab.problem.file import load_confined
 
+        self._verify(files.PROBLEM)
         # The simulator's name is kept as text. Nothing imports it from here.
         return load_confined(self.folder / files.PROBLEM, allow_simulator=True)
 
@@ -57,6 +93,7 @@ class Run:
     def dataset(self) -> Dataset:
         from kohlab.data.load import load_data
 
+        self._verify("tables/")
         return load_data(self.problem)
 
     def progress(self) -> Progress:
@@ -67,14 +104,15 @@ class Run:
             # A fit holds the lock for as long as its process lives.
             with FileLock(self.folder / files.LOCK, blocking=False):
                 progress = Progress(**self._json(files.PROGRESS))
-        except Timeout:
+        except OSError:  # the lock is held, or the folder is read-only and there is no telling
             return progress
         return replace(progress, state="interrupted") if progress.state == "running" else progress
 
     def summary(self) -> dict[str, Any]:
         """Status, verdict, parameters and checks. Until there is a result, the state alone."""
         progress = self.progress()
-        if progress.state in ("finished", "stopped") and (self.folder / files.SUMMARY).exists():
+        stopped_late = progress.state == "stopped" and (self.folder / files.SUMMARY).exists()
+        if progress.state == "finished" or stopped_late:
             return self._json(files.SUMMARY)
         return {
             "status": progress.state,
@@ -109,16 +147,19 @@ class Run:
             raise self._damaged(path, error) from error
 
     def posterior(self) -> xr.DataTree:
-        """All draws, in the groups `posterior`, `hyperparameters` and `sample_stats`."""
+        """All draws, in the groups `posterior`, `hyperparameters` and `sample_stats`.
+
+        A slash in a name is written `%2F` there; `kohlab.runs.names.from_netcdf` undoes that.
+        """
         import xarray as xr
 
         path = self.folder / files.POSTERIOR
-        if not path.exists():
-            raise InputError(f"{self.folder} has no draws: it is {self.progress().state}.")
+        if not path.exists() and (state := self.progress().state) != "finished":
+            raise InputError(f"{self.folder} has no draws yet. Its state is: {state}.")
         try:
             with xr.open_datatree(path, engine="h5netcdf") as tree:
                 return tree.load()
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise self._damaged(path, error) from error
 
     def predict(
@@ -139,15 +180,51 @@ class Run:
 
     def request_stop(self) -> None:
         """Ask the fit to end early and keep what it has."""
-        (self.folder / files.STOP).touch()
+        with files.replacing(self.folder / files.STOP) as scratch:
+            scratch.touch()
+
+    def withdraw_stop(self) -> None:
+        (self.folder / files.STOP).unlink(missing_ok=True)
+
+    @property
+    def resumable(self) -> bool:
+        """Whether the fit has more to do: it never ended, or it ended for want of time."""
+        if self.progress().state != "finished":
+            return True
+        unfinished = files.arrays_path(self.folder, "checkpoint").exists()
+        return self.summary()["status"] != "converged" and unfinished
+
+    def _edit(self, **changes: str) -> None:
+        with FileLock(self.folder / files.INFO_LOCK):
+            files.write_json(self.folder / files.INFO, self.info | changes)
+
+    def _verify(self, prefix: str) -> None:
+        """A table or problem file that was cut short would still read, as another one."""
+        for name, expected in self.info.get("checksums", {}).items():
+            if name.startswith(prefix):
+                path = self.folder / name
+                if not (os.path.isfile(path) and path.resolve().is_relative_to(self.folder)):
+                    raise self._damaged(path, "it is missing")
+                if files.checksum(path) != expected:
+                    raise self._damaged(path, "it has changed since the run was made")
 
     def _json(self, name: str) -> Any:
         try:
-            return json.loads((self.folder / name).read_text(encoding="utf-8"))
-        except (OSError, ValueError) as error:
+            content = json.loads((self.folder / name).read_text(encoding="utf-8"))
+            # Before its shape is checked, since a newer format may have any other.
+            version = content.get("format_version") if isinstance(content, dict) else None
+            if not isinstance(version, int) or version == files.FORMAT_VERSION:
+                check_record(name, content)
+                return content
+        except (OSError, ValueError, RecursionError) as error:
             raise self._damaged(self.folder / name, error) from error
+        raise InputError(
+            f"{self.folder} has run format {version}, and this kohlab reads format "
+            f"{files.FORMAT_VERSION}. Upgrade kohlab to open it."
+        )
 
-    def _damaged(self, path: Path, error: Exception) -> InputError:
+    def _damaged(self, path: Path, error: Exception | str) -> InputError:
+        error = "it is missing" if isinstance(error, FileNotFoundError) else error
         return InputError(
             f"The run {self.folder} is damaged: {path.name} cannot be read ({error})."
         )

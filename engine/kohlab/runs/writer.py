@@ -1,9 +1,12 @@
 """Creating a run folder, and writing to it during a fit."""
 
+import io
+import os
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -19,38 +22,78 @@ from kohlab.errors import FitError, InputError
 from kohlab.problem.file import save_problem
 from kohlab.problem.schema import Problem
 from kohlab.runs import files
+from kohlab.runs.faults import explained
+from kohlab.runs.names import check_names, to_netcdf
 from kohlab.runs.run import Run
 
-__all__ = ["RunWriter", "create_run"]
+__all__ = ["RunWriter", "create_run", "new_run"]
 
 _LIBRARIES = ("kohlab", "numpy", "scipy", "pandas", "tensorflow", "tensorflow-probability")
 
 
 def create_run(problem: Problem, folder: str | Path, *, name: str | None = None) -> Run:
     """Make a queued run that holds the problem and copies of its tables."""
+    check_names(problem)
     folder = Path(folder).resolve()
+    try:
+        _refuse_taken(folder)
+        _assemble(problem, folder, name or folder.name)
+    except OSError as error:
+        if fault := explained(error):
+            raise fault from error
+        with suppress(OSError):
+            _refuse_taken(folder)  # another process got there first
+        raise InputError(f"No run can be made at {folder}: {error.strerror}.") from error
+    return Run(folder)
+
+
+@contextmanager
+def new_run(problem: Problem, folder: str | Path) -> Iterator[Run]:
+    """`create_run`, undone if the fit inside the block refuses its input."""
+    folder = Path(folder).resolve()
+    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
+    run = create_run(problem, folder)
+    try:
+        yield run
+    except InputError:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+        raise
+
+
+def _refuse_taken(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists, and is never overwritten. Choose another name.")
+    if folder.exists() and folder.samefile("."):
+        raise InputError(f"{folder} is the present folder. Name a new one inside it.")
+
+
+def _assemble(problem: Problem, folder: Path, name: str) -> None:
+    """Build the run out of sight, so that it appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(prefix=".new-", dir=folder.parent))
     try:
         draft = scratch / "run"
         draft.mkdir()
         save_problem(problem, draft)
+        copies = sorted(path for path in draft.rglob("*") if path.is_file())
         info = {
             "format_version": files.FORMAT_VERSION,
-            "name": name or folder.name,
+            "name": name,
             "note": "",
             "created": datetime.now(UTC).isoformat(),
             "seed": problem.fit.seed,
             "versions": {library: version(library) for library in _LIBRARIES},
+            "checksums": {p.relative_to(draft).as_posix(): files.checksum(p) for p in copies},
         }
         files.write_json(draft / files.INFO, info)
         files.write_json(draft / files.PROGRESS, asdict(files.Progress()))
         draft.rename(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return Run(folder)
 
 
 class RunWriter:
@@ -64,25 +107,53 @@ class RunWriter:
         self._started = time.monotonic() - self.started_at
 
     def __enter__(self) -> Self:
+        folder = self.run.folder
+        if link := next((path for path in folder.rglob("*") if path.is_symlink()), None):
+            raise InputError(f"{link} is a link, and a fit writes only inside its own run.")
         try:
             self._lock.acquire(timeout=1)
         except Timeout:
-            raise InputError(f"{self.run.folder} is being fitted by another process.") from None
-        if self.current.state != "queued":
-            (self.run.folder / files.STOP).unlink(missing_ok=True)
-        self.progress(state="running", stage="Starting", message=None)
+            raise InputError(f"{folder} is being fitted by another process.") from None
+        try:
+            if self.run.progress().revision != self.current.revision:
+                raise InputError(f"{folder} has just been fitted by another process.")
+            self._before = self.current
+            for path in files.leftovers(folder):
+                path.unlink(missing_ok=True)
+            if self.current.state != "queued":
+                self.run.withdraw_stop()
+            self.progress(state="running", stage="Starting", message=None)
+        except BaseException as error:
+            self._lock.release()
+            if fault := explained(error):
+                raise fault from error
+            raise
         return self
 
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        fault = explained(error)
         try:
-            if isinstance(error, Exception):
-                explained = isinstance(error, InputError | FitError)
-                message = str(error) if explained else f"{type(error).__name__}: {error}"
-                self.progress(state="failed", message=message, seconds_left=None)
+            # On a full disk not even this can be written, and the run then shows as interrupted.
+            with suppress(OSError):
+                self.run.withdraw_stop()
+                self._record(fault or error)
         finally:
             self._lock.release()
+        if fault:
+            raise fault from error
+
+    def _record(self, error: BaseException | None) -> None:
+        if isinstance(error, InputError) and self._before.state != "queued":
+            # A resumption that was refused leaves the run, and any result, as it was.
+            files.write_json(self.run.folder / files.PROGRESS, asdict(self._before))
+        elif isinstance(error, Exception):
+            known = isinstance(error, InputError | FitError)
+            message = str(error) if known else f"{type(error).__name__}: {error}"
+            self.progress(state="failed", message=message, seconds_left=None)
+        elif error is not None:
+            error.add_note(f"kohlab.resume({str(self.run.folder)!r}) goes on with this fit.")
 
     @property
     def seconds(self) -> float:
@@ -112,13 +183,16 @@ class RunWriter:
         def dataset(variables: Mapping[str, np.ndarray]) -> xr.Dataset:
             chains, draws = next(iter(variables.values())).shape
             return xr.Dataset(
-                {name: (("chain", "draw"), values) for name, values in variables.items()},
+                {to_netcdf(name): (("chain", "draw"), draw) for name, draw in variables.items()},
                 coords={"chain": np.arange(chains), "draw": np.arange(draws)},
             )
 
         tree = xr.DataTree.from_dict({name: dataset(g) for name, g in groups.items() if g})
+        # Through memory, since HDF5 can crash the process when the disk fills under it.
+        content = io.BytesIO()
+        tree.to_netcdf(content, engine="h5netcdf")
         with files.replacing(self.run.folder / files.POSTERIOR) as scratch:
-            tree.to_netcdf(scratch, engine="h5netcdf")
+            scratch.write_bytes(content.getbuffer())
 
     def finish(self, summary: Mapping[str, Any], *, stopped: bool = False) -> None:
         files.write_json(self.run.folder / files.SUMMARY, summary)

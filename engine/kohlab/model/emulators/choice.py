@@ -17,7 +17,7 @@ from kohlab.model.profiles import profile
 from kohlab.model.size import candidate_kinds
 from kohlab.model.unknowns import hyperpriors
 
-__all__ = ["Choice", "choose_emulator", "restore_emulator"]
+__all__ = ["Choice", "choose_emulator", "fingerprint", "restore_choice", "restore_emulator"]
 
 _DESCRIPTIONS = {
     "dense": "one Gaussian process over inputs and parameters",
@@ -36,6 +36,9 @@ class Choice:
     emulator: Emulator
     reason: str
 
+    def saved(self) -> dict[str, np.ndarray]:
+        return self.emulator.saved() | {"reason": np.array(self.reason)}
+
 
 _choices: OrderedDict[str, Choice] = OrderedDict()
 
@@ -43,7 +46,7 @@ _choices: OrderedDict[str, Choice] = OrderedDict()
 def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lambda: None) -> Choice:
     """Train the candidates and keep the best. Priors of θ and δ do not matter, so it is reused."""
     kinds = candidate_kinds(dataset, name)
-    key = _fingerprint(dataset, name, kinds)
+    key = fingerprint(dataset, name)
     if key not in _choices:
         candidates = [_build(dataset, name, kind) for kind in kinds]
         for candidate in candidates:
@@ -54,6 +57,10 @@ def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lamb
             _choices.popitem(last=False)
     _choices.move_to_end(key)
     return _choices[key]
+
+
+def restore_choice(dataset: Dataset, name: str, saved: Mapping[str, np.ndarray]) -> Choice:
+    return Choice(restore_emulator(dataset, name, saved), str(saved["reason"]))
 
 
 def restore_emulator(dataset: Dataset, name: str, saved: Mapping[str, np.ndarray]) -> Emulator:
@@ -103,11 +110,12 @@ def _explain(dataset: Dataset, name: str, best: Emulator, candidates: list[Emula
     return f"The emulator of {name} is {_DESCRIPTIONS[best.kind]} ({best.kind}), {why}."
 
 
-def _fingerprint(dataset: Dataset, name: str, kinds: list[str]) -> str:
+def fingerprint(dataset: Dataset, name: str) -> str:
+    """Equal for problems whose emulators of `name` would come out the same."""
     settings, simulations = dataset.problem.observables[name], _simulations(dataset, name)
     described = (
         name,
-        kinds,
+        candidate_kinds(dataset, name),
         list(simulations.inputs),
         dataset.observables[name].parameters,
         dataset.problem.fit.hyperpriors,

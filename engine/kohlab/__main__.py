@@ -1,0 +1,3 @@
+from kohlab.cli import main
+
+main()

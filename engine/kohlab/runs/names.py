@@ -1,0 +1,44 @@
+"""Users' names as columns of the result tables and variables of posterior.nc."""
+
+import re
+from urllib.parse import quote, unquote
+
+from kohlab.errors import Complaint, InputError
+from kohlab.problem.schema import Problem
+from kohlab.problem.wording import quoted
+
+__all__ = ["check_names", "from_netcdf", "to_netcdf"]
+
+_COLUMNS = ("chain", "draw", "diverging", "seconds")
+_HIDDEN = ".precision."  # marks the latent variables of Student's t noise
+
+
+def check_names(problem: Problem) -> None:
+    """Refuse names that results could not tell from their own."""
+    complaints = []
+    for section in ("parameters", "observables"):
+        for name in getattr(problem, section):
+            if not name.strip() or not name.isprintable():
+                reason = "is blank or holds a control character"
+            elif _HIDDEN in f"{name}." or (section == "parameters" and name in _COLUMNS):
+                reason = "is one that the results need for themselves"
+            elif section == "parameters" and name.startswith(
+                tuple(f"{observable}." for observable in problem.observables)
+            ):
+                reason = "could be taken for a hyperparameter of an observable"
+            else:
+                continue
+            message = f"{section}: the name {quoted(name)} {reason}. Choose another."
+            complaints.append(Complaint(message, (section, name)))
+    if complaints:
+        raise InputError(*complaints)
+
+
+def to_netcdf(name: str) -> str:
+    """NetCDF takes no slash, control character or leading dot. They are escaped as in a URL."""
+    escaped = re.sub(r"[/\x00-\x1f]|%(?=[0-9A-Fa-f]{2})", lambda m: quote(m[0], safe=""), name)
+    return re.sub(r"^\.", "%2E", escaped)
+
+
+def from_netcdf(name: str) -> str:
+    return unquote(name)

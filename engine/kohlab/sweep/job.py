@@ -1,0 +1,81 @@
+"""One fit, as a worker does it, on this machine or another."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from kohlab.data.types import Dataset
+from kohlab.errors import FitError, InputError
+from kohlab.fitting import execute
+from kohlab.model.emulators.choice import Choice, choose_emulator, fingerprint, restore_choice
+from kohlab.parallel import single_threaded_blas
+from kohlab.problem.schema import Problem
+from kohlab.runs import files
+from kohlab.runs.run import Run
+
+__all__ = ["fit_run", "warm_up"]
+
+_PAUSE = 0.1
+
+
+def warm_up() -> None:
+    """Importing this module is enough. TensorFlow is left to the fits that need it."""
+
+
+def fit_run(
+    folder: Path,
+    trusted: Problem | None = None,
+    emulators: Path | None = None,
+    threads: int | None = None,
+) -> None:
+    """Bring a run to its end. A scheduler may call this again, so it does only what is left."""
+    if not folder.is_dir():
+        raise FitError(
+            f"The worker cannot see {folder}. Every machine needs that folder, at the same path."
+        )
+    if threads:
+        os.environ["KOHLAB_THREADS"] = str(threads)
+    # For good: where fits share a process, the first to end would lift the others' limit.
+    single_threaded_blas()
+    run = Run(folder)
+    while run.progress().state == "running":  # by a worker that its client has lost
+        time.sleep(_PAUSE)
+    if not run.resumable or (folder / files.STOP).exists():
+        return
+    choose = partial(_shared_emulator, emulators) if emulators else choose_emulator
+    try:
+        execute(run, trusted=trusted, choose=choose)
+    except (InputError, FitError):
+        raise
+    except Exception as error:  # as text, or the client might need TensorFlow to read it
+        raise FitError(f"{type(error).__name__}: {error}") from None
+
+
+def _shared_emulator(store: Path, dataset: Dataset, name: str, tick: Callable[[], None]) -> Choice:
+    """The first fit to need an emulator trains it. Others wait for it, and read it."""
+    path = store / f"{version('kohlab')}-{fingerprint(dataset, name)[:20]}.npz"
+    store.mkdir(exist_ok=True)
+    lock = FileLock(path.with_suffix(".lock"))
+    while not lock.is_locked:
+        tick()
+        with suppress(Timeout):
+            lock.acquire(timeout=_PAUSE)
+    try:
+        try:
+            with np.load(path, allow_pickle=False) as saved:
+                return restore_choice(dataset, name, dict(saved))
+        except (OSError, ValueError, EOFError, KeyError, BadZipFile):  # absent, or damaged
+            choice = choose_emulator(dataset, name, tick)
+        with files.replacing(path) as scratch:
+            np.savez(scratch, allow_pickle=False, **choice.saved())
+        return choice
+    finally:
+        lock.release()
