@@ -6,7 +6,9 @@ its module and put its name in COMMANDS.
 """
 
 import io
+import os
 import sys
+import threading
 from importlib import import_module
 
 import typer
@@ -42,4 +44,11 @@ for _name in COMMANDS:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # δ must not end a command in ASCII
-    app(prog_name="kohlab")
+    try:
+        app(prog_name="kohlab")
+    except SystemExit as ending:
+        # A fit that was stopped early can leave TensorFlow half imported. Do not wait for it.
+        if any(thread.name.startswith("kohlab-import") for thread in threading.enumerate()):
+            sys.stdout.flush()
+            os._exit(int(ending.code or 0))
+        raise

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any
 
@@ -31,14 +32,14 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
     if saved := writer.run.arrays("checkpoint"):
         found = {key: saved.pop(key).tolist() for key in ("modes", "multimodal")}
         anchors = saved.pop("anchors")
-        state = _method(fit)[0].restore(saved)
+        state = _imported(fit, monitor)[0].restore(saved)
     else:
         monitor.stage("Searching for modes", 0.15)
         modes = find_modes(posterior, fit.seed, monitor.tick)
         found = {"modes": len(modes), "multimodal": _separated(posterior, modes)}
         live.publish(Laplace(mixture=mixture_of(modes)).report(goal), 0)
         anchors = mixture_of(modes).normal_draws(np.random.default_rng([fit.seed, 3]), 16)
-        method, options = _method(fit)
+        method, options = _imported(fit, monitor)
         state = method(mixture=mixture_of(modes), **options)
 
     # The budget cannot cut the search short, so that there is always a result to show.
@@ -73,6 +74,16 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
         None if report.centre is None else posterior.named(report.centre[None, None]),
         report.figures | found | {"steps": recorded or state.steps},
     )
+
+
+def _imported(fit: FitSettings, monitor: Monitor) -> tuple[type[State], dict[str, Any]]:
+    """`_method` on another thread, so that Stop is heard during TensorFlow's long import."""
+    thread = ThreadPoolExecutor(1, thread_name_prefix="kohlab-import")
+    job = thread.submit(_method, fit)
+    thread.shutdown(wait=False)
+    while not wait([job], 0.1).done:
+        monitor.tick()
+    return job.result()
 
 
 def _method(fit: FitSettings) -> tuple[type[State], dict[str, Any]]:
