@@ -34,6 +34,7 @@ def verdict(
         *_extrapolation(dataset, draws),
         *_predictions(summary, dataset),
         *_modes(summary),
+        *summary["diagnostics"].get("cautions", []),
     ]
     if summary["status"] != "converged":
         why = {"stopped": "the fit was stopped", "budget": "the time budget ran out"}
@@ -135,7 +136,9 @@ def _predictions(summary: Summary, dataset: Dataset) -> list[str]:
             ("test_coverage_90", data.test, "test"),
             ("loo_coverage_90", data.observations, "fitted"),
         ):
-            if points and _too_few_covered(figures[key], len(points.output)):
+            # L2 and KO presume a biased simulator, and predict with it alone.
+            judged = summary["method"] not in ("l2", "ko")
+            if judged and points and _too_few_covered(figures[key], len(points.output)):
                 plain = dataset.problem.fit.discrepancy == "none"
                 reasons.append(
                     f"The 90% intervals hold only {figures[key]:.0%} of the {what} points of {name}, "

@@ -28,7 +28,10 @@ def candidate_kinds(dataset: Dataset, name: str) -> list[str]:
     design, points = simulations.campaign.output.shape
     if _integrated(dataset) or points == 1 or design > _DENSE_UP_TO:
         return ["shared"]
-    return ["shared", "components"]
+    if points > MOST_COMPONENTS:
+        return ["shared", "components"]
+    # Among few points, components save nothing, so they are tried only while that is cheap.
+    return ["shared", *(["components"] if design <= 300 else []), "per_point"]
 
 
 def estimate(dataset: Dataset) -> tuple[float, float]:
@@ -37,7 +40,8 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
     for name, data in dataset.observables.items():
         count = len(data.observations.output)
         independent = data.simulations is None and data.observations.covariance is None
-        if independent and dataset.problem.fit.discrepancy == "none":
+        fit = dataset.problem.fit
+        if independent and (fit.discrepancy == "none" or fit.method == "chi2"):
             continue
         memory += 2 * 8 * 8 * count**2
         seconds += _EVALUATIONS * linalg.seconds(count**3 / 3, count**2 / 2)

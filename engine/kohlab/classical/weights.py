@@ -1,0 +1,53 @@
+"""Sums of squares of the misses at the observed points, with weights for each observable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kohlab.classical.space import Space
+from kohlab.classical.squares import Squares
+from kohlab.data.types import Array
+from kohlab.model.likelihood import Likelihood
+
+__all__ = ["Weights", "reported", "weighted_misses"]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A covariance, as the variances along some axes."""
+
+    variances: Array
+    axes: Array | None = None  # [observations, axes]; None where the misses are independent
+
+    def rotate(self, misses: Array) -> Array:
+        return misses if self.axes is None else misses @ self.axes
+
+    def __call__(self, misses: Array) -> Array:
+        return self.rotate(misses) / np.sqrt(self.variances)
+
+    def plus(self, variance: float) -> "Weights":
+        return Weights(self.variances + variance, self.axes)
+
+
+def reported(likelihood: Likelihood) -> Weights:
+    """The reported errors, standardised. A point without one has a variance of 1e-12."""
+    if likelihood.correlations is None:
+        return Weights(likelihood.variances)
+    variances, axes = np.linalg.eigh(likelihood.correlations + np.diag(likelihood.variances))
+    return Weights(np.maximum(variances, 1e-14 * variances[-1]), axes)
+
+
+def weighted_misses(space: Space, weights: Mapping[str, Weights]) -> Squares:
+    ends = np.cumsum([space.simulators[name].count for name in weights])[:-1]
+
+    def weigh(misses: Array) -> Array:
+        parts = zip(weights.values(), np.split(misses, ends, axis=-1), strict=True)
+        return np.hstack([weight(part) for weight, part in parts])
+
+    return Squares(
+        space,
+        lambda points: np.hstack([space.misses(name, points) for name in weights]),
+        weigh,
+        sum(space.simulators[name].cost for name in weights),
+    )

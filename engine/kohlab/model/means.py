@@ -1,0 +1,36 @@
+"""The simulator, or its emulator's mean, as a plain function of the free parameters."""
+
+import numpy as np
+import pandas as pd
+
+from kohlab.data.types import Array
+from kohlab.model.emulators.base import Emulator
+from kohlab.model.posterior import Posterior
+
+__all__ = ["SimulatorMean"]
+
+_BATCH_SECONDS = 5e-4  # which keeps a batch in cache
+
+
+class SimulatorMean:
+    """Free parameters [batch, free] to standardised outputs [batch, inputs]; NaN where undefined."""
+
+    def __init__(self, posterior: Posterior, name: str, inputs: pd.DataFrame | None = None) -> None:
+        """By default at the observed inputs."""
+        data, source = posterior.dataset.observables[name], posterior.sources[name]
+        inputs = data.observations.inputs if inputs is None else inputs
+        self.scale, self.count = source.scale, len(inputs)
+        self._parameters = posterior.parameters
+        self._used = posterior.parameters.columns(data.parameters)
+        if isinstance(source, Emulator):
+            self._respond = source.at(inputs, mean_only=True)
+            self.cost = source.mean_cost(self.count)
+        else:
+            self._respond, self.cost = source.at(inputs), source.cost(self.count, False)
+
+    def __call__(self, free: Array) -> Array:
+        theta = self._parameters.complete(free)[:, self._used]
+        step = max(1, int(_BATCH_SECONDS / self.cost))
+        batches = (theta[row : row + step] for row in range(0, len(theta), step))
+        with np.errstate(all="ignore"):
+            return np.vstack([self._respond(batch, None, False).mean for batch in batches])
