@@ -5,12 +5,20 @@ from importlib import import_module
 from threading import Timer
 
 import panel as pn
+from bokeh.models import CustomJS
 
 from kohlab.workers.service import Workers, default_home
 
 __all__ = ["open_page", "start"]
 
 _PAGE_CSS = "html, body { height: 100%; margin: 0; background: #F3F5F8; }"
+_DISCONNECTED = """
+const note = Object.assign(document.createElement("div"), {role: "alert", textContent:
+  "The connection to the server is lost. Reload the page: your set-up and your fit are kept."})
+note.style = `position: fixed; inset: 0; z-index: 9999; display: grid; place-items: center;
+  background: #F3F5F8E0; color: #A8321A; font: 600 16px sans-serif`
+document.body.append(note)
+"""
 
 
 @cache
@@ -34,5 +42,7 @@ def open_page() -> pn.viewable.Viewable:
     query = {
         name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()
     }
+    if document := pn.state.curdoc:
+        document.js_on_event("connection_lost", CustomJS(code=_DISCONNECTED))
     session = Session(_workers(), query, pn.state.curdoc)
     return Shell(session, pn.state.location).panel

@@ -21,6 +21,7 @@ from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.draft import map_tables, recent_drafts
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.shell import Shell
+from kohlab_dashboard.views.wording import PRIORS
 
 CASES = Path(__file__).parents[1] / "cases"
 BALL = [CASES / "ball_drop" / name for name in ("observations.csv", "simulations.csv")]
@@ -184,9 +185,9 @@ def test_fixing_a_parameter_and_freeing_it_again_restores_its_prior(session):
 
 def test_any_walk_through_the_families_leaves_a_valid_prior(session):
     shell, _ = unfold_everything(session)
-    families = list(control(shell, "parameters", "v0", "prior").options.values())
+    families = list(PRIORS)
     for index in np.random.default_rng(0).integers(len(families), size=20):
-        control(shell, "parameters", "v0", "prior").value = families[index]
+        control(shell, "parameters", "v0", "prior").value = PRIORS[families[index]][0]
         assert Parameter(**session.draft.get(("parameters", "v0"))).prior == families[index]
 
 

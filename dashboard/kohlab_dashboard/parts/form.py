@@ -64,12 +64,17 @@ def on_change(widget: Any, action: Then) -> Any:
     return widget
 
 
-def select(options: Mapping[str, Any], value: Any, label: str = "") -> pn.widgets.Select:
+def select(
+    options: Mapping[str, Any], value: Any, action: Then, label: str = ""
+) -> pn.widgets.Select:
     """A menu that offers the present value even if it is no longer among the options."""
     choices = dict(options)
     if value not in choices.values():
         choices = {NOTHING if value is None else as_text(value): value} | choices
-    return pn.widgets.Select(label=label, options=choices, value=value, **WIDE)
+    # The widget holds only labels, since Panel shows the value None as a blank.
+    shown = next(text for text, choice in choices.items() if choice == value)
+    menu = pn.widgets.Select(label=label, options=list(choices), value=shown, **WIDE)
+    return on_change(menu, lambda text: action(choices[text]))
 
 
 class Field(pn.Column):
@@ -121,6 +126,7 @@ class Block:
         self.panel = column() if panel is None else panel
         self.panel[:] = build(self)
 
+    @pn.io.hold()
     def rebuild(self, *_: Any) -> None:
         self.panel[:] = self._build(self)
         self._session.param.trigger("fields_shown")
@@ -203,19 +209,17 @@ class Form:
         then: Then | None = None,
     ) -> Field:
         labels, value = {text: value for value, (text, _) in options.items()}, self.get(name)
-        if buttons:
-            control: Any = pn.widgets.RadioButtonGroup(options=labels, value=value, **WIDE)
-        else:
-            control = select(labels, value, label)
-        field = self.field(
-            name, control, explanation=options[value][1], label=label if buttons else ""
-        )
 
         def choose(value: Any) -> None:
             field.explain(options[value][1])
             self.put(name, value, then)
 
-        on_change(control, choose)
+        if buttons:
+            group = pn.widgets.RadioButtonGroup(options=labels, value=value, **WIDE)
+            control, caption = on_change(group, choose), label
+        else:
+            control, caption = select(labels, value, choose, label), ""
+        field = self.field(name, control, explanation=options[value][1], label=caption)
         return field
 
     def menu(
@@ -228,8 +232,8 @@ class Form:
         then: Then | None = None,
     ) -> Field:
         """One of some columns or tables, or none."""
-        control = select({NOTHING: None, **options}, self.get(name), label)
-        on_change(control, lambda value: self.put(name, value, then))
+        choices = {NOTHING: None, **options}
+        control = select(choices, self.get(name), lambda value: self.put(name, value, then), label)
         return self.field(name, control, explanation=explanation)
 
     def chips(

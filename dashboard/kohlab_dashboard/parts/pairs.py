@@ -47,7 +47,7 @@ def pairs(
             text = as_text(values[index])
             box = pn.widgets.TextInput(value=text, placeholder=side.placeholder, **WIDE)
             return on_change(box, edit)
-        return on_change(select(side, values[index]), edit)
+        return select(side, values[index], edit)
 
     def add(values: list[Any]) -> None:
         def remove() -> None:

@@ -35,9 +35,10 @@ class Plot:
             return
         self._plot, self._showing = hv.renderer("bokeh").get_plot(figure), showing
         from_zero: Any = {"start": 0} if self._plot.ylim[0] == 0 else {}
+        flush = self._plot.padding == (0, 0.1)
         self._plot.state.update(
             name=self.name,
-            x_range=DataRange1d(range_padding=0.05),
+            x_range=DataRange1d(range_padding=0 if flush else 0.05),
             y_range=DataRange1d(range_padding=0.08, **from_zero),
         )
         _zoom_by_mouse(self._plot.state)

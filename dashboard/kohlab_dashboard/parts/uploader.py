@@ -6,16 +6,31 @@ from pathlib import Path
 from typing import Any
 
 import panel as pn
+from markupsafe import Markup
 
 from kohlab import limits
 from kohlab.errors import InputError
+from kohlab_dashboard.parts.layout import column, hint, html
 from kohlab_dashboard.state.session import Session
 
-__all__ = ["MOST_MEGABYTES", "Uploader"]
+__all__ = ["Uploader", "drop_zone"]
 
-MOST_MEGABYTES = limits.MAX_FILE_BYTES // 2**20
 # Files of one drop arrive one by one, and are read together once none has come for this long.
-_QUIET_SECONDS = 0.35
+_QUIET_SECONDS = 0.4
+_ABANDONED_SECONDS = 10.0  # the same, while some file is only partly here
+# By default FilePond sends two files every 0.75 s, and Panel has no setting for it.
+_ALL_AT_ONCE = Markup(
+    "<script>FilePond.setOptions({maxParallelUploads: 1000, itemInsertInterval: 0})</script>"
+)
+
+
+def drop_zone(session: Session) -> pn.Column:
+    formats = (
+        "Measurements and simulations as CSV, text, Excel or Parquet, up to "
+        f"{limits.MAX_FILE_BYTES // 2**20} MB each. "
+        "Or a saved zip, or a problem.toml with its tables."
+    )
+    return column(Uploader(session), html(hint(formats) + _ALL_AT_ONCE), classes="field")
 
 
 class Uploader(pn.widgets.FileDropper):
@@ -47,7 +62,8 @@ class Uploader(pn.widgets.FileDropper):
             self._session.refuse(error)
         self._chunks += 1
         chunks = self._chunks
-        self._session.background.later(_QUIET_SECONDS, lambda: self._hand_over(chunks))
+        wait = _ABANDONED_SECONDS if self._partial else _QUIET_SECONDS
+        self._session.background.later(wait, lambda: self._hand_over(chunks))
 
     def _append(self, name: str, data: bytes, number: int, last: int) -> None:
         if number == 1:

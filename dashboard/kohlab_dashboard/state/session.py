@@ -131,6 +131,7 @@ class Session(param.Parameterized):
     def stop(self) -> None:
         if run := self.watch.run:
             self._attempt(lambda: self.workers.stop(run))
+            self.watch.stopping = True
 
     def resume(self) -> None:
         if run := self.watch.run:

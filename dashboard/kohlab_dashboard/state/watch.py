@@ -41,6 +41,7 @@ class Snapshot:
 
 class RunWatch(param.Parameterized):
     progress: Any = param.Parameter(None, doc="A Progress, or None without a run")
+    stopping: Any = param.Boolean(False, doc="Stop was pressed, and the fit is winding up")
     snapshot: Any = param.Parameter(None, doc="The latest Snapshot")
 
     def __init__(self, workers: Workers, background: Background) -> None:
@@ -55,6 +56,7 @@ class RunWatch(param.Parameterized):
 
     def follow(self, run: Run | None) -> None:
         self._turn += 1
+        self.stopping = False
         if run is not self.run:
             self.run = run
             self.param.update(progress=Progress() if run else None, snapshot=None)
@@ -74,7 +76,10 @@ class RunWatch(param.Parameterized):
             if progress.active:
                 wait = _SECONDS_BETWEEN_LOOKS
                 self._background.later(wait, lambda: self._look(run, turn, progress))
-            self.param.update(progress=progress, **{"snapshot": snapshot} if snapshot else {})
+            if snapshot:
+                self.param.update(progress=progress, snapshot=snapshot)
+            elif progress != self.progress:
+                self.progress = progress
 
         def damaged(error: InputError) -> None:
             if turn == self._turn:

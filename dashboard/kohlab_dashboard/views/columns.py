@@ -81,9 +81,10 @@ class _Columns(Form):
 
     def essentials(self) -> list[Any]:
         measured, has_formula = self._columns("observations"), self.get("formula") is not None
+        stacked = any(isinstance(self.get(name), dict) for name in ("observations", "test"))
         others = [name for name in measured if name != self.get("output")]
         return [
-            row(self._table("observations"), self._table("test")),
+            (column if stacked else row)(self._table("observations"), self._table("test")),
             row(
                 self.menu("output", "Output", measured, then=self._rebuild),
                 self.choice("transform", "Fitted on a scale", wording.TRANSFORMS),
@@ -224,12 +225,23 @@ class _Columns(Form):
         self.put("error", parts[0] if len(parts) == 1 else parts or None)
 
     def _errors(self, columns: list[str]) -> Field:
+        paired = {f"{error['low']} / {error['high']}": error for error in self._error_parts(dict)}
+        sides = {side for error in paired.values() for side in error.values()}
+
+        def put(names: list[str]) -> None:
+            before = self._error_parts(dict)
+            asymmetric = [error for error in before if error not in paired.values()]
+            asymmetric += [error for name, error in paired.items() if name in names]
+            self._put_errors([name for name in names if name not in paired], asymmetric)
+            if asymmetric != before:
+                self._rebuild()
+
         return self.chips(
             "error",
             "Errors, one sd each, added in quadrature",
-            columns,
-            value=self._error_parts(str),
-            put=lambda names: self._put_errors(names, self._error_parts(dict)),
+            [name for name in columns if name not in sides],
+            value=[*self._error_parts(str), *paired],
+            put=put,
         )
 
     def _simulator_switch(self, has_formula: bool) -> Any:

@@ -14,7 +14,6 @@ from kohlab_dashboard.parts.layout import (
     card,
     column,
     empty,
-    heading,
     headline,
     html,
     row,
@@ -47,15 +46,13 @@ class FitPage:
         self._traces = [Plot("trace") for _ in range(_PARAMETERS_SHOWN)]
         self._paths = row(*(plot.panel for plot in self._traces), fill=True)
         self._residuals = Plot("residuals")
-        self._path_title, self._residual_title = html(), html()
+        self._density_title, self._path_title, self._residual_title = html(), html(), html()
         self._table = html(fill=True, classes="scrolls-both parameters")
         self._verdict = html(fill=True, classes="scrolls verdict")
 
         parameters = card(
             bar(
-                heading(
-                    "Posterior", "over the prior, in grey · drag to zoom, double-click to go back"
-                ),
+                self._density_title,
                 self._pager.panel,
             ),
             row(*(plot.panel for plot in self._densities), fill=True),
@@ -112,6 +109,9 @@ class FitPage:
         free = [name for name, parameter in parameters.items() if parameter.fixed is None]
         names = self._pager.page(free, _PARAMETERS_SHOWN)
         method = snapshot.dataset.problem.fit.method
+        kind = "Posterior" if method in ("hmc", "vi", "map") else "Estimate"
+        aside = "over the prior, in grey · drag to zoom, double-click to go back"
+        write(self._density_title, headline(kind, aside))
         for index, (above, below) in enumerate(zip(self._densities, self._traces, strict=True)):
             above.panel.visible = index < len(names)
             below.panel.visible = index < (len(names) if method == "hmc" else 1)

@@ -69,7 +69,7 @@ def verdict(snapshot: Snapshot | None) -> Markup:
 
 def _cells(found: dict[str, Any], *, minor: bool = False) -> list[Markup]:
     sd = found["sd"]
-    if sd:
+    if sd and sd > 1e-14 * abs(found["mean"]):  # less is the rounding of a constant
         value = " ± ".join(with_error(found["mean"], sd))
         ends = [with_error(found[q], sd)[0] for q in ("q05", "q95") if found[q] is not None]
     else:

@@ -79,13 +79,16 @@ class Shell:
         # Last, so that a page has heard of a change before it is asked to show it.
         session.param.watch(self._refresh, [*watched, "edited"], onlychanged=False, precedence=1)
         session.param.watch(self._show_complaints, "fields_shown")
-        session.watch.param.watch(self._follow_run, ["progress", "snapshot"], onlychanged=False)
+        session.watch.param.watch(
+            self._follow_run, ["progress", "snapshot", "stopping"], onlychanged=False
+        )
         self._refresh()
         if location:
             # The browser reports its address once loaded, over anything that was set before.
             pn.state.onload(self._update_link)
 
-    @pn.io.hold(freeze=True)
+    # Never with `freeze`: a pane changed under it fetches its style sheets from the internet.
+    @pn.io.hold()
     def _refresh(self, *_: Any) -> None:
         session, draft = self._session, self._session.draft
         if session.view not in self._pages:
@@ -106,11 +109,13 @@ class Shell:
         if pn.state.loaded:
             self._update_link()
 
-    @pn.io.hold(freeze=True)
+    @pn.io.hold()
     def _follow_run(self, *events: Any) -> None:
         session = self._session
         self._fit.param.update(visible=not session.watch.active, disabled=session.starting)
-        self._stop.visible = session.watch.active
+        stopping = session.watch.stopping
+        label = "Stopping…" if stopping else "Stop"
+        self._stop.param.update(visible=session.watch.active, disabled=stopping, label=label)
         if not events or session.view not in _SETUP_PAGES:
             self._pages[session.view].refresh()
 
@@ -120,7 +125,7 @@ class Shell:
             return
         homeless = place_complaints(self._pages[session.view].panel, session.complaints)
         lines = [session.notice] if session.notice else []
-        if session.view in _SETUP_PAGES:
+        if session.view in _SETUP_PAGES and session.observable:  # an empty page explains itself
             lines += [complaint.message for complaint in homeless]
         box = Markup('<div class="box bad" role="alert">{}</div>').format("\n".join(lines))
         write(self._banner, box if lines else "")

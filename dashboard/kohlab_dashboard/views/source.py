@@ -9,8 +9,8 @@ import panel as pn
 import kohlab_examples
 from kohlab.problem.schema import Problem
 from kohlab_dashboard.parts.form import Block, Form, folded, on_change
-from kohlab_dashboard.parts.layout import WIDE, button, card, column, heading, hint, html, write
-from kohlab_dashboard.parts.uploader import MOST_MEGABYTES, Uploader
+from kohlab_dashboard.parts.layout import WIDE, button, card, heading, hint, html, write
+from kohlab_dashboard.parts.uploader import drop_zone
 from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.draft import recent_drafts
 from kohlab_dashboard.state.session import Session
@@ -25,8 +25,8 @@ class SourceCard:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._example = pn.widgets.Select(
-            options={**{name: name for name in kohlab_examples.names()}, _OWN: None},
-            value=session.draft.example,
+            options=[*kohlab_examples.names(), _OWN],
+            value=session.draft.example or _OWN,
             css_classes=["examples"],
             **WIDE,
         )
@@ -40,16 +40,12 @@ class SourceCard:
         )
         details = Block(session, lambda _: [folded(session, "Title and notes", self._details)])
         session.param.watch(details.rebuild, "reshaped")
-        formats = (
-            "Measurements and simulations as CSV, text, Excel or Parquet, up to "
-            f"{MOST_MEGABYTES} MB each. Or a saved zip, or a problem.toml with its tables."
-        )
         self.panel = card(
             heading("Start from an example"),
             self._example,
             self._description,
             heading("or from your own tables"),
-            column(Uploader(session), html(hint(formats)), classes="field"),
+            drop_zone(session),
             self._save,
             details.panel,
             folded(session, "Recent set-ups", self._recent),
@@ -58,14 +54,14 @@ class SourceCard:
 
     def refresh(self) -> None:
         draft = self._session.draft
-        self._example.value = draft.example
+        self._example.value = draft.example or _OWN
         self._save.disabled = bool(self._session.complaints)
         write(self._description, hint(draft.get(("description",), "")))
 
-    def _choose(self, name: str | None) -> None:
-        if name == self._session.draft.example:
+    def _choose(self, name: str) -> None:
+        if name == (self._session.draft.example or _OWN):
             return
-        if name is None:
+        if name == _OWN:
             self._session.open(loading.blank())
         else:
             self._session.open_example(name)

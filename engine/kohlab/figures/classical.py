@@ -25,7 +25,7 @@ def chi2_surface(surface: pd.DataFrame, xlabel: str, ylabel: str) -> hv.Overlay:
         clim=(0, _DEEPEST_SHADE),
         colorbar=True,
         clabel="Δχ²",
-        bokeh={"line_alpha": 0},
+        bokeh={"line_alpha": 0, "colorbar_opts": {"title_standoff": 8, "width": 12}},
         matplotlib={},
     )
     layers = [shading]

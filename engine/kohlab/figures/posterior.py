@@ -40,7 +40,9 @@ def density(
         layers.append(area(x, y, GREY if draws else BLUE, label="prior", alpha=0.3))
     for run, (x, y) in curves.items():
         layers += [area(x, y, colours[run]), line(x, y, colours[run], label=run)]
-    return compose(layers, label, "density", legend=legend, ylim=(0, None))
+    # A prior that was cut must run off the edges, or it would seem to end there.
+    padding = (0 if draws else 0.05, 0.1)
+    return compose(layers, label, "density", legend=legend, ylim=(0, None), padding=padding)
 
 
 def traces(draws: pd.DataFrame, name: str, label: str) -> hv.Overlay:

@@ -32,6 +32,8 @@ BLUE, ORANGE = PALETTE[:2]
 GREY, INK, _GRID = "#8A94A3", "#1D2733", "#EAEDF1"
 
 Options = Mapping[str, Any]
+_PLAIN = ["dictionary"]  # a DataFrame for each layer would take a quarter of a live update
+_PRINTF: Any = {"@x": "printf", "@y": "printf"}
 
 
 def load_matplotlib() -> None:
@@ -54,7 +56,7 @@ def line(
 ) -> hv.Curve:
     dash = "dashed" if dashed else "solid"
     return styled(
-        hv.Curve((x, y), label=label),
+        hv.Curve((x, y), label=label, datatype=_PLAIN),
         color=colour,
         bokeh={"line_width": width, "line_dash": dash},
         matplotlib={"linewidth": 0.75 * width, "linestyle": dash},
@@ -63,7 +65,7 @@ def line(
 
 def area(x: Any, y: Any, colour: str, *, label: str = "", alpha: float = 0.2) -> hv.Area:
     return styled(
-        hv.Area((x, y), label=label),
+        hv.Area((x, y), label=label, datatype=_PLAIN),
         color=colour,
         alpha=alpha,
         bokeh={"line_alpha": 0},
@@ -84,9 +86,11 @@ def dots(
 ) -> hv.Scatter:
     """Points, which show their `names` on hover."""
     if names is None:
-        points, tools = hv.Scatter((x, y), label=label), []
+        points, tools = hv.Scatter((x, y), label=label, datatype=_PLAIN), []
     else:
-        points = hv.Scatter((x, y, np.asarray(names, object)), "x", ["y", "name"], label=label)
+        points = hv.Scatter(
+            (x, y, np.asarray(names, object)), "x", ["y", "name"], label=label, datatype=_PLAIN
+        )
         # Bokeh escapes what it puts in place of a field, so names stay text.
         tools = [HoverTool(tooltips="<b>@name</b><br>@x{%.4g}, @y{%.4g}", formatters=_PRINTF)]
     return styled(
@@ -98,14 +102,11 @@ def dots(
     )
 
 
-_PRINTF: Any = {"@x": "printf", "@y": "printf"}
-
-
 def error_bars(
     x: Any, low: Any, high: Any, colour: str, *, label: str = "", alpha: float = 0.5
 ) -> hv.Segments:
     return styled(
-        hv.Segments((x, low, x, high), ["x", "y", "x1", "y1"], label=label),
+        hv.Segments((x, low, x, high), ["x", "y", "x1", "y1"], label=label, datatype=_PLAIN),
         color=colour,
         alpha=alpha,
         bokeh={"line_width": 1},
@@ -161,7 +162,7 @@ def _finish_bokeh(plot: Any, _: Any) -> None:
             major_tick_out=4,
             minor_tick_line_color=None,
         )
-    figure.xaxis.ticker.desired_num_ticks = 4
+    figure.xaxis.ticker.desired_num_ticks = 6 if plot.logx else 3
     for legend in figure.legend:
         legend.update(
             orientation="horizontal",
