@@ -1,6 +1,7 @@
 """Serve the dashboard on this machine alone: `python -m kohlab_dashboard`."""
 
 import argparse
+import asyncio
 
 import panel as pn
 
@@ -31,6 +32,7 @@ def main() -> None:
     print(f"kohlab is at http://localhost:{server.port}/ (Ctrl-C stops it)", flush=True)
     if not options.no_browser:
         server.io_loop.add_callback(server.show, "/")
+    asyncio.set_event_loop(server.io_loop.asyncio_loop)  # the loop on which Bokeh awaits SIGTERM
     server.run_until_shutdown()
 
 

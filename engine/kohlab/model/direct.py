@@ -30,7 +30,7 @@ def load_function(reference: str) -> Callable[..., Any]:
         raise InputError(f'simulator = "{reference}": there is no file {path or reference}.')
     try:
         function = runpy.run_path(path).get(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from error
     if not callable(function):
         raise InputError(f"{path} defines no function {name}.")
@@ -99,7 +99,7 @@ class DirectSimulator:
             arguments = {name: column.copy() for name, column in columns.items()}
             try:
                 return self._function(**arguments, **dict(zip(self._names, values, strict=True)))
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 where = ", ".join(f"{n} = {v}" for n, v in zip(self._names, values, strict=True))
                 raise FitError(
                     f"The simulator raised {type(error).__name__} at {where}: {error}"
@@ -117,6 +117,8 @@ class DirectSimulator:
                             f"The simulator returned shape {np.shape(result)} for {count} inputs. "
                             "It must return one number for each."
                         )
+                    if np.asarray(result).dtype.kind not in "fiub":
+                        raise FitError(f"The simulator must return real numbers: {result!r:.60}")
                     row[:] = result
             return results
 
