@@ -36,6 +36,15 @@ class Identifiability:
     ranking: pd.DataFrame | None  # phi, level, objective, for the first parameter with levels
     sentence: str
 
+    def side_by_side(self) -> pd.DataFrame:
+        """`table`, with the mean and sd of the L2 projection and of the posterior in each row."""
+        table = self.table
+        for kind, moments in (("l2", self.l2), ("posterior", self.posterior)):
+            columns = [f"{kind}_mean", f"{kind}_sd"]
+            beside = pd.DataFrame.from_dict(moments, orient="index", columns=columns)
+            table = table.join(beside, on="parameter")
+        return table
+
 
 def identifiability(run: Run, *, problem: Trusted = None) -> Identifiability:
     """The run may be of any method. `problem` supplies Python simulators."""

@@ -18,7 +18,7 @@ from kohlab.runs import files
 from kohlab.runs.names import from_netcdf
 from kohlab.runs.run import Run
 
-__all__ = ["predict", "reopen", "saved_draws"]
+__all__ = ["beside", "chosen_observable", "predict", "reopen", "saved_draws"]
 
 
 def reopen(run: Run, problem: str | Path | Problem | None = None) -> Posterior:
@@ -52,16 +52,22 @@ def predict(
     part: Part,
     problem: str | Path | Problem | None,
 ) -> pd.DataFrame:
-    name = _observable(run, observable)
+    name = chosen_observable(run, observable)
     inputs = load_inputs(run.dataset, name, Path(table) if isinstance(table, str) else table)
     draws = saved_draws(run)
     with single_threaded_blas():
         posterior, used = for_prediction(reopen(run, problem), *draws)
         predicted = at_new_inputs(posterior, name, used, inputs, part)
-    return inputs.reset_index(drop=True).join(predicted, lsuffix="_input")
+    return beside(inputs, predicted)
 
 
-def _observable(run: Run, asked: str | None) -> str:
+def beside(inputs: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """An input that has the name of a result gains the ending `_input`."""
+    renamed = inputs.rename(columns={name: f"{name}_input" for name in results})
+    return renamed.reset_index(drop=True).join(results)
+
+
+def chosen_observable(run: Run, asked: str | None) -> str:
     """By default the first."""
     names = list(run.problem.observables)
     if asked is not None and asked not in names:

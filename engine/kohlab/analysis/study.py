@@ -1,14 +1,27 @@
 """What the questions asked of a finished run have in common."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from kohlab.analysis.reopen import saved_draws
+from kohlab.data.types import Array
 from kohlab.errors import InputError
 from kohlab.problem.schema import Problem
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.runs.run import Run
 
-__all__ = ["BAYESIAN", "Trusted", "free_parameter", "result_of"]
+__all__ = [
+    "BAYESIAN",
+    "Trusted",
+    "check_count",
+    "free_parameter",
+    "parameter_draws",
+    "result_of",
+    "thinned",
+]
 
 # The user's own problem, which alone may supply a Python simulator.
 Trusted: TypeAlias = str | Path | Problem | None
@@ -30,3 +43,21 @@ def free_parameter(run: Run, name: str) -> int:
     if name not in free:
         raise InputError(f"This run has no free parameter {quoted(name)}. {suggestion(name, free)}")
     return free.index(name)
+
+
+def parameter_draws(run: Run) -> dict[str, Array]:
+    """[chains, draws] of each free parameter, in the problem's order."""
+    names, draws = result_of(run)["parameters"], saved_draws(run)[0]
+    return {name: draws[name] for name in names}
+
+
+def thinned(draws: Mapping[str, Array], most: int) -> dict[str, Array]:
+    """At most `most` evenly spaced draws of each unknown, chains joined."""
+    total = next(iter(draws.values())).size
+    rows = np.linspace(0, total - 1, min(most, total)).astype(int)
+    return {name: values.ravel()[rows] for name, values in draws.items()}
+
+
+def check_count(what: str, count: int, most: int, least: int = 1) -> None:
+    if not least <= count <= most:
+        raise InputError(f"The number of {what} must be from {least} to {most:,}, not {count:,}.")

@@ -45,7 +45,9 @@ class KennedyOHagan:
         how = "as you set it" if phi else "which is h^(−1/2) and so grows as the design fills"
         note = f"φ = {used:.4g}, {how}. The fill distance h is {self.fill_distance:.3g}."
         figures = {"phi": used, "fill_distance": self.fill_distance}
-        cautions = self._space.rivals(minima, 1.5 * minima[0].value)
+        # The objective is about 1 for each observation, in units where 4 is 2 sds.
+        count = sum(len(region.points) for region in self._regions.values())
+        cautions = self._space.rivals(minima, (1 + 4 / count) * minima[0].value)
         return Result(minima, minima[0].point[None], figures, [note], cautions)
 
     def minimise(

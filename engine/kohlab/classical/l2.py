@@ -53,11 +53,12 @@ def project(space: Space, truths: Truths) -> Result:
         distance_from(mean + shift).descend(minima[index].point, tolerance=1e-5).point
         for shift, index in zip(shifts, nearest, strict=True)
     ]
+    minima = [replace(minimum, value=minimum.value * unit**2) for minimum in minima]
     return Result(
-        [replace(minimum, value=minimum.value * unit**2) for minimum in minima],
+        minima,
         np.array(draws),
         {"fill_distance": max(region.fill_distance for region in regions.values())},
-        cautions=space.rivals(minima, 1.5 * minima[0].value + 1e-9),
+        cautions=space.rivals(minima, max(minima[nearest.max()].value, 1.1 * minima[0].value)),
     )
 
 

@@ -88,12 +88,14 @@ class Space:
 
     def rivals(self, minima: Sequence[Minimum], below: float) -> list[str]:
         """A caution for each of a few other minima whose objective is under `below`."""
-        return [
-            f"Another minimum fits about as well ({rival.value:.4g} against {minima[0].value:.4g}), "
-            f"at {listed([f'{n} = {v:.4g}' for n, v in zip(self.names, rival.point, strict=True)])}."
-            for rival in minima[1:4]
-            if rival.value < below
-        ]
+        cautions = []
+        for rival in (minimum for minimum in minima[1:4] if minimum.value <= below):
+            where = [f"{n} = {v:.4g}" for n, v in zip(self.names, rival.point, strict=True)]
+            cautions.append(
+                f"Another minimum fits about as well ({rival.value:.4g} against "
+                f"{minima[0].value:.4g}), at {listed(where)}."
+            )
+        return cautions
 
     @cached_property
     def _cube(self) -> Array:

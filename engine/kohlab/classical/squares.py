@@ -12,6 +12,7 @@ from kohlab.classical.result import Minimum
 from kohlab.classical.space import Space
 from kohlab.data.types import Array
 from kohlab.errors import FitError
+from kohlab.inference.mixture import triangular
 from kohlab.model.linearised import tangent
 from kohlab.model.response import Moments
 
@@ -150,7 +151,7 @@ class Squares:
                 f"Fix {'it' if len(involved) == 1 else 'one of them'}, or use a Bayesian method, "
                 "where the prior decides."
             )
-        return axes.T / singular / sizes[:, None]
+        return triangular(axes.T / singular) / sizes[:, None]
 
     def _same(self, worse: Minimum, better: Minimum) -> bool:
         """Whether no hill lies between two points of the same levels."""

@@ -8,7 +8,8 @@ import pandas as pd
 from kohlab.classical.space import Space
 from kohlab.data.types import Array, Dataset
 from kohlab.errors import InputError
-from kohlab.inference.modes import climb, laplace_scale
+from kohlab.inference.climbing import climb
+from kohlab.inference.modes import laplace_scale
 from kohlab.model import linalg
 from kohlab.model.joint import joint_at, root
 from kohlab.model.posterior import Posterior

@@ -25,6 +25,9 @@ COMMANDS = (
     "resume",
     "summary",
     "predict",
+    "identify",
+    "surface",
+    "design",
     "sweep",
 )
 

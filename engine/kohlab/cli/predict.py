@@ -20,6 +20,9 @@ def command(
         Literal["process", "simulator", "discrepancy"],
         Option(help="The process is the simulator plus the discrepancy."),
     ] = "process",
+    draws: Annotated[
+        int | None, Option(metavar="N", help="Give N joint draws, which keep the correlations.")
+    ] = None,
     problem: SimulatorProblem = None,
 ) -> None:
     """Predict at the inputs in a table, as CSV on standard output."""
@@ -28,7 +31,10 @@ def command(
     run = Run(folder)
     with redirect_stdout(sys.stderr):  # a simulator may print
         name = observable or _likeliest(run, table)
-        predicted = run.predict(table, name, part=part, problem=problem)
+        if draws is None:
+            predicted = run.predict(table, name, part=part, problem=problem)
+        else:
+            predicted = run.predict_draws(table, name, draws=draws, part=part, problem=problem)
     warn_about(run)
     show_csv(predicted)
 

@@ -13,7 +13,7 @@ _BATCH_SECONDS = 5e-4  # which keeps a batch in cache
 
 
 class SimulatorMean:
-    """Free parameters [batch, free] to standardised outputs [batch, inputs]; NaN where undefined."""
+    """From [batch, free parameters] to standardised [batch, inputs]; NaN where undefined."""
 
     def __init__(self, posterior: Posterior, name: str, inputs: pd.DataFrame | None = None) -> None:
         """By default at the observed inputs."""

@@ -178,6 +178,20 @@ class Run:
 
         return predict(self, inputs, observable, part, problem)
 
+    def predict_draws(
+        self,
+        inputs: str | Path | pd.DataFrame,
+        observable: str | None = None,
+        *,
+        draws: int = 200,
+        part: Literal["process", "simulator", "discrepancy"] = "process",
+        problem: str | Path | Problem | None = None,
+    ) -> pd.DataFrame:
+        """The inputs, then `draw_1`, `draw_2`…: each one whole curve, with its correlations."""
+        from kohlab.analysis.joint_draws import predict_draws
+
+        return predict_draws(self, inputs, observable, draws=draws, part=part, problem=problem)
+
     def request_stop(self) -> None:
         """Ask the fit to end early and keep what it has."""
         with files.replacing(self.folder / files.STOP) as scratch:

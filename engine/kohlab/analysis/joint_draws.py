@@ -1,0 +1,71 @@
+"""Joint draws at new inputs, for a downstream code that needs the correlations between points."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kohlab.analysis.predictions import Part
+from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
+from kohlab.analysis.study import Trusted, check_count, thinned
+from kohlab.data.load import load_inputs
+from kohlab.errors import InputError
+from kohlab.model import linalg
+from kohlab.model.assembly import for_prediction
+from kohlab.model.joint import joint_at, root
+from kohlab.parallel import map_threads, single_threaded_blas
+from kohlab.runs.run import Run
+
+__all__ = ["MOST_DRAWS", "MOST_POINTS", "predict_draws"]
+
+MOST_POINTS, MOST_DRAWS = 3000, 10_000
+
+_SECONDS = 2.0  # nominal work that decides how many of the fit's draws are mixed
+
+
+def predict_draws(
+    run: Run,
+    table: str | Path | pd.DataFrame,
+    observable: str | None = None,
+    *,
+    draws: int = 200,
+    part: Part = "process",
+    problem: Trusted = None,
+) -> pd.DataFrame:
+    """The inputs, then one column for each draw, in the user's units and without noise."""
+    check_count("draws", draws, MOST_DRAWS)
+    name = chosen_observable(run, observable)
+    inputs = load_inputs(run.dataset, name, Path(table) if isinstance(table, str) else table)
+    if len(inputs) > MOST_POINTS:
+        raise InputError(
+            f"Joint draws take at most {MOST_POINTS:,} points, and the table has {len(inputs):,}. "
+            "Keep only those whose correlations matter, or predict without draws."
+        )
+    rng = np.random.default_rng([run.problem.fit.seed, 4])
+    with single_threaded_blas():
+        posterior, fitted = for_prediction(reopen(run, problem), *saved_draws(run))
+        likelihood = posterior.likelihoods[name]
+        size = len(likelihood.output) + len(inputs)
+        cost = linalg.seconds(size**3, 3 * size**2) + likelihood.source.cost(
+            size, likelihood.inferred
+        )
+        # Where a factor is costly, it serves several draws.
+        most = max(50, int(_SECONDS / cost)) if likelihood.dense else draws
+        theta, values = posterior.arguments(name, thinned(fitted, min(draws, most)))
+        moments = joint_at(likelihood, inputs, part)
+        owners = rng.permutation(np.linspace(0, len(theta), draws, endpoint=False).astype(int))
+        curves = rng.standard_normal((draws, len(inputs)))
+
+        def fill(index: int) -> None:
+            mean, covariance = moments(theta[index], values[index])
+            factor = np.empty((len(inputs), 0)) if covariance is None else root(covariance)
+            own = owners == index
+            curves[own] = mean + curves[own, : factor.shape[1]] @ factor.T
+
+        map_threads(fill, range(len(theta)), cost * likelihood.dense)
+    scale = likelihood.source.scale
+    curves = scale.width * curves if part == "discrepancy" else scale.restore(curves)
+    if run.problem.observables[name].transform == "log10":
+        curves = 10**curves
+    columns = pd.DataFrame(curves.T, columns=[f"draw_{i + 1}" for i in range(draws)])
+    return beside(inputs, columns)

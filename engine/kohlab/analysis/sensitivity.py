@@ -1,0 +1,82 @@
+"""Sobol indices: which parameters move each observable, as they range over their priors."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.sparse.csgraph import connected_components
+from scipy.stats import qmc
+
+from kohlab.analysis.reopen import reopen
+from kohlab.analysis.study import Trusted, result_of
+from kohlab.data.types import Array
+from kohlab.errors import FitError
+from kohlab.model.means import SimulatorMean
+from kohlab.model.prior_draws import PriorDraws
+from kohlab.parallel import single_threaded_blas
+from kohlab.runs.run import Run
+
+__all__ = ["sobol_indices"]
+
+_MOST_POINTS = 100
+_SECONDS = 1.0
+
+
+def sobol_indices(run: Run, *, problem: Trusted = None) -> pd.DataFrame:
+    """First-order and total shares of the simulator's variance, summed over the observed points.
+
+    Indices presume independence, so parameters that a constraint ties share one row.
+    """
+    result_of(run)
+    priors, rows = PriorDraws(run.dataset.parameters, run.problem.constraints), []
+    names, groups = np.array(list(priors.free)), _independent_groups(priors)
+    with single_threaded_blas():
+        posterior = reopen(run, problem)
+        for name, data in run.dataset.observables.items():
+            used = [group for group in groups if set(names[group]) & set(data.parameters)]
+            if not used:
+                continue
+            inputs = data.observations.inputs
+            inputs = inputs.iloc[np.random.default_rng(0).permutation(len(inputs))[:_MOST_POINTS]]
+            simulator = SimulatorMean(posterior, name, inputs)
+            power = int(np.clip(np.log2(_SECONDS / simulator.cost / (len(used) + 2)), 9, 12))
+            a, b = _two_samples(priors, 2**power, run.problem.fit.seed)
+            mixed = (np.where(group, b, a) for group in used)
+            outputs = np.array([simulator(points).T for points in (a, b, *mixed)])
+            if not np.isfinite(outputs).all():
+                raise FitError(
+                    f"The simulator of {name} gives no number in part of the priors, so it has no "
+                    "Sobol indices. Narrow the priors, or add a constraint."
+                )
+            for group, first, total in zip(used, *_shares(outputs), strict=True):
+                rows.append((name, ", ".join(names[group]), first, total))
+    return pd.DataFrame(rows, columns=["observable", "parameter", "first_order", "total"])
+
+
+def _independent_groups(priors: PriorDraws) -> list[np.ndarray]:
+    """Masks over the free parameters."""
+    tied = np.eye(len(priors.free))
+    for constraint in priors.constraints:
+        involved = [name in constraint.variables for name in priors.free]
+        tied += np.outer(involved, involved)
+    count, labels = connected_components(tied)
+    return [labels == label for label in range(count)]
+
+
+def _two_samples(priors: PriorDraws, count: int, seed: int) -> tuple[Array, Array]:
+    rng = np.random.default_rng([seed, 5])
+    if priors.constraints:
+        return priors.sample(count, rng), rng.permutation(priors.sample(count, rng))
+    a, b = np.hsplit(qmc.Sobol(2 * len(priors.free), rng=rng).random(count), 2)
+    return priors.from_cube(a), priors.from_cube(b)
+
+
+def _shares(outputs: Array) -> Array:
+    """From [2 + groups, points, samples] to first-order and total indices, [2, groups]."""
+    variances = outputs[:2].var(axis=(0, 2))
+    moved = variances > 1e-24
+    if not moved.any():
+        return np.zeros((2, len(outputs) - 2))
+    a, b, *mixed = outputs[:, moved]
+    found = stats.sobol_indices(func={"f_A": a, "f_B": b, "f_AB": np.array(mixed)}, n=a.shape[1])
+    indices = np.reshape([found.first_order, found.total_order], (2, len(a), -1))
+    return np.clip(np.average(indices, axis=1, weights=variances[moved]), 0, 1)

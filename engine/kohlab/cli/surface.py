@@ -1,0 +1,25 @@
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+from typer import Argument
+
+from kohlab.cli.options import RunArgument, SimulatorProblem
+from kohlab.cli.terminal import show_csv, warn_about
+
+
+def command(
+    folder: RunArgument,
+    first: Annotated[str, Argument(metavar="FIRST", help="A free parameter.")],
+    second: Annotated[str, Argument(metavar="SECOND", help="Another.")],
+    problem: SimulatorProblem = None,
+) -> None:
+    """Give Δχ² over two parameters, with the others profiled, as CSV on standard output."""
+    from kohlab.analysis.surface import chi2_surface
+    from kohlab.runs.run import Run
+
+    run = Run(folder)
+    with redirect_stdout(sys.stderr):  # a simulator may print
+        surface = chi2_surface(run, first, second, problem=problem)
+    warn_about(run)
+    show_csv(surface)
