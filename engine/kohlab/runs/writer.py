@@ -178,19 +178,24 @@ class RunWriter:
 
     def posterior(self, **groups: Mapping[str, np.ndarray]) -> None:
         """Save groups of [chain, draw] arrays in the layout that ArviZ reads."""
-        import xarray as xr
+        # Not through xarray, which on a Dask worker would ask the scheduler for a lock.
+        import h5netcdf
 
-        def dataset(variables: Mapping[str, np.ndarray]) -> xr.Dataset:
-            chains, draws = next(iter(variables.values())).shape
-            return xr.Dataset(
-                {to_netcdf(name): (("chain", "draw"), draw) for name, draw in variables.items()},
-                coords={"chain": np.arange(chains), "draw": np.arange(draws)},
-            )
-
-        tree = xr.DataTree.from_dict({name: dataset(g) for name, g in groups.items() if g})
-        # Through memory, since HDF5 can crash the process when the disk fills under it.
-        content = io.BytesIO()
-        tree.to_netcdf(content, engine="h5netcdf")
+        # In memory first, since HDF5 can crash the process when the disk fills under it.
+        content, axes = io.BytesIO(), ("chain", "draw")
+        with h5netcdf.File(content, "w") as file:
+            for title, variables in groups.items():
+                if not variables:
+                    continue
+                group = file.create_group(title)
+                for axis, size in zip(axes, next(iter(variables.values())).shape, strict=True):
+                    group.dimensions[axis] = size
+                    group.create_variable(axis, (axis,), data=np.arange(size))
+                for name, draws in variables.items():
+                    flags = draws.dtype == bool  # NetCDF has none; this is how xarray marks them
+                    data = draws.astype(np.int8) if flags else draws
+                    variable = group.create_variable(to_netcdf(name), axes, data=data)
+                    variable.attrs.update({"dtype": "bool"} if flags else {})
         with files.replacing(self.run.folder / files.POSTERIOR) as scratch:
             scratch.write_bytes(content.getbuffer())
 
