@@ -14,7 +14,7 @@ __all__ = [
     "MOST_R_HAT",
     "Mixing",
     "effective_count",
-    "jump_acceptance",
+    "jump_worth",
     "lesson_counts",
     "mixing",
     "smooth_weights",
@@ -58,12 +58,12 @@ def lesson_counts(log_weights: Array) -> Array:
     return weights * effective_count(weights)
 
 
-def jump_acceptance(log_weights: Array) -> float:
-    """The share of these proposals that an independence sampler would accept."""
-    if not np.isfinite(log_weights).any():
+def jump_worth(log_weights: Array) -> float:
+    """Independent draws that an independence sampler would get for each of these proposals."""
+    if np.isfinite(log_weights).sum() < 2:
         return 0.0
-    ordered = np.sort(softmax(log_weights))
-    return float(2 * np.cumsum(ordered)[:-1].sum() / len(ordered))
+    efficiency = (effective_count(softmax(log_weights)) - 1) / len(log_weights)
+    return efficiency / (2 - efficiency)
 
 
 def smooth_weights(log_weights: Array) -> tuple[Array, float]:

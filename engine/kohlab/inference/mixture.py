@@ -8,7 +8,7 @@ from scipy import special
 
 from kohlab.data.types import Array
 
-__all__ = ["Mixture", "pick", "softmax", "triangular"]
+__all__ = ["Mixture", "pick", "resample", "softmax", "triangular"]
 
 _MOST_COMPONENTS = 12
 
@@ -24,6 +24,14 @@ def pick(rng: np.random.Generator, log_weights: Array) -> np.ndarray:
     return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=-1)
 
 
+def resample(rng: np.random.Generator, weights: Array, count: int) -> np.ndarray:
+    """Systematic resampling: `count` sorted indices, in proportion to the weights."""
+    edges = np.cumsum(weights)
+    return np.searchsorted(edges, edges[-1] * (1 - rng.uniform() + np.arange(count)) / count).clip(
+        max=len(edges) - 1
+    )
+
+
 def triangular(roots: Array) -> Array:
     """The Cholesky factor of root rootᵀ, without squaring its condition number."""
     lower = np.linalg.qr(roots.mT, mode="r").mT
@@ -32,7 +40,7 @@ def triangular(roots: Array) -> Array:
 
 @dataclass(frozen=True)
 class Mixture:
-    """As a proposal its components are Student's t, so that no tail of the target is starved."""
+    """Densities and `heavy_draws` take the components as Student's t, so as to starve no tail."""
 
     weights: Array  # [components]
     means: Array  # [components, dimension]
@@ -46,21 +54,35 @@ class Mixture:
     def inverse_scales(self) -> Array:
         return np.linalg.inv(self.scales)
 
+    @cached_property
+    def defended(self) -> "Mixture":
+        """The mixture to propose from (Hesterberg 1995), in case this one has missed something.
+
+        Every component keeps a share, and one more is spread widely over them all.
+        """
+        centre = self.weights @ self.means
+        roots = np.concatenate([self.scales, (self.means - centre)[..., None]], axis=2)
+        overall = triangular(np.hstack(np.sqrt(self.weights)[:, None, None] * roots))
+        widening = 1 + 1.6 / np.sqrt(self.dimension)
+        return Mixture(
+            np.r_[0.82 * self.weights + 0.03 / len(self.weights), 0.15],
+            np.vstack([self.means, centre]),
+            np.concatenate([self.scales, widening * overall[None]]),
+        )
+
     def marginal(self, columns: np.ndarray) -> "Mixture":
         if len(columns) == self.dimension:
             return self
         return Mixture(self.weights, self.means[:, columns], triangular(self.scales[:, columns]))
 
     def normal_draws(self, rng: np.random.Generator, count: int) -> Array:
-        return self._place(rng, self.weights, rng.standard_normal((count, self.dimension)))
+        return self._place(rng, rng.standard_normal((count, self.dimension)))
 
-    def propose(self, rng: np.random.Generator, count: int) -> Array:
+    def heavy_draws(self, rng: np.random.Generator, count: int) -> Array:
         stretch = np.sqrt(self._dof / rng.chisquare(self._dof, (count, 1)))
-        return self._place(
-            rng, self._shares, stretch * rng.standard_normal((count, self.dimension))
-        )
+        return self._place(rng, stretch * rng.standard_normal((count, self.dimension)))
 
-    def log_proposal(self, points: Array) -> Array:
+    def log_density(self, points: Array) -> Array:
         return np.logaddexp.reduce(self.log_components(points)[0], axis=1)
 
     def log_components(self, points: Array) -> tuple[Array, Array]:
@@ -84,18 +106,30 @@ class Mixture:
 
         Components are added where the mixture is thin, as far as the points can determine them.
         """
-        if counts.sum() < 2:
-            return self
-        useful = counts > 1e-3 * counts.mean()
-        points, counts = points[useful], counts[useful]
-        affordable = counts.sum() / (self.dimension * (self.dimension + 3) + 20)
+        affordable = counts.sum() / (self.dimension * (self.dimension + 3) / 2 + 30)
         mixture = self
-        for _ in range(min(int(min(affordable, _MOST_COMPONENTS)) - len(self.weights), 3)):
-            mixture = mixture._split(rng)
+        for _ in range(3):
+            if (
+                np.sum(mixture.weights > 0.01) + 1 <= min(affordable, _MOST_COMPONENTS)
+                and len(mixture.weights) < 3 * _MOST_COMPONENTS
+            ):
+                mixture = mixture._split(rng)
         anchor = mixture
         for _ in range(6 if len(mixture.weights) > 1 else 1):
             mixture = mixture._maximise(points, counts, anchor)
         return mixture
+
+    def reaching(self, point: Array, share: float) -> "Mixture":
+        """With one more component, at a point that deserves `share` of the weight but was hardly
+        proposed (Raftery and Bao 2010). It takes the shape of its nearest neighbour."""
+        nearest = int(np.argmax(self.log_components(point[None])[0]))
+        kept = np.argsort(-self.weights, kind="stable")[: 4 * _MOST_COMPONENTS - 1]
+        weights = np.r_[self.weights[kept], share]
+        return Mixture(
+            weights / weights.sum(),
+            np.vstack([self.means[kept], point]),
+            self.scales[[*kept, nearest]],
+        )
 
     def _split(self, rng: np.random.Generator) -> "Mixture":
         """Halve the heaviest component along a direction that favours its long axes."""
@@ -119,12 +153,12 @@ class Mixture:
         offsets -= shift[:, None]
         scatter = (offsets * shares[..., None]).mT @ offsets + prior * np.eye(self.dimension)
         roots = np.linalg.cholesky(scatter / (totals + prior)[:, None, None])
-        weights = totals + 5 * anchor.weights
+        weights = totals + 5 * anchor.weights + 1e-9
         means = anchor.means + np.matvec(anchor.scales, shift)
         return Mixture(weights / weights.sum(), means, anchor.scales @ roots)
 
-    def _place(self, rng: np.random.Generator, weights: Array, noise: Array) -> Array:
-        members = rng.choice(len(weights), len(noise), p=weights)
+    def _place(self, rng: np.random.Generator, noise: Array) -> Array:
+        members = rng.choice(len(self.weights), len(noise), p=self.weights)
         for component, (mean, scale) in enumerate(zip(self.means, self.scales, strict=True)):
             noise[members == component] = mean + noise[members == component] @ scale.T
         return noise
@@ -134,13 +168,8 @@ class Mixture:
         return 5.0 + self.dimension
 
     @cached_property
-    def _shares(self) -> Array:
-        """Every component keeps being proposed, in case its weight was underestimated."""
-        return 0.95 * self.weights + 0.05 / len(self.weights)
-
-    @cached_property
     def _log_fronts(self) -> Array:
         half, d = self._dof / 2, self.dimension
         constant = special.gammaln(half + d / 2) - special.gammaln(half)
         volumes = np.log(np.einsum("kii->ki", self.scales)).sum(1)
-        return np.log(self._shares) - volumes + constant - d / 2 * np.log(self._dof * np.pi)
+        return np.log(self.weights) - volumes + constant - d / 2 * np.log(self._dof * np.pi)

@@ -2,28 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import optimize
 
 from kohlab.data.types import Array
 from kohlab.errors import FitError
+from kohlab.inference.climbing import Peak, climb_together
 from kohlab.inference.mixture import Mixture, triangular
 from kohlab.inference.target import Target
-from kohlab.parallel import map_threads
 
-__all__ = ["Mode", "Peak", "climb", "laplace_scale", "mixture_of", "search", "settle"]
+__all__ = ["Mode", "laplace_scale", "mixture_of", "search", "settle"]
 
-MOST_MODES = 24
+MOST_MODES = 32
 _NEGLIGIBLE = 12.0  # a mode this far below the best in log mass is dropped
 _LEAST_CURVATURE = 0.5  # the prior alone has 1
-_WAVE = 4
-
-
-@dataclass(frozen=True)
-class Peak:
-    point: Array
-    value: float
 
 
 @dataclass(frozen=True)
@@ -34,49 +27,14 @@ class Mode(Peak):
     def log_mass(self) -> float:
         return self.value + float(np.log(np.diag(self.scale)).sum())
 
-    def holds(self, point: Array, value: float) -> bool:
-        """Whether a point is on this mode's own slope, near its top."""
-        squared = float(np.sum(np.linalg.solve(self.scale, point - self.point) ** 2))
-        return squared < 1.5 and value < self.value + 0.1
+    def holds(self, points: Array, values: Array | float) -> np.ndarray:
+        """Whether points are on this mode's own slope, near its top."""
+        offsets = (points - self.point) @ self._whitening.T
+        return (np.vecdot(offsets, offsets) < 1.5) & (values < self.value + 0.1)
 
-
-def climb(
-    target: Target,
-    start: Array,
-    scale: Array | None = None,
-    *,
-    known: Sequence[Mode] = (),
-    tolerance: float = 5e-3,
-) -> Peak:
-    """L-BFGS from `start`, in coordinates whitened by `scale`. It ends early at a known mode."""
-    whitening = np.eye(len(start)) if scale is None else scale
-    best = Peak(start, -np.inf)
-
-    def loss(step: Array) -> tuple[float, Array]:
-        nonlocal best
-        point = start + whitening @ step
-        (value,), (gradient,) = target.gradients(point[None])
-        if value > best.value:
-            best = Peak(point, float(value))
-        if np.isfinite(value):
-            return -value, -gradient @ whitening
-        # A finite wall makes the line search step back; an infinite one would end it.
-        return -best.value + 10 if np.isfinite(best.value) else 0.0, np.zeros_like(step)
-
-    def stop_at_known_mode(_: Array) -> None:
-        if any(mode.holds(best.point, best.value) for mode in known):
-            raise StopIteration
-
-    options = {"gtol": tolerance, "ftol": 1e-11, "maxcor": 30, "maxfun": 300 + 10 * len(start)}
-    optimize.minimize(
-        loss,
-        np.zeros_like(start),
-        jac=True,
-        method="L-BFGS-B",
-        callback=stop_at_known_mode,
-        options=options,
-    )
-    return best
+    @cached_property
+    def _whitening(self) -> Array:
+        return np.linalg.inv(self.scale)
 
 
 def laplace_scale(target: Target, point: Array) -> Array:
@@ -95,8 +53,8 @@ def laplace_scale(target: Target, point: Array) -> Array:
     return triangular(axes / np.sqrt(np.maximum(curvatures, _LEAST_CURVATURE)))
 
 
-def search(target: Target, candidates: Array, least_starts: int) -> list[Mode]:
-    """Climb from the best candidates and from evenly spread ones, and go on while modes turn up."""
+def search(target: Target, candidates: Array, wave: int, known: Sequence[Mode] = ()) -> list[Mode]:
+    """Climb from the best candidates and from evenly spread ones, in waves while modes turn up."""
     values = target.values(candidates)
     allowed = np.flatnonzero(np.isfinite(values))
     if not len(allowed):
@@ -107,23 +65,30 @@ def search(target: Target, candidates: Array, least_starts: int) -> list[Mode]:
         )
     by_turns = np.column_stack([allowed[np.argsort(-values[allowed])], allowed]).ravel()
     starts = candidates[list(dict.fromkeys(by_turns))]
-    modes: list[Mode] = []
-    for used in range(0, len(starts), _WAVE):
-        if used >= least_starts * min(max(len(modes), 1), 8):
+    modes, used = list(known), 0
+    for size in wave * np.array([1, 1, 2, 4]):
+        before, taken = modes, starts[used : used + size]
+        modes, used = settle(target, taken, known=before), used + size
+        new = [mode for mode in modes if not any(mode is old for old in before)]
+        notable = any(mode.log_mass > modes[0].log_mass - 5 for mode in new)
+        if len(modes) == 1 or not notable or used >= len(starts):
             break
-        modes = settle(target, [(start, None) for start in starts[used : used + _WAVE]], modes)
     return modes
 
 
 def settle(
-    target: Target, starts: Sequence[tuple[Array, Array | None]], known: Sequence[Mode] = ()
+    target: Target, starts: Array, scales: Array | None = None, known: Sequence[Mode] = ()
 ) -> list[Mode]:
-    """Climb from each (start, scale), and return the distinct modes that matter, best first."""
-    peaks = map_threads(lambda start: climb(target, *start, known=known), starts, target.cost)
+    """Climb from each start, and return the distinct modes that matter, best first."""
     modes = list(known)
+
+    def arrived(points: Array, values: Array | float) -> np.ndarray:
+        return np.any([mode.holds(points, values) for mode in modes], axis=0)
+
+    peaks = climb_together(target, starts, scales, arrived if modes else None)
     for peak in sorted(peaks, key=lambda peak: -peak.value):
         hopeless = peak.value <= max((mode.value for mode in modes), default=-np.inf) - 50
-        if hopeless or any(mode.holds(peak.point, peak.value) for mode in modes):
+        if hopeless or arrived(peak.point, peak.value):
             continue
         found = Mode(peak.point, peak.value, laplace_scale(target, peak.point))
         modes = [mode for mode in modes if not found.holds(mode.point, mode.value)] + [found]

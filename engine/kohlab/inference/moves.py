@@ -4,6 +4,7 @@ NUTS (Hoffman and Gelman 2014) explores locally. Independence Metropolis-Hasting
 that the mixture reaches, which carries chains between modes and needs no gradient.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from kohlab.inference.mixture import Mixture, pick
 from kohlab.inference.proposals import Proposals
 from kohlab.inference.target import Target
 
-__all__ = ["Glide", "glide", "guided_glide", "jump"]
+__all__ = ["DEEP", "SHALLOW", "Glide", "glide", "guided_glide", "jump"]
 
-_TREE_DEPTH = 7
+SHALLOW, DEEP = 4, 8  # tree depths
 
 
 class Glide(NamedTuple):
@@ -28,7 +29,12 @@ class Glide(NamedTuple):
 
 
 def glide(
-    target: Target, mixture: Mixture, points: Array, step: float, rng: np.random.Generator
+    target: Target,
+    mixture: Mixture,
+    points: Array,
+    step: float,
+    depth: int,
+    rng: np.random.Generator,
 ) -> Glide:
     """One NUTS transition of every chain, whitened by a component near it.
 
@@ -54,7 +60,7 @@ def glide(
         return values, np.vecmat(gradients, scales)
 
     whitened, values, log_acceptance, diverged = run(
-        _nuts, density, seed_from(rng), offsets[members, chains], step
+        _nuts(depth), density, seed_from(rng), offsets[members, chains], step
     )
     moved = means + np.matvec(scales, whitened)
     values = values - mixture.log_membership(moved, members)[0]
@@ -68,11 +74,12 @@ def guided_glide(
     points: Array,
     values: Array,
     step: float,
+    depth: int,
     rng: np.random.Generator,
 ) -> Glide:
     """NUTS on the guide, accepted by the exact density (Liu 2001, surrogate transitions)."""
     assert target.guide is not None
-    moved = glide(target.guide.target, mixture, points, step, rng)
+    moved = glide(target.guide.target, mixture, points, step, depth, rng)
     heights = np.array([values, target.values(moved.points)])
     log_weights = heights - [target.guide.target.values(points), moved.values]
     (taken,) = _accept(log_weights, rng).astype(bool)
@@ -98,11 +105,15 @@ def _accept(log_weights: Array, rng: np.random.Generator) -> np.ndarray:
     return run(_jumps, None, seed_from(rng), log_weights)[0]
 
 
-@graph(2, 0)
-def _nuts(key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, step: tf.Tensor) -> list[tf.Tensor]:
-    kernel = tfp.mcmc.NoUTurnSampler(bridged(key), step, max_tree_depth=_TREE_DEPTH)
-    moved, results = kernel.one_step(points, kernel.bootstrap_results(points), seed=seed)
-    return [moved, results.target_log_prob, results.log_accept_ratio, results.has_divergence]
+@cache
+def _nuts(depth: int) -> Any:
+    @graph(2, 0)
+    def transition(key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, step: tf.Tensor) -> Any:
+        kernel = tfp.mcmc.NoUTurnSampler(bridged(key), step, max_tree_depth=depth)
+        moved, results = kernel.one_step(points, kernel.bootstrap_results(points), seed=seed)
+        return [moved, results.target_log_prob, results.log_accept_ratio, results.has_divergence]
+
+    return transition
 
 
 class _Proposed(NamedTuple):

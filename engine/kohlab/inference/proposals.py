@@ -10,13 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from kohlab.data.types import Array
-from kohlab.inference.mixture import Mixture, softmax
+from kohlab.inference.diagnostics import lesson_counts
+from kohlab.inference.mixture import Mixture
 from kohlab.inference.target import Target
 
 __all__ = ["UNSCREENED", "Proposals", "log_proposal", "propose"]
 
 UNSCREENED = -np.inf
-_LOG_LEAST_SURVIVAL = np.log(0.03)
+_LOG_LEAST_SURVIVAL = np.log(0.05)
+_MOST_GUIDE_ERROR = 0.6
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,24 @@ class Proposals:
     threshold: float  # the merit from which on all survive
     cost: float  # nominal seconds for each
 
+    @property
+    def guide_error(self) -> float:
+        """The sd, over the target, of the log weights' departure from the merits."""
+        counts = lesson_counts(self.log_weights)
+        used = counts > 0
+        gaps = (self.log_weights + _log_survival(self.merits, self.threshold))[used] - self.merits[
+            used
+        ]
+        if counts.sum() < 10 or not np.isfinite(gaps).all():
+            return np.inf
+        return float(np.sqrt(np.cov(gaps, aweights=counts[used])))
+
     def best_threshold(self, target: Target) -> float:
         """The threshold that would give the most effective draws for the time, judged from these."""
-        usable = np.isfinite(self.merits) & np.isfinite(self.log_weights)
-        if target.guide is None or usable.sum() < 20:
+        if target.guide is None or self.guide_error > _MOST_GUIDE_ERROR:
             return UNSCREENED
         undo = np.exp(-_log_survival(self.merits, self.threshold))
-        weights = softmax(self.log_weights)
-        weights = np.minimum(weights, np.quantile(weights[usable], 0.99)) / undo
+        weights, usable = lesson_counts(self.log_weights) / undo, np.isfinite(self.merits)
 
         def waste(threshold: float) -> float:
             assert target.guide is not None
@@ -60,7 +72,7 @@ def propose(
     points, merits, drawn = np.empty((0, target.dimension)), np.empty(0), 0
     while len(points) < count:
         wanted = (count - len(points)) * ((drawn + 1) / (len(points) + 1) if drawn else 1)
-        candidates = mixture.propose(rng, int(np.ceil(wanted)))
+        candidates = mixture.heavy_draws(rng, int(np.ceil(wanted)))
         merit = _merits(target, mixture, candidates, tuning or threshold > UNSCREENED)
         kept = np.log(rng.uniform(size=len(merit))) < _log_survival(merit, threshold)
         points, merits = np.vstack([points, candidates[kept]]), np.r_[merits, merit[kept]]
@@ -70,14 +82,14 @@ def propose(
         cost += target.guide.target.cost * drawn / len(points)
     points, merits = points[:count], merits[:count]
     values = target.values(points)
-    log_weights = values - mixture.log_proposal(points) - _log_survival(merits, threshold)
+    log_weights = values - mixture.log_density(points) - _log_survival(merits, threshold)
     return Proposals(points, values, log_weights, merits, threshold, cost)
 
 
 def log_proposal(target: Target, mixture: Mixture, threshold: float, points: Array) -> Array:
     """The density that `propose` draws from, up to the constant that its weights leave out."""
     merits = _merits(target, mixture, points, threshold > UNSCREENED)
-    return mixture.log_proposal(points) + _log_survival(merits, threshold)
+    return mixture.log_density(points) + _log_survival(merits, threshold)
 
 
 def _merits(target: Target, mixture: Mixture, points: Array, needed: bool) -> Array:
@@ -85,7 +97,7 @@ def _merits(target: Target, mixture: Mixture, points: Array, needed: bool) -> Ar
         return np.zeros(len(points))
     columns = target.guide.columns
     seen = points[:, columns]
-    return target.guide.target.values(seen) - mixture.marginal(columns).log_proposal(seen)
+    return target.guide.target.values(seen) - mixture.marginal(columns).log_density(seen)
 
 
 def _log_survival(merits: Array, threshold: float) -> Array:

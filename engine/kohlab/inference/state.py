@@ -8,10 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from kohlab.data.types import Array
-from kohlab.inference.mixture import Mixture
+from kohlab.inference.diagnostics import lesson_counts
+from kohlab.inference.mixture import Mixture, resample, softmax
 from kohlab.inference.target import Target
 
 __all__ = ["Goal", "Report", "State"]
+
+
+def empty() -> Array:
+    return np.empty(0)
+
+
+def extended(array: Array, more: Array, axis: int = 0) -> Array:
+    return np.concatenate([array, more], axis) if array.size else more
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,9 @@ class State(ABC):
     mixture: Mixture
     steps: int = 0
     done: bool = False
+    # Points that the mixture learns from, and how many independent draws each is worth.
+    lessons: Array = field(default_factory=empty)
+    lesson_counts: Array = field(default_factory=empty)
 
     def advance(self, target: Target, goal: Goal) -> None:
         """One step. If the target interrupts it, the state stays as it was."""
@@ -52,6 +64,30 @@ class State(ABC):
             vars(self).update(before)
             raise
         self.steps += 1
+
+    def study(self, points: Array, counts: Array) -> None:
+        self.lessons = extended(self.lessons, points)
+        self.lesson_counts = extended(self.lesson_counts, counts)
+
+    def study_proposals(self, points: Array, log_weights: Array) -> None:
+        """Lessons are clipped, so a point of outstanding weight gets a component of its own."""
+        self.study(points, lesson_counts(log_weights))
+        if np.isfinite(log_weights).any() and self.lesson_counts.sum() > 30:
+            weights = softmax(log_weights)
+            for row in np.argsort(-weights)[:2]:
+                if weights[row] > max(0.03, 40 / len(weights)):
+                    self.mixture = self.mixture.reaching(points[row], min(weights[row], 0.1))
+
+    def learn(self, rng: np.random.Generator) -> None:
+        """Refit the mixture. Lessons then fade, since later ones come from a better mixture."""
+        total = self.lesson_counts.sum()
+        if total < 2:
+            return
+        count = int(np.clip(4 * total, 500, 8000))
+        rows, repeats = np.unique(resample(rng, self.lesson_counts, count), return_counts=True)
+        self.lessons, counts = self.lessons[rows], repeats * total / count
+        self.mixture = self.mixture.refit(rng, self.lessons, counts)
+        self.lesson_counts = 0.75 * counts
 
     def saved(self) -> dict[str, Any]:
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "mixture"}
@@ -72,11 +108,3 @@ class State(ABC):
 
     @abstractmethod
     def report(self, goal: Goal) -> Report: ...
-
-
-def empty() -> Array:
-    return np.empty(0)
-
-
-def extended(array: Array, more: Array, axis: int = 0) -> Array:
-    return np.concatenate([array, more], axis) if array.size else more

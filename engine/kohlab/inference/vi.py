@@ -12,7 +12,7 @@ import numpy as np
 from kohlab.data.types import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
-from kohlab.inference.mixture import Mixture, softmax
+from kohlab.inference.mixture import Mixture, resample, softmax
 from kohlab.inference.proposals import UNSCREENED, propose
 from kohlab.inference.state import Goal, Report, State, empty, extended
 from kohlab.inference.target import Target
@@ -35,8 +35,6 @@ class Vi(State):
 
     points: Array = field(default_factory=empty)  # importance samples from the present mixture
     log_weights: Array = field(default_factory=empty)
-    lessons: Array = field(default_factory=empty)
-    lesson_counts: Array = field(default_factory=empty)
     refits: int = 0
     threshold: float = UNSCREENED  # weights share a constant only while this stays the same
     next_threshold: float = UNSCREENED
@@ -70,9 +68,7 @@ class Vi(State):
         if self.family == "auto" and self.effective_draws > 20:
             weights, _ = diagnostics.smooth_weights(self.log_weights)
             count = int(np.clip(2 * self.effective_draws, 4000, 40000))
-            marks = (rng.uniform() + np.arange(count)) / count
-            chosen = np.searchsorted(np.cumsum(weights), marks * weights.sum())
-            draws = self.points[rng.permutation(np.minimum(chosen, len(weights) - 1))]
+            draws = self.points[rng.permutation(resample(rng, weights, count))]
             effective = min(self.effective_draws, count)
         return Report(draws[None], self.passed, None, effective, centre, figures)
 
@@ -126,7 +122,7 @@ class Vi(State):
         corrected = self.family == "auto"
         if corrected:
             threshold = self.next_threshold if self.stale else self.threshold
-            drawn = propose(target, self.mixture, threshold, batch, rng, tuning=True)
+            drawn = propose(target, self.mixture.defended, threshold, batch, rng, tuning=True)
             points, log_weights = drawn.points, drawn.log_weights
             self.threshold, self.next_threshold = threshold, drawn.best_threshold(target)
         else:
@@ -155,10 +151,8 @@ class Vi(State):
         if self.refits == _MOST_REFITS:
             self.done = not reliable or count > 1000 * goal.min_ess
             return
-        self.lessons = extended(self.lessons, self.points)[-40000:]
-        counts = diagnostics.lesson_counts(self.log_weights)
-        self.lesson_counts = extended(0.7 * self.lesson_counts, counts)[-40000:]
-        self.mixture = self.mixture.refit(rng, self.lessons, self.lesson_counts)
+        self.study_proposals(self.points, self.log_weights)
+        self.learn(rng)
         self.refits, self.stale = self.refits + 1, True
 
 

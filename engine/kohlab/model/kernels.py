@@ -28,7 +28,8 @@ class KernelGradient(NamedTuple):
 
 
 Pullback = Callable[[Array], KernelGradient]
-_Spread = Callable[[Array], tuple[Array, Array]]
+# From a correlation's adjoint to the gradients by its first points and, if asked, its second.
+_Spread = Callable[[Array, bool], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -38,26 +39,44 @@ class Kernel:
     mean: str = "zero"
 
     def between(
-        self, a: Array, b: Array, lengths: Array, variance: Array, gradient: bool
+        self,
+        a: Array,
+        b: Array,
+        lengths: Array,
+        variance: Array,
+        gradient: bool,
+        held: list[Array] | None = None,
     ) -> tuple[Array, Pullback]:
-        """k(a, b), [batch, len(a), len(b)]."""
+        """k(a, b), [batch, len(a), len(b)].
+
+        With `held`, from `prepare`, the pullback gives the gradient by the points alone.
+        """
         rates = self.profile.stretch / lengths[:, None, :]
-        u, v = a * rates, b * rates
-        correlation, spread = self._correlate(u, v, gradient)
+        u = a * rates
+        correlation, spread = self._correlate(u, held or self.prepare(b, lengths), gradient)
         scale = variance[:, None, None]
         matrix = np.multiply(correlation, scale, out=None if gradient else correlation)
         self._add_mean(matrix, a, b)
 
         def pullback(adjoint: Array) -> KernelGradient:
-            by_u, by_v = spread(adjoint)
+            by_u, by_v = spread(adjoint, not held)
             by_points = by_u * rates * scale
             if self.mean == "linear":
                 by_points += MEAN_VARIANCE * adjoint @ b
-            by_lengths = -((by_u * u).sum(1) + (by_v * v).sum(1)) / lengths * variance[:, None]
+            if held:
+                return KernelGradient(by_points, np.empty(0), np.empty(0))
+            by_rates = (by_u * a).sum(1) + (by_v * b).sum(1)
+            by_lengths = -by_rates * rates[:, 0] / lengths * variance[:, None]
             by_variance = np.einsum("bij,bij->b", adjoint, correlation)
             return KernelGradient(by_points, by_lengths, by_variance)
 
         return matrix, pullback
+
+    def prepare(self, b: Array, lengths: Array) -> list[Array]:
+        """The second argument in units of the length scales, for each factor of the kernel."""
+        return [
+            _with_norms(v) for v in self._factors(b * (self.profile.stretch / lengths[:, None]))
+        ]
 
     def within(
         self, a: Array, lengths: Array, variance: Array, gradient: bool
@@ -67,10 +86,12 @@ class Kernel:
         u = a * (self.profile.stretch / lengths[:, None, :])
         matrix = np.zeros((len(u), count, count))
         height = count if count <= 2 * _BLOCK else _BLOCK
-        blocks = []
+        blocks, prepared = [], self.prepare(a, lengths)
         for start in range(0, count, height):
             stop = min(start + height, count)
-            correlation, spread = self._correlate(u[:, start:stop], u[:, :stop], gradient)
+            correlation, spread = self._correlate(
+                u[:, start:stop], [right[:, :stop] for right in prepared], gradient
+            )
             block = matrix[:, start:stop, :stop]
             np.multiply(correlation, variance[:, None, None], out=block)
             self._add_mean(block, a[:, start:stop], a[:, :stop])
@@ -83,7 +104,7 @@ class Kernel:
                 half = adjoint[:, start:stop, :stop].copy()
                 half[:, :, start:] *= _lower_half(stop - start)
                 by_variance += 2 * np.einsum("bij,bij->b", half, correlation)
-                by_rows, by_columns = spread(half)
+                by_rows, by_columns = spread(half, True)
                 by_u[:, start:stop] += by_rows
                 by_u[:, :stop] += by_columns
                 if self.mean == "linear":
@@ -110,25 +131,30 @@ class Kernel:
         if self.mean != "zero":
             matrix += MEAN_VARIANCE * (1 + a @ b.mT) if self.mean == "linear" else MEAN_VARIANCE
 
-    def _correlate(self, u: Array, v: Array, gradient: bool) -> tuple[Array, _Spread]:
-        if not self.product or u.shape[-1] < 2:
-            return self._radial(u, v, gradient)
+    def _factors(self, points: Array) -> list[Array]:
+        split = self.product and points.shape[-1] > 1
+        return np.split(points, points.shape[-1], axis=-1) if split else [points]
+
+    def _correlate(self, u: Array, prepared: list[Array], gradient: bool) -> tuple[Array, _Spread]:
         axes = [
-            self._radial(u[..., axis, None], v[..., axis, None], gradient)
-            for axis in range(u.shape[-1])
+            self._radial(*pair, gradient) for pair in zip(self._factors(u), prepared, strict=True)
         ]
+        if len(axes) == 1:
+            return axes[0]
         correlation = np.maximum(np.prod([factor for factor, _ in axes], axis=0), 1e-100)
 
-        def spread(adjoint: Array) -> tuple[Array, Array]:
+        def spread(adjoint: Array, both: bool) -> tuple[Array, Array]:
             weighted = adjoint * correlation
-            by_u, by_v = zip(*(along(weighted / factor) for factor, along in axes), strict=True)
+            by_u, by_v = zip(
+                *(along(weighted / factor, both) for factor, along in axes), strict=True
+            )
             return np.concatenate(by_u, -1), np.concatenate(by_v, -1)
 
         return correlation, spread
 
-    def _radial(self, u: Array, v: Array, gradient: bool) -> tuple[Array, _Spread]:
-        # With these extra columns, one matrix product gives |u|² + |v|² − 2u·v.
-        left, right = _with_norms(u), _with_norms(v)
+    def _radial(self, u: Array, right: Array, gradient: bool) -> tuple[Array, _Spread]:
+        # With the extra columns, one matrix product gives |u|² + |v|² − 2u·v.
+        left, v = _with_norms(u), right[..., :-2]
         if self.profile.rough:
             squared = np.zeros((len(u), u.shape[1], v.shape[1]))
             for axis in range(u.shape[-1]):
@@ -138,10 +164,14 @@ class Kernel:
             np.abs(squared, out=squared)
         correlation, slope = self.profile.shape(squared, gradient)
 
-        def spread(adjoint: Array) -> tuple[Array, Array]:
+        def spread(adjoint: Array, both: bool) -> tuple[Array, Array]:
             weights = adjoint * slope
-            rows, columns = weights @ right, weights.mT @ left
-            return rows[..., :-2] - rows[..., -1:] * u, columns[..., :-2] - columns[..., -1:] * v
+            rows = weights @ right
+            by_u = rows[..., :-2] - rows[..., -1:] * u
+            if not both:
+                return by_u, np.empty(0)
+            columns = weights.mT @ left
+            return by_u, columns[..., :-2] - columns[..., -1:] * v
 
         return correlation, spread
 

@@ -28,6 +28,7 @@ class Factor:
     weights: Array | None  # [batch, columns, s] K⁻¹z, needed for gradients only
     log_evidence: Array  # [batch] log p(z)
     pullback: Pullback | None = None  # where the hyperparameters are being inferred
+    prepared: list[Array] | None = None  # where they are held: the points, ready for the kernel
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Process:
         """A factor to keep and use many times."""
         factor = self.factor(hyperparameters, outputs, gradient=False)
         weights = linalg.solve(factor.lower, factor.whitened.copy(), transposed=True)
-        return replace(factor, weights=weights, pullback=None)
+        prepared = self.kernel.prepare(self.points[None], self.unpack(hyperparameters)[0])
+        return replace(factor, weights=weights, pullback=None, prepared=prepared)
 
     def evidence_gradient(self, factor: Factor, extra: tuple[Array, Array] | None = None) -> Array:
         """∂ log p(z) / ∂ hyperparameters, with (AᵀB + BᵀA) / 2 of `extra` added to K's adjoint."""
@@ -89,7 +91,7 @@ class Process:
         batch, count, dimensions = points.shape
         rows = points.reshape(len(lengths), -1, dimensions)  # one factor takes all rows at once
         cross, pull_cross = self.kernel.between(
-            rows, self.points[None], lengths, variance, gradient
+            rows, self.points[None], lengths, variance, gradient, factor.prepared
         )
         mean = linalg.solve(factor.lower, cross) @ factor.whitened.mT
         projected = cross.reshape(batch, count, -1)
@@ -126,7 +128,9 @@ class Process:
         assert factor.weights is not None
         lengths, variance, _ = self.unpack(factor.hyperparameters)
         rows, weights = points.reshape(len(lengths), -1, points.shape[2]), factor.weights
-        cross, pull = self.kernel.between(rows, self.points[None], lengths, variance, gradient)
+        cross, pull = self.kernel.between(
+            rows, self.points[None], lengths, variance, gradient, factor.prepared
+        )
 
         def pullback(by_mean: Array, _: Array) -> tuple[Array, None]:
             by_cross = by_mean.reshape(*rows.shape[:2], -1) @ weights

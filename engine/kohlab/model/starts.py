@@ -8,7 +8,7 @@ from scipy import special
 from scipy.stats import qmc
 
 from kohlab.data.types import Array
-from kohlab.inference.modes import Mode, search, settle
+from kohlab.inference.modes import Mode, mixture_of, search, settle
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.guide import guide_for
 from kohlab.model.posterior import Posterior
@@ -30,26 +30,27 @@ def find_modes(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> li
         if isinstance(source, Emulator):
             own = [names.index(unknown.name) for unknown in source.unknowns]
             start[own], scale[np.ix_(own, own)] = source.scores, source.score_scale
-    shared, starts = posterior.columns_of(held), []
-    for mode in _search_held(held, seed, tick):
-        start[shared], scale[np.ix_(shared, shared)] = mode.point, mode.scale
-        starts.append((start.copy(), scale.copy()))
-    return settle(posterior.target(tick), starts)
+    shared, modes = posterior.columns_of(held), _search_held(held, seed, tick)
+    starts, scales = np.tile(start, (len(modes), 1)), np.tile(scale, (len(modes), 1, 1))
+    for number, mode in enumerate(modes):
+        starts[number, shared], scales[number][np.ix_(shared, shared)] = mode.point, mode.scale
+    return settle(posterior.target(tick), starts, scales)
 
 
 def _search_held(posterior: Posterior, seed: int, tick: Tick) -> list[Mode]:
-    target = posterior.target(tick)
-    candidates = _candidates(posterior, seed)
+    target, candidates = posterior.target(tick), _candidates(posterior, seed)
     guide = guide_for(posterior, 0.7 * candidates[:8], tick)
     explored = guide.target if guide else target
-    count = int(np.clip(0.15 / explored.cost, 32, len(candidates)))
-    modes = search(explored, candidates[:count], int(np.clip(0.012 / explored.cost, 4, 16)))
+    count = int(np.clip(0.1 / explored.cost, 32, len(candidates)))
+    modes = search(explored, candidates[:count], int(np.clip(2e-3 / explored.cost, 4, 64)))
     if guide is None:
         return modes
-    # The guide cannot see a mode that only the emulator's own uncertainty allows.
-    own = candidates[np.argsort(-target.values(candidates[:64]))[:2]]
-    found = settle(target, [(mode.point, mode.scale) for mode in modes])
-    return settle(target, [(start, None) for start in own], found)
+    # The guide cannot see a mode that only the emulator's own uncertainty allows. The more modes
+    # it does see, the likelier is that.
+    rough = mixture_of(modes)
+    wave = int(np.clip(2 * np.sum(rough.weights > 1e-3), 2, 32))
+    known = settle(target, rough.means, rough.scales)
+    return search(target, candidates[: 16 * wave], wave, known)
 
 
 def _candidates(posterior: Posterior, seed: int) -> Array:

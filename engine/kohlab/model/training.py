@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kohlab.data.types import Array
-from kohlab.inference.modes import climb, laplace_scale
+from kohlab.inference.climbing import climb
+from kohlab.inference.modes import laplace_scale
 from kohlab.inference.target import Target
 from kohlab.model import linalg
 from kohlab.model.process import Factor, Process

@@ -25,9 +25,12 @@ _VARIANCE_LEFT = 1e-5
 class AlignedEmulator(Emulator):
     """Each point is standardised by itself, and then emulated in one of three ways.
 
-    - shared: one kernel for all points, and so one factor. Their errors are correlated.
+    - shared: one kernel for all points, and so one factor.
     - components: one process for each principal component. The rest is kept as error.
     - per_point: one process for each point.
+
+    How the errors of the processes go together, and their true size, are measured by leaving
+    design points out.
     """
 
     def __init__(self, kind: str, campaign: Campaign, recipe: Recipe) -> None:
@@ -70,6 +73,9 @@ class AlignedEmulator(Emulator):
         labels = [""] if self.kind == "shared" else [f".{i + 1}" for i in range(len(latent))]
         self.unknowns = [u for label in labels for u in self._recipe.unknowns(widths, 1.0, label)]
 
+    def coordinates(self, inputs: pd.DataFrame, theta: Array) -> Array:
+        return self._theta(theta)[:, None]
+
     def rows(self, count: int) -> int:
         return 1
 
@@ -79,14 +85,16 @@ class AlignedEmulator(Emulator):
         loadings, rest = self._loadings @ weights, self._rest @ weights
         floor = rest.T @ rest + (weights.T * self._gap_variance) @ weights
         floor += unexplained / self.scale.width**2
-        between = weights.T @ self._between_points @ weights if self.kind == "shared" else None
-        parts = len(self.outputs)
+        parts, errors = len(self.outputs), self._error_moments
+        # With one part, its variance only scales a matrix that never changes.
+        fixed = loadings.T @ errors @ loadings if parts == 1 else None
 
         def covariance_of(variances: Array) -> Array:
-            if between is None:
-                covariance = (loadings.T * variances[:, None]) @ loadings
+            if fixed is None:
+                widened = np.sqrt(variances)[..., None] * loadings
+                covariance = widened.mT @ (errors @ widened)
             else:
-                covariance = variances[..., None] * between
+                covariance = variances[..., None] * fixed
             covariance += floor
             return covariance
 
@@ -110,16 +118,18 @@ class AlignedEmulator(Emulator):
                 array = array.reshape(batch, parts, -1)
                 return (array.swapaxes(0, 1) if held else array).reshape(like.shape)
 
-            variances = by_theta(given.covariance)
+            variances = np.maximum(by_theta(given.covariance), 1e-30)
             covariance = None if mean_only else covariance_of(variances)
 
             def pullback(by_mean: Array, by_covariance: Array | None) -> tuple[Array, Array | None]:
                 if by_covariance is None:
                     by_variances = np.zeros_like(variances)
-                elif between is None:
-                    by_variances = np.vecdot(loadings @ linalg.symmetric(by_covariance), loadings)
+                elif fixed is None:
+                    sds = np.sqrt(variances)
+                    by_latent = loadings @ linalg.symmetric(by_covariance) @ loadings.T
+                    by_variances = np.matvec(by_latent * errors, sds) / sds
                 else:
-                    by_variances = np.tensordot(linalg.symmetric(by_covariance), between)
+                    by_variances = np.tensordot(linalg.symmetric(by_covariance), fixed)[:, None]
                 by_points, by_hyperparameters = given.pullback(
                     by_part(by_mean @ loadings.T, given.mean),
                     by_part(by_variances, given.covariance),
@@ -142,10 +152,14 @@ class AlignedEmulator(Emulator):
     @cached_property
     def validation(self) -> Validation:
         """Whole design points are left out: their other points would give them away."""
-        errors, variances = leave_one_out(self.held)
-        latent = (self.outputs - errors).reshape(-1, len(self._table))
-        shares = np.diag(self._between_points)[None] if self.kind == "shared" else self._loadings**2
-        variance = variances.T @ shares + (self._rest**2).sum(0) + self._gap_variance
+        errors, sds = self._left_out
+        latent = self.outputs.reshape(errors.shape) - errors
+        if self.kind == "components":
+            widened = sds.T[..., None] * self._loadings
+            variance = (widened * (self._error_moments @ widened)).sum(1)
+        else:
+            variance = sds.T**2 * np.diag(self._error_moments)
+        variance += (self._rest**2).sum(0) + self._gap_variance
         known = np.isfinite(self._campaign.output)
         return Validation(
             self._campaign.output[known],
@@ -155,13 +169,24 @@ class AlignedEmulator(Emulator):
         )
 
     @cached_property
-    def _between_points(self) -> Array:
-        """The covariance between points, as in a matrix normal, shrunk where they are many."""
-        whitened = self.held.whitened[0]
-        points, size = whitened.shape
-        estimate = whitened @ whitened.T / size
-        shrinkage = 0.1 * min(1.0, points / size)
-        return (1 - shrinkage) * estimate + shrinkage * np.diag(np.diag(estimate))
+    def _left_out(self) -> tuple[Array, Array]:
+        """Each process's errors [processes, design points], and its sds [parts, design points]."""
+        errors, variances = leave_one_out(self.held)
+        return errors.reshape(-1, len(self._table)), np.sqrt(variances)
+
+    @cached_property
+    def _error_moments(self) -> Array:
+        """The second moments of the standardised errors, shrunk where the processes are many."""
+        standardised = np.divide(*self._left_out)
+        processes, size = standardised.shape
+        estimate = standardised @ standardised.T / size
+        own = np.diag(estimate)
+        # With several kernels each was tuned to these very points, so small errors prove nothing.
+        own = np.maximum(own, 1.0) if len(self.outputs) > 1 else own
+        shrinkage = min(0.1 if len(self.outputs) == 1 else 1.0, processes / size)
+        moments = (1 - shrinkage) * estimate
+        np.fill_diagonal(moments, own)
+        return moments
 
     @cached_property
     def _interpolation(self) -> Interpolation:

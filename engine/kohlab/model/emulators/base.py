@@ -51,6 +51,15 @@ class Validation:
         return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
 
     @property
+    def relative_rmse(self) -> float:
+        """With each point's errors in units of its own spread, so that none drowns the others."""
+        point = np.zeros(len(self.actual), int) if self.point is None else self.point
+        spread = pd.Series(self.actual).groupby(point).transform("std").to_numpy()
+        varies = spread > 1e-12 * np.abs(self.actual)
+        errors = (self.actual - self.predicted)[varies] / spread[varies]
+        return float(np.sqrt(np.mean(errors**2))) if varies.any() else 0.0
+
+    @property
     def coverage_90(self) -> float:
         return float(np.mean(np.abs(self.actual - self.predicted) <= 1.6448536 * self.sd))
 
@@ -120,6 +129,10 @@ class Emulator(ABC):
 
     @abstractmethod
     def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response: ...
+
+    @abstractmethod
+    def coordinates(self, inputs: pd.DataFrame, theta: Array) -> Array:
+        """The points [batch, rows, dimensions] at which the processes are asked."""
 
     @abstractmethod
     def rows(self, count: int) -> int:

@@ -51,7 +51,7 @@ def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lamb
         candidates = [_build(dataset, name, kind) for kind in kinds]
         for candidate in candidates:
             candidate.train(tick)
-        best = min(candidates, key=lambda emulator: emulator.validation.rmse)
+        best = min(candidates, key=lambda emulator: emulator.validation.relative_rmse)
         _choices[key] = Choice(best, _explain(dataset, name, best, candidates))
         if len(_choices) > _REMEMBERED:
             _choices.popitem(last=False)
@@ -101,12 +101,9 @@ def _explain(dataset: Dataset, name: str, best: Emulator, candidates: list[Emula
     else:
         design, points = simulations.campaign.output.shape
         why = f"because the {design:,} design points were all run at the same {points:,} points"
-    for other in candidates:
-        if other is not best:
-            why += (
-                f", and its cross-validated RMSE is {best.validation.rmse:.3g} against "
-                f"{other.validation.rmse:.3g} for {other.kind}"
-            )
+    if len(candidates) > 1:
+        errors = ", ".join(f"{c.kind} {100 * c.validation.relative_rmse:.3g}%" for c in candidates)
+        why += f", and it has the least cross-validated error ({errors} of each point's spread)"
     return f"The emulator of {name} is {_DESCRIPTIONS[best.kind]} ({best.kind}), {why}."
 
 

@@ -34,6 +34,10 @@ class DenseEmulator(Emulator):
         self.outputs = self.scale(simulations.output)[None, None]
         self.unknowns = recipe.unknowns(widths, float(self.scale.width))
 
+    def coordinates(self, inputs: pd.DataFrame, theta: Array) -> Array:
+        across = np.tile(self._inputs(inputs), (len(theta), 1, 1))
+        return np.dstack([across, np.repeat(self._theta(theta)[:, None], len(inputs), 1)])
+
     def rows(self, count: int) -> int:
         return count
 
@@ -107,7 +111,9 @@ class SparseEmulator(DenseEmulator):
         whitened = mean[None, None] @ np.tril(widened)
         lower = np.tril(self._posterior[0]) @ np.tril(widened)
         weights = linalg.solve(lower, whitened.copy(), transposed=True)
-        return Factor(self.hyperparameters, lower, whitened, weights, np.zeros(1))
+        lengths = self.process.unpack(self.hyperparameters)[0]
+        prepared = self.process.kernel.prepare(self.process.points[None], lengths)
+        return Factor(self.hyperparameters, lower, whitened, weights, np.zeros(1), None, prepared)
 
     @cached_property
     def _posterior(self) -> tuple[Array, Array, Array, Array]:

@@ -1,0 +1,89 @@
+"""Going uphill: from one start by SciPy's L-BFGS, or from many at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from kohlab.data.types import Array
+from kohlab.inference.target import Target
+
+__all__ = ["Peak", "climb", "climb_together"]
+
+
+@dataclass(frozen=True)
+class Peak:
+    point: Array
+    value: float
+
+
+def climb(target: Target, start: Array, scale: Array | None = None, *, tolerance: float) -> Peak:
+    """L-BFGS from `start`, in coordinates whitened by `scale`."""
+    whitening = np.eye(len(start)) if scale is None else scale
+    best = Peak(start, -np.inf)
+
+    def loss(step: Array) -> tuple[float, Array]:
+        nonlocal best
+        point = start + whitening @ step
+        (value,), (gradient,) = target.gradients(point[None])
+        if value > best.value:
+            best = Peak(point, float(value))
+        if np.isfinite(value):
+            return -value, -gradient @ whitening
+        # A finite wall makes the line search step back; an infinite one would end it.
+        return -best.value + 10 if np.isfinite(best.value) else 0.0, np.zeros_like(step)
+
+    options = {"gtol": tolerance, "ftol": 1e-9, "maxcor": 30, "maxfun": 300 + 10 * len(start)}
+    optimize.minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
+    return best
+
+
+def climb_together(
+    target: Target,
+    starts: Array,
+    scales: Array | None = None,
+    arrived: Callable[[Array, Array], np.ndarray] | None = None,
+) -> list[Peak]:
+    """BFGS from every start in step, since a batch of gradients costs little more than one.
+
+    `scales` are first guesses at the roots of the inverse curvature. A climb ends early where
+    `arrived` says, of points and values, that it has reached a known place.
+    """
+    count, dimension = starts.shape
+    points, (values, gradients) = starts.copy(), target.gradients(starts)
+    inverses = np.tile(np.eye(dimension), (count, 1, 1)) if scales is None else scales @ scales.mT
+    lengths, active = np.ones(count), np.isfinite(values)
+    for _ in range(150 + 5 * dimension):
+        rows = np.flatnonzero(active)
+        if not len(rows):
+            break
+        steps = np.matvec(inverses[rows], gradients[rows])
+        steps *= (lengths[rows] / np.maximum(1, np.abs(steps).max(1)))[:, None]
+        new_values, new_gradients = target.gradients(points[rows] + steps)
+        promised, gained = np.vecdot(steps, gradients[rows]), new_values - values[rows]
+        rose = gained >= 1e-4 * promised
+        # After a failed step, go to the top of the parabola through what is known.
+        back = np.clip(0.5 * promised / np.maximum(promised - gained, 1e-300), 0.1, 0.5)
+        lengths[rows] = np.where(rose, np.minimum(1.0, 4 * lengths[rows]), back * lengths[rows])
+
+        changes = gradients[rows] - new_gradients
+        curved = rose & (np.vecdot(steps, changes) > 1e-10 * np.abs(promised))
+        inverses[rows[curved]] = _updated(inverses[rows[curved]], steps[curved], changes[curved])
+        moved = rows[rose]
+        points[moved] += steps[rose]
+        values[moved], gradients[moved] = new_values[rose], new_gradients[rose]
+
+        left = np.vecdot(gradients[rows], np.matvec(inverses[rows], gradients[rows]))
+        active[rows] = (left > 1e-3) & (promised > 1e-9)
+        if arrived:
+            active[rows] &= ~arrived(points[rows], values[rows])
+    return [Peak(point, float(value)) for point, value in zip(points, values, strict=True)]
+
+
+def _updated(inverses: Array, steps: Array, changes: Array) -> Array:
+    curvatures = np.vecdot(steps, changes)[:, None]
+    pushed = np.matvec(inverses, changes) / curvatures
+    half = 0.5 * (1 + np.vecdot(changes, pushed)[:, None]) * steps / curvatures - pushed
+    update = steps[:, :, None] * half[:, None]
+    return inverses + update + update.mT
