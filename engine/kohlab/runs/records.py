@@ -77,7 +77,11 @@ class _Summary(_Record):
     diagnostics: dict[str, Any]
 
 
-_SHAPES = {files.INFO: _Info, files.PROGRESS: _Progress, files.SUMMARY: _Summary}
+_SHAPES: dict[str, type[_Record]] = {
+    files.INFO: _Info,
+    files.PROGRESS: _Progress,
+    files.SUMMARY: _Summary,
+}
 
 
 def check_record(name: str, content: Any) -> None:
