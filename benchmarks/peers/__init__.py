@@ -1,0 +1,1 @@
+"""kohlab against NumPyro, PyMC with nutpie, and surmise: `python -m benchmarks.peers --help`."""

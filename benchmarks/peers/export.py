@@ -1,0 +1,107 @@
+"""kohlab's model of a problem as plain arrays, for the peers to build theirs from."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from benchmarks.peers.density import Emulation, Mixing, Model, Term
+
+from kohlab.api import as_problem
+from kohlab.data.load import load_data
+from kohlab.model import linalg
+from kohlab.model.assembly import assemble
+from kohlab.model.emulators.aligned import AlignedEmulator
+from kohlab.model.emulators.base import Emulator
+from kohlab.model.emulators.choice import choose_emulator
+from kohlab.model.posterior import Posterior
+from kohlab.model.scaling import InputScale, Scale, named_columns
+
+__all__ = ["model_of", "posterior_of", "typical_scores"]
+
+
+def posterior_of(problem: Any, **settings: Any) -> Posterior:
+    dataset = load_data(as_problem(problem, **settings))
+    emulated = [name for name, data in dataset.observables.items() if data.simulations]
+    emulators = {name: choose_emulator(dataset, name).emulator for name in emulated}
+    return assemble(dataset, emulators, None)
+
+
+def model_of(posterior: Posterior) -> Model:
+    names = posterior.parameters.free
+    priors = pd.DataFrame([posterior.dataset.parameters[name].model_dump() for name in names])
+    (family,) = set(priors["prior"])
+    low, high, mean, sd = priors[["low", "high", "mean", "sd"]].to_numpy(float).T
+    terms, start = [], len(names)
+    for name, likelihood in posterior.likelihoods.items():
+        terms.append(_term(posterior, name, slice(start, start + len(likelihood.unknowns))))
+        start += len(likelihood.unknowns)
+    normal = {"uniform": None, "truncated_normal": (mean, sd)}[family]
+    integrated = posterior.dataset.problem.fit.scheme == "integrated"
+    return Model(names, low, high, normal, integrated, start, terms)
+
+
+def typical_scores(model: Model, count: int) -> np.ndarray:
+    """Points at which to compare and time densities, with inferred emulators near their fit."""
+    points = np.random.default_rng(0).normal(0, 0.3, (count, model.dimension))
+    for term in model.terms:
+        if model.integrated and term.emulation:
+            fitted = term.emulation.kohlab_scores.ravel()
+            own = slice(term.scores.stop - len(fitted), term.scores.stop)
+            points[:, own] = fitted + 0.1 * points[:, own]
+    return points
+
+
+def _term(posterior: Posterior, name: str, scores: slice) -> Term:
+    settings, data = (
+        posterior.dataset.problem.observables[name],
+        posterior.dataset.observables[name],
+    )
+    likelihood, source = posterior.likelihoods[name], posterior.sources[name]
+    frame = data.observations.inputs
+    discrepancy = emulation = formula = None
+    if likelihood.discrepancy:
+        named = frame[named_columns(frame)].to_numpy(object)
+        together = (named[:, None] == named).all(-1).astype(float)
+        discrepancy = settings.discrepancy_kernel, likelihood.discrepancy.scale(frame), together
+    if isinstance(source, Emulator) and data.simulations:
+        inputs = InputScale(data.simulations.inputs)(frame)
+        theta = Scale.of_range(data.simulations.parameters)
+        emulation = Emulation(
+            settings.kernel,
+            source.process.points,
+            source.outputs,
+            theta.centre,
+            theta.width,
+            _mixing(source, frame, theta) if isinstance(source, AlignedEmulator) else None,
+            source.scores.reshape(len(source.outputs), -1),
+        )
+    else:
+        inputs = frame.to_numpy(float)
+        formula = str(settings.formula), float(source.scale.centre), float(source.scale.width)
+    return Term(
+        posterior.parameters.columns(data.parameters),
+        scores,
+        inputs,
+        likelihood.output,
+        likelihood.variances,
+        settings.extra_noise,
+        discrepancy,
+        emulation,
+        formula,
+    )
+
+
+def _mixing(emulator: AlignedEmulator, inputs: pd.DataFrame, theta: Scale) -> Mixing:
+    """The output is linear in the processes. Solving for that map gives kohlab's decomposition."""
+    parts, columns, _ = emulator.outputs.shape
+    count, errors = 10 * parts * columns, emulator._error_moments
+    scaled = np.random.default_rng(0).uniform(-0.5, 0.5, (count, len(theta.width)))
+    points = np.tile(scaled, (parts, 1, 1))
+    latent = emulator.process.conditional(emulator.held, points, joint=False)
+    moments = emulator.at(inputs)(theta.restore(scaled), None, False)
+    assert moments.covariance is not None
+    design = np.column_stack([np.ones(count), latent.mean.swapaxes(0, 1).reshape(count, -1)])
+    solved = np.linalg.lstsq(design, moments.mean)[0]
+    widened = np.sqrt(latent.covariance[:, :1]) * solved[1:]
+    floor = linalg.symmetric(moments.covariance[0]) - widened.T @ errors @ widened
+    return Mixing(solved[0], solved[1:], floor, errors)
