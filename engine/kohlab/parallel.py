@@ -5,16 +5,17 @@ The pieces never depend on the number of cores, so neither do the results.
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
-__all__ = ["cores", "map_threads", "single_threaded_blas"]
+__all__ = ["cores", "map_threads", "single_threaded_blas", "ticking"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 _PREFIX = "kohlab-compute"
 # Below this many seconds of array work per call, threads only fight over the interpreter.
 _WORTH_A_THREAD = 4e-4
+_tick: ContextVar[Callable[[], None] | None] = ContextVar("tick", default=None)
 
 
 def cores() -> int:
@@ -40,10 +42,28 @@ def map_threads(
 ) -> list[Result]:
     """`map`, on threads where `cost`, the seconds of each array operation, makes that pay."""
     items = list(items)
-    nested = threading.current_thread().name.startswith(_PREFIX)
-    if nested or len(items) < 2 or cost < _WORTH_A_THREAD or cores() == 1:
+    if tick := _tick.get():
+        function = partial(_after_tick, tick, function)
+    small = len(items) < 2 or cost < _WORTH_A_THREAD
+    if small or threading.current_thread().name.startswith(_PREFIX) or cores() == 1:
         return [function(item) for item in items]
     return list(_pool().map(function, items))
+
+
+@contextmanager
+def ticking(tick: Callable[[], None]) -> Iterator[None]:
+    """Within this, `map_threads` calls `tick` before each piece, however deep it is nested."""
+    token = _tick.set(tick)
+    try:
+        yield
+    finally:
+        _tick.reset(token)
+
+
+def _after_tick(tick: Callable[[], None], function: Callable[[Item], Result], item: Item) -> Result:
+    tick()
+    with ticking(tick):
+        return function(item)
 
 
 @cache

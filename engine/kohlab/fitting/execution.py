@@ -18,7 +18,7 @@ from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choice
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
-from kohlab.parallel import single_threaded_blas
+from kohlab.parallel import single_threaded_blas, ticking
 from kohlab.problem.schema import Problem
 from kohlab.runs import files
 from kohlab.runs.run import Run
@@ -77,8 +77,9 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
     check_size(dataset)
     if any(data.simulations for data in dataset.observables.values()):
         monitor.stage("Fitting the emulators", 0.03)
-    choices = choose_emulators(dataset, monitor.tick, held_or_new)
-    check, emulators, reasons = describe_emulators(dataset, choices)
+    with ticking(monitor.tick):  # cross-validating many simulations takes long, too
+        choices = choose_emulators(dataset, monitor.tick, held_or_new)
+        check, emulators, reasons = describe_emulators(dataset, choices)
     for number, name in enumerate(dataset.observables):
         if name in choices:
             writer.arrays(files.emulator_name(number), choices[name].saved())
