@@ -82,6 +82,8 @@ def _imported(fit: FitSettings, monitor: Monitor) -> tuple[type[State], dict[str
     job = thread.submit(_method, fit)
     thread.shutdown(wait=False)
     while not wait([job], 0.1).done:
+        if fit.method != "map":
+            monitor.stage("Loading TensorFlow", 0.0)
         monitor.tick()
     return job.result()
 
