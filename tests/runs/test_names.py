@@ -1,0 +1,91 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import kohlab
+from kohlab.runs.names import from_netcdf, to_netcdf
+from runs.small import OBSERVED, contents, write_problem
+
+
+def fit_with_names(folder, parameter="a", observable="y", column="x"):
+    problem = {
+        "title": "<b>[red]Slope\x1b[2J",
+        "parameters": {parameter: {"prior": "uniform", "low": 0, "high": 3}},
+        "observables": {
+            observable: {
+                "observations": OBSERVED.rename(columns={"x": column}),
+                "simulator": lambda **given: given[parameter] * given[column],
+                "inputs": [column],
+                "output": "y",
+            }
+        },
+    }
+    return kohlab.fit(problem, folder / "run", method="map"), kohlab.Problem(**problem)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("η/s", "dσ/dΩ", "E/A"),
+        (".", "chain", "draw"),
+        ("50%2F", "../y", "mean"),
+        ("posterior", "a b.c", "precision"),
+        ("index", "seconds", "<i>"),
+    ],
+)
+def test_awkward_names_work(tmp_path, names):
+    run, problem = fit_with_names(tmp_path, *names)
+    assert list(run.parameters.index) == [names[0]]
+    assert names[0] in run.table("draws")
+    assert [from_netcdf(name) for name in run.posterior()["posterior"].data_vars] == [names[0]]
+    predicted = run.predict(OBSERVED.rename(columns={"x": names[2]}), problem=problem)
+    assert predicted["mean"].to_numpy() == pytest.approx(OBSERVED["y"].to_numpy(), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "name", ["chain", "draw", "diverging", "seconds", "y.noise_sd", "a.precision.1", " ", "a\0"]
+)
+def test_impossible_names_are_refused_before_the_fit(tmp_path, name):
+    with pytest.raises(kohlab.InputError) as refusal:
+        fit_with_names(tmp_path, name)
+    assert refusal.value.complaints[0].key[0] == "parameters"
+    assert list(tmp_path.iterdir()) == []
+
+
+@settings(derandomize=True, database=None)
+@given(st.text(alphabet="a%2Ff5/.\0é "))
+def test_escaping_can_be_undone(name):
+    assert "/" not in to_netcdf(name)
+    assert from_netcdf(to_netcdf(name)) == name
+
+
+def test_text_stays_text(tmp_path):
+    run, _ = fit_with_names(tmp_path, "<script>", "<img>")
+    run.annotate("<iframe>\x9b")
+    page = run._repr_html_()
+    assert "&lt;script&gt;" in page
+    assert not any(tag in page for tag in ("<script", "<img", "<iframe", "<b>[red]"))
+    assert "<b>[red]Slope\\x1b[2J" in str(run)
+    assert str(run).replace("\n", "").isprintable()
+
+
+def test_name_and_note_can_be_edited(tmp_path):
+    path = write_problem(tmp_path)
+    (tmp_path / "private.txt").write_text("not part of the problem")
+    run = kohlab.fit(path, tmp_path / "run", method="map")
+    before = contents(run.folder)
+    run.rename(" First try ")
+    run.annotate("Wider prior")
+    with pytest.raises(kohlab.InputError, match="blank"):
+        run.rename(" ")
+    reopened = kohlab.Run(run.folder)
+    assert (reopened.name, reopened.note) == ("First try", "Wider prior")
+    assert contents(run.folder) | {"run.json": ""} == before | {"run.json": ""}
+    assert {name for name in before if not name.startswith("results/")} == {
+        "run.json",
+        "problem.toml",
+        "progress.json",
+        "summary.json",
+        "posterior.nc",
+        "tables/observed.csv",
+    }
