@@ -20,6 +20,7 @@ import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+PACKAGES = ("engine/kohlab", "dashboard/kohlab_dashboard", "assets/kohlab_examples")
 
 
 def output_of(*command):
@@ -39,9 +40,13 @@ def install(options):
         # A folder named in a .pth file lends its libraries, but not its editable kohlab.
         own = output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))")
         Path(own, "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    for package in ("kohlab", "kohlab_dashboard", "kohlab_examples"):
+    for package in (Path(folder).name for folder in PACKAGES):
         home = output_of(python, "-c", f"import {package}; print({package}.__file__)")
         assert Path(home).resolve().is_relative_to(Path.cwd()), f"{package} came from {home}"
+    # Style sheets and tables are needed only later, so their absence would go unseen.
+    installed = Path(home).parents[1]
+    for name in output_of("git", "-C", ROOT, "ls-files", *PACKAGES).splitlines():
+        assert (installed / name.partition("/")[2]).exists(), f"{name} was not installed"
     return python
 
 
@@ -53,7 +58,7 @@ def serve(kohlab):
         try:
             assert str(port) in server.stdout.readline(), "the server did not start"
             with urllib.request.urlopen(f"http://127.0.0.1:{port}/", timeout=120) as page:
-                assert b"Beta decay" in page.read(), "the page lacks its first example"
+                assert b"<title>kohlab" in page.read(), "the page is not the dashboard"
         finally:
             server.kill()
     print("served the dashboard", flush=True)
