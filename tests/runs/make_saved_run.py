@@ -23,7 +23,7 @@ def main():
         folder = SAVED / f"format-{FORMAT_VERSION}-{kind}"
         shutil.rmtree(folder, ignore_errors=True)
         with tempfile.TemporaryDirectory() as scratch:
-            run = kohlab.fit(write_problem(Path(scratch), kind), folder, method="vi")
+            run = kohlab.fit(write_problem(Path(scratch), kind), folder, method="map")
         # Only the page reads these, and they are most of the bytes.
         for path in [*folder.glob("results/replay_*"), *folder.glob("*.lock")]:
             path.unlink()
