@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 ROOT = Path(__file__).parents[2]
-FIT_TIMEOUT = 240_000  # ms, generous because other tests may share the machine
+FIT_TIMEOUT = 150_000  # ms, generous because other tests may share the machine
 expect.set_options(timeout=30_000)
 
 
@@ -98,13 +98,16 @@ class Dashboard:
         expect(found).to_be_visible(timeout=timeout)
 
     def reaches(self, state):
-        expect(self.page.locator(f".status[data-state={state}]")).to_be_visible(timeout=FIT_TIMEOUT)
+        status = self.page.locator(f".status[data-state={state}], .status[data-state=failed]")
+        expect(status).to_be_visible(timeout=FIT_TIMEOUT)
+        expect(status).to_have_attribute("data-state", state, timeout=1000)
 
     def plot(self, name):
         """The id, the x range and a digest of the data of the first plot with this name."""
         return self.page.evaluate(
             """name => {
-              const plot = [...Bokeh.documents[0].all_models].find(m => m.toolbar && m.name == name)
+              const plot = [...Bokeh.index.all_views()].map(view => view.model)
+                .find(m => m.toolbar && m.name == name)
               if (!plot) return null
               const sources = plot.renderers.filter(r => r.glyph && r.glyph.type != "Segment")
                 .map(r => r.data_source)

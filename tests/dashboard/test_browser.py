@@ -144,7 +144,8 @@ def test_a_typed_formula_gives_a_chi2_surface_and_identifiability_and_names_stay
     tab.until(lambda: tab.plot("residuals"), 30)
     x, y = tab.page.evaluate(
         """() => {
-          const plot = [...Bokeh.documents[0].all_models].find(m => m.name == "residuals")
+          const plot = [...Bokeh.index.all_views()].map(view => view.model)
+            .find(m => m.toolbar && m.name == "residuals")
           const view = Bokeh.index.find_one(plot), box = view.el.getBoundingClientRect()
           const data = plot.renderers.at(-1).data_source.data
           return [box.x + view.frame.x_scale.compute(data.x[3]),

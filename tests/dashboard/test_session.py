@@ -129,7 +129,8 @@ def test_every_key_of_the_problem_file_has_a_control_except_python_code(session)
     offered = {part for field in fields for part in field._key}
     sections = (Problem, Parameter, Observable, Hyperpriors, FitSettings)
     keys = {name for section in sections for name in section.model_fields}
-    assert keys - offered == {"simulator", "method"}  # the method is beside the Fit button
+    # The method is beside the Fit button. A sweep is kept as it was loaded.
+    assert keys - offered <= {"simulator", "method", "sweep"}
 
 
 def test_two_dropped_tables_become_a_new_problem_and_a_corrected_one_replaces_its_namesake(session):

@@ -101,7 +101,8 @@ def bullets(lines: Iterable[str]) -> Markup:
 
 
 def empty(title: str, text: str) -> Markup:
-    return Markup('<div class="empty"><h3>{}</h3><p>{}</p></div>').format(title, text)
+    top = Markup("<h3>{}</h3>").format(title) if title else ""
+    return Markup('<div class="empty">{}<p>{}</p></div>').format(top, text)
 
 
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Markup:

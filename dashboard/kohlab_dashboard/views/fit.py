@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pandas as pd
 from markupsafe import Markup
 
 from kohlab.figures.observations import residuals
@@ -119,7 +120,7 @@ class FitPage:
                 continue
             name, parameter = names[index], parameters[names[index]]
             label = axis_label(name, parameter.symbol, parameter.unit)
-            posterior = {} if draws is None else {"posterior": draws}
+            posterior = {"posterior": pd.DataFrame({name: []}) if draws is None else draws}
             above.show(density(posterior, name, parameter, label, legend=False), (run, name))
             # The first draws come from an approximation, as one chain, and have no trace.
             if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:

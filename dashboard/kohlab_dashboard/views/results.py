@@ -51,7 +51,7 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
 
 def verdict(snapshot: Snapshot | None) -> Markup:
     if snapshot is None or not snapshot.has_result:
-        return empty("", "So does the verdict on whether to trust it.")
+        return empty("", "The verdict on whether to trust the fit appears when it ends.")
     summary = snapshot.summary
     found = summary["verdict"]
     checks = [

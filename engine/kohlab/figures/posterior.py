@@ -42,7 +42,9 @@ def density(
         layers += [area(x, y, colours[run]), line(x, y, colours[run], label=run)]
     # A prior that was cut must run off the edges, or it would seem to end there.
     padding = (0 if draws else 0.05, 0.1)
-    return compose(layers, label, "density", legend=legend, ylim=(0, None), padding=padding)
+    return compose(
+        layers, label, "density", legend=legend, ylim=(0, None), padding=padding, narrow=True
+    )
 
 
 def traces(draws: pd.DataFrame, name: str, label: str) -> hv.Overlay:
@@ -52,7 +54,7 @@ def traces(draws: pd.DataFrame, name: str, label: str) -> hv.Overlay:
         shown = chain.iloc[:: -(-len(chain) // _MOST_TRACE_POINTS)]
         colour = PALETTE[index % len(PALETTE)]
         layers.append(line(shown["draw"].to_numpy(), shown[name].to_numpy(), colour, width=0.8))
-    return compose(layers or [line([], [], BLUE)], "draw", label, legend=False)
+    return compose(layers or [line([], [], BLUE)], "draw", label, legend=False, narrow=True)
 
 
 def elbo_curve(history: pd.DataFrame) -> hv.Overlay:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import holoviews as hv
@@ -126,9 +127,15 @@ def rule(at: float, colour: str = INK, *, upright: bool = False, dashed: bool = 
 
 
 def compose(
-    layers: Sequence[Any], xlabel: str, ylabel: str, *, legend: bool = True, **options: Any
+    layers: Sequence[Any],
+    xlabel: str,
+    ylabel: str,
+    *,
+    legend: bool = True,
+    narrow: bool = False,
+    **options: Any,
 ) -> hv.Overlay:
-    """One plot of the layers, first at the back."""
+    """One plot of the layers, first at the back. A `narrow` one has room for few ticks."""
     return styled(
         hv.Overlay(list(layers)),
         xlabel=xlabel,
@@ -136,13 +143,13 @@ def compose(
         title="",
         show_grid=True,
         show_legend=legend,
-        bokeh={"hooks": [_finish_bokeh], "responsive": True},
+        bokeh={"hooks": [partial(_finish_bokeh, narrow=narrow)], "responsive": True},
         matplotlib={"hooks": [_finish_matplotlib], "aspect": 1.5},
         **options,
     )
 
 
-def _finish_bokeh(plot: Any, _: Any) -> None:
+def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
     figure = plot.state
     figure.update(outline_line_color=None, min_border=6, min_border_right=14)
     figure.toolbar.update(logo=None, autohide=True, active_scroll=None)
@@ -162,7 +169,7 @@ def _finish_bokeh(plot: Any, _: Any) -> None:
             major_tick_out=4,
             minor_tick_line_color=None,
         )
-    figure.xaxis.ticker.desired_num_ticks = 6 if plot.logx else 3
+    figure.xaxis.ticker.desired_num_ticks = 3 if narrow else 6
     for legend in figure.legend:
         legend.update(
             orientation="horizontal",
