@@ -12,7 +12,6 @@ def _private_home(tmp_path_factory):
     """No test may touch the runs of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KOHLAB_HOME", str(tmp_path_factory.mktemp("kohlab-home")))
-        patch.delenv("KOHLAB_SCHEDULER", raising=False)
         yield
 
 

@@ -58,7 +58,9 @@ def checksum(path: Path) -> str:
 
 def leftovers(folder: Path) -> list[Path]:
     """The scratch files of a fit that was killed while it wrote."""
-    return [path for path in folder.rglob(f".{'[0-9a-f]' * 8}.*") if not path.name.endswith(INFO)]
+    scratch = folder.rglob(f".{'[0-9a-f]' * 8}.*")
+    # Other processes may be writing these two at any time.
+    return [path for path in scratch if not path.name.endswith((INFO, STOP))]
 
 
 @contextmanager

@@ -49,13 +49,15 @@ def create_run(problem: Problem, folder: str | Path, *, name: str | None = None)
 
 @contextmanager
 def new_run(problem: Problem, folder: str | Path) -> Iterator[Run]:
-    """`create_run`, undone if the fit inside the block refuses its input."""
+    """`create_run`, undone if the fit inside the block refuses its input before it has any draws."""
     folder = Path(folder).resolve()
     made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     run = create_run(problem, folder)
     try:
         yield run
     except InputError:
+        if files.table_path(folder, "draws").exists():
+            raise
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(exist_ok=True)
         with suppress(OSError):
