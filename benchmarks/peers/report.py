@@ -19,7 +19,7 @@ VI is timed until it first comes within {ELBO_TOLERANCE} of kohlab's final ELBO.
 kohlab, for the worst parameter; surmise fits its own model and need not agree. NumPyro and PyMC
 are handed kohlab's scaled tables and its choice of emulator at no cost. Memory includes imports.
 
-- † Extrapolated: stopped short of kohlab's ESS, and extended at the rate that it had reached.
+- † Extrapolated: its sampling or emulator fit was stopped early, and extended at its own rate.
 - ‡ Extrapolated: under {LEAST_ESS} effective draws fit within the cap. Set-up and seconds per
   gradient are measured on this problem, and the count of gradients on the easier one named.
 - § Stopped short of the goal, and credited as if it had reached it."""
@@ -30,7 +30,8 @@ def tables(results: Results) -> str:
     for row in ROWS.values():
         if fastest := _fastest(results, row):
             peer, ratio, mark = fastest
-            met = "yes" if ratio >= row.aim else "no"
+            complete = all(results.seeds(row.name, name) for name in row.peers)
+            met = "no" if ratio < row.aim else "yes" if complete else "a peer is missing"
             headline.append([row.title, _NAMES[peer], f"{ratio:.1f}×{mark}", f"{row.aim}×", met])
         else:
             headline.append([row.title, f"not run: {row.skipped or 'no results'}", "", "", ""])
