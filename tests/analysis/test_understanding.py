@@ -95,8 +95,8 @@ def test_joint_draws_keep_the_correlations(line_run):
     curves = line_run.predict_draws(pd.DataFrame({"x": x}), draws=2000).set_index("x")
     design = np.vander(x, 2, increasing=True)
     assert_allclose(np.cov(curves), design @ COVARIANCE @ design.T, rtol=0.15, atol=3e-4)
-    with pytest.raises(kohlab.InputError, match="at most 3,000 points"):
-        line_run.predict_draws(pd.DataFrame({"x": np.arange(3001)}))
+    with pytest.raises(kohlab.InputError, match="at most 2,000 points"):
+        line_run.predict_draws(pd.DataFrame({"x": np.arange(2001)}))
     with pytest.raises(kohlab.InputError, match="number of draws"):
         line_run.predict_draws(pd.DataFrame({"x": x}), draws=0)
 

@@ -10,6 +10,7 @@ from scipy import optimize
 import kohlab
 from classical.problems import WIDE, linear_fit, moments, noisy_line, observable, problem, uniform
 from kohlab.analysis.surface import chi2_surface
+from kohlab.api import as_problem
 
 LINE = {"a": WIDE, "b": WIDE}
 
@@ -175,3 +176,23 @@ def test_the_surface_leaves_out_what_a_constraint_forbids(fit):
     run = fit(problem(LINE, observable("a+b*x", *noisy_line()), constraints=["a + b < 3"]), "chi2")
     surface = chi2_surface(run, "a", "b")
     assert surface["delta_chi2"].isna().equals(surface["a"] + surface["b"] >= 3)
+
+
+def test_a_python_simulator_is_never_called_past_a_bound(fit):
+    def simulator(x, a, b):
+        assert b <= 1.5
+        return a + b * x
+
+    given = observable(None, *noisy_line(), simulator=simulator)
+    own = as_problem(problem({"a": WIDE, "b": uniform(0, 1.5)}, given))
+    run = fit(own, "l2")
+    assert chi2_surface(run, "a", "b", problem=own)["b"].max() == 1.5
+    with pytest.raises(kohlab.InputError, match="never executes code"):
+        chi2_surface(run, "a", "b")
+
+
+def test_a_long_curved_valley_is_followed_to_its_end(fit):
+    valley = observable("where(x == 0, 1000*(b - a^2), a)", [0, 1], [0, 1], 0.1, extra_noise=False)
+    run = fit(problem(LINE, valley), "chi2")
+    assert_allclose(moments(run)[0], [1, 1], atol=1e-4)
+    assert run.summary()["status"] == "converged"

@@ -53,7 +53,8 @@ def along(
     check_count("points", points, 2000, least=2)
     known = pd.concat([rows.inputs[axis] for rows in (data.observations, data.test) if rows])
     if axis in numeric_columns(data.observations.inputs):
-        values = np.linspace(*(span or (known.min(), known.max())), points)
+        low, high = span or (known.min(), known.max())
+        values = np.linspace(low, high, points)
     else:
         values = known.unique()
     inputs = load_inputs(run.dataset, name, pd.DataFrame({**held, **(at or {}), axis: values}))

@@ -18,7 +18,7 @@ from kohlab.runs.run import Run
 
 __all__ = ["MOST_DRAWS", "MOST_POINTS", "predict_draws"]
 
-MOST_POINTS, MOST_DRAWS = 3000, 10_000
+MOST_POINTS, MOST_DRAWS = 2000, 10_000
 
 _SECONDS = 2.0  # nominal work that decides how many of the fit's draws are mixed
 

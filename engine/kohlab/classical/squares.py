@@ -123,15 +123,17 @@ class Squares:
                 ftol=tolerance,
                 xtol=1e-13,
                 gtol=1e-15,
-                max_nfev=200 + 50 * len(moved),
+                max_nfev=20 + 2 * len(moved),
             )
         # SciPy stops a hair short of a bound.
         point = at(found.x + (found.x > high - 1e-11) - (found.x < low + 1e-11))
         if not np.isfinite(self.values(point[None])[0]):
             point = at(found.x)
         if not space.allowed(point[None])[0]:
-            return self._along_constraints(start, moved)
-        return Minimum(point, 2 * float(found.cost), found.status > 0)
+            return self._quasi_newton(start, moved, tolerance)
+        if found.status == 0:  # Gauss-Newton crawls where the misses' own curvature matters
+            return self._quasi_newton(point, moved, tolerance)
+        return Minimum(point, 2 * float(found.cost))
 
     def covariance_root(self, point: Array) -> Array:
         """R with R Rᵀ = (JᵀJ)⁻¹ over the continuous parameters, which must be determined."""
@@ -168,8 +170,8 @@ class Squares:
             )
         )
 
-    def _along_constraints(self, start: Array, columns: Columns) -> Minimum:
-        """SLSQP, in coordinates where the curvature is about 1."""
+    def _quasi_newton(self, start: Array, columns: Columns, tolerance: float) -> Minimum:
+        """SLSQP, which follows the constraints, in coordinates where the curvature is about 1."""
         space, spread, best = self.space, self.space.spread[columns], Minimum(start, np.inf, False)
         point = start
         for _ in range(5):
@@ -178,7 +180,7 @@ class Squares:
             curvatures, axes = np.linalg.eigh(2 * scaled.T @ scaled / value)
             basis = np.zeros((len(point), len(columns)))
             basis[columns] = spread[:, None] * axes / np.sqrt(np.maximum(curvatures, 1.0))
-            point, success = self._sequential(point, columns, basis, value)
+            point, success = self._sequential(point, columns, basis, value, tolerance)
             reached = float(self.values(point[None])[0])
             if not space.allowed(point[None])[0] or reached > best.value:
                 break
@@ -190,7 +192,7 @@ class Squares:
         return best
 
     def _sequential(
-        self, start: Array, columns: Columns, basis: Array, size: float
+        self, start: Array, columns: Columns, basis: Array, size: float, tolerance: float
     ) -> tuple[Array, bool]:
         space = self.space
 
@@ -229,6 +231,6 @@ class Squares:
                     / (2e-4 * units[:, None])
                 ),
             },
-            options={"ftol": 1e-10, "maxiter": 100},
+            options={"ftol": max(tolerance, 1e-10), "maxiter": 100},
         )
         return at(found.x), bool(found.success)
