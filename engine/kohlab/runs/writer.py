@@ -49,7 +49,7 @@ def create_run(problem: Problem, folder: str | Path, *, name: str | None = None)
 
 @contextmanager
 def new_run(problem: Problem, folder: str | Path) -> Iterator[Run]:
-    """`create_run`, undone if the fit inside the block refuses its input before it has any draws."""
+    """`create_run`, undone if the fit in the block refuses its input before it has draws."""
     folder = Path(folder).resolve()
     made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     run = create_run(problem, folder)
