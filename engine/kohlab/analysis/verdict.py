@@ -166,5 +166,6 @@ def _modes(summary: Summary) -> list[str]:
     if not names:
         return []
     return [
-        f"{listed(names)} has separate peaks. Mean ± sd describes none of them: look at the density."
+        f"There are separate peaks in {listed(names)}. Mean ± sd describes none of them: look at "
+        "the density."
     ]

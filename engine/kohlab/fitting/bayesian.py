@@ -64,7 +64,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
         ending = str(reason)
         writer.arrays("checkpoint", state.saved() | found | {"anchors": anchors})
 
-    report = state.report(goal)
+    report = posterior.confined(state.report(goal))
     return Outcome(
         posterior.named(report.draws),
         report.converged,

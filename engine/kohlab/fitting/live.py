@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,8 @@ class Live:
 
     def publish(self, report: Report, step: int) -> None:
         started = time.monotonic()
+        if report.approximate:
+            report = self._posterior.confined(replace(report, draws=report.draws[:, :1000]))
         chains, count, _ = report.draws.shape
         stride = -(-chains * count // 2000)
         draws = self._posterior.named(report.draws[:, ::stride])

@@ -1,8 +1,7 @@
 """Several chains that alternate NUTS with jumps, until they have converged.
 
-Warm-up fits the mixture and the step size. After it, the mixture learns only from proposals that
-the chains never see, so their draws stay exact. If they crawl or diverge often even so, the draws
-so far become more warm-up.
+Warm-up fits the mixture and the step size. Draws are kept only while the mixture is fixed, so they
+are exact. If the chains then crawl or diverge often, the draws so far become more warm-up.
 """
 
 from dataclasses import dataclass, field
@@ -56,7 +55,6 @@ class Hmc(State):
     clean_glides: int = _CLEAN_GLIDES
     work: float = 0.0  # nominal seconds behind the draws held
     checked_work: float = 0.0
-    lesson_work: float = 0.0
     patience: float = 0.0  # the work after which slow chains are tuned again
     share_done: float = 0.0
 
@@ -65,12 +63,6 @@ class Hmc(State):
             self._start(target, rng)
         elif self.warming:
             self._warm_up(target, rng)
-        elif (
-            self.jump_worth < _POOR
-            and self.depth == SHALLOW
-            and self.lesson_work < 0.3 * self.work - 0.3
-        ):
-            self._improve_jumps(target, rng)
         else:
             self._sample(target, rng)
             if self.work >= 1.1 * self.checked_work:
@@ -84,8 +76,7 @@ class Hmc(State):
     def report(self, goal: Goal) -> Report:
         draws, diverging = self.draws, self.diverging
         if not draws.size:
-            draws = self.mixture.normal_draws(np.random.default_rng(0), 50 * self.chains)
-            draws = draws.reshape(self.chains, 50, -1)
+            return Report(self.mixture.normal_draws(np.random.default_rng(0), 1000)[None])
         if not diverging.size:
             diverging = np.zeros(draws.shape[:2], bool)
         figures = {"divergences": diverging.sum(), "nuts_transitions": self.glides * self.chains}
@@ -105,52 +96,79 @@ class Hmc(State):
 
     def _warm_up(self, target: Target, rng: np.random.Generator) -> None:
         effort = float(np.clip(np.sqrt(5e-5 / target.cost), 0.07, 1.0))
-        growth = 1.3 ** min(max(self.rounds - 1, 0), 8) if self.jump_worth > 0.002 else 1.0
+        growth = 1.3 ** min(max(self.rounds - 1, 0), 6) if self.depth == SHALLOW else 1.0
         count = int(np.ceil(2000 * effort * growth / self.chains))
         visited, proposals = self._jump(target, count, rng, tuning=True)
-        self._weigh(proposals)
-        self.threshold, self.proposal_cost = proposals.best_threshold(target), proposals.cost
         whole = target.guide is not None and len(target.guide.columns) == target.dimension
         self.guided = whole and proposals.guide_error < _MOST_GUIDE_ERROR
+        self.proposal_cost = proposals.cost
 
-        # Beside good jumps, NUTS need only move a chain off a point that they rarely leave.
-        # Where they still fail after some learning, NUTS must explore, and teach the mixture.
-        jumps_lead = self.rounds < 3 or self._advantage(target) > 0.3
-        self.depth = SHALLOW if jumps_lead else DEEP
-        glides = int(np.ceil(6 * effort if jumps_lead else 30 * np.sqrt(effort)))
-        path = []
+        # Where jumps fail, NUTS must explore, and teach the mixture.
+        glide_cost, jump_cost = self._costs(target)
+        glides = 6 * effort
+        if self.depth == DEEP:
+            glides = 30 * np.sqrt(effort)
+        elif self.rounds >= 2 and self.jump_worth < _POOR:
+            glides = max(glides, count * jump_cost / glide_cost)
+        path, heights = self._tune_step(target, int(np.ceil(glides)), rng)
+        self._improve_mixture(target, proposals, np.vstack(path), heights.ravel(), rng)
+        self.threshold = proposals.best_threshold(target)
+        self.rounds += 1
+        if self.rounds >= 3:
+            # Beside useful jumps, NUTS need only move a chain off a point that they rarely leave.
+            several = np.sum(self.mixture.weights > 0.01) > 1
+            self.depth = SHALLOW if self._advantage(target) > 0.3 / (1 + 9 * several) else DEEP
+
+        # Tuning goes on until it has cost a fair share of what sampling then would.
+        glide_cost, jump_cost = self._costs(target)
+        self.warm_work += len(path) * glide_cost + count * jump_cost
+        per_draw = min(glide_cost / _GLIDE_WORTH, jump_cost / max(self.jump_worth, 1e-9))
+        ahead = (400 if self.jump_worth > _POOR else 700) * per_draw / self.chains
+        self.warming = self.rounds < 2 or (self.warm_work < ahead and self.rounds < _MOST_ROUNDS)
+        self.patience = max(self.patience, 3.0, 2 * ahead)
+        shown = np.concatenate([visited[:: max(1, count // 50)], path]).swapaxes(0, 1)
+        self.draws, self.diverging = extended(self.draws, shown, axis=1)[:, -250:], empty()
+
+    def _tune_step(
+        self, target: Target, glides: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Returns the states visited and their log densities."""
+        moves = []
         for number in range(glides):
-            moved = self._glide(target, rng)
-            path.append(moved.points)
+            moves.append(moved := self._glide(target, rng))
             if np.isfinite(moved.acceptance).any():
                 gain = 1.5 / np.sqrt(1 + min(self.rounds, 4) + number / 2)
                 miss = np.nanmean(moved.acceptance) - self.wanted_acceptance
                 self.step_size = min(self.step_size * float(np.exp(gain * miss)), 1.2)
             self.leapfrogs += 0.3 * (moved.leapfrogs - self.leapfrogs)
-        self.study(np.vstack(path), np.full(glides * self.chains, _GLIDE_WORTH))
-        self.learn(rng)
+        return np.array([m.points for m in moves]), np.array([m.values for m in moves])
 
-        # Tuning goes on until it has cost a fair share of what sampling then would.
-        glide_cost, jump_cost = self._costs(target)
-        self.warm_work += glides * glide_cost + count * jump_cost
-        per_draw = min(glide_cost / _GLIDE_WORTH, jump_cost / max(self.jump_worth, 1e-9))
-        ahead = 500 * per_draw / self.chains
-        self.rounds += 1
-        self.warming = self.rounds < 2 or (self.warm_work < ahead and self.rounds < _MOST_ROUNDS)
-        self.patience = max(self.patience, 4.0, 4 * ahead)
-        shown = np.concatenate([visited[:: max(1, count // 50)], path]).swapaxes(0, 1)
-        self.draws, self.diverging = extended(self.draws, shown, axis=1)[:, -250:], empty()
-
-    def _improve_jumps(self, target: Target, rng: np.random.Generator) -> None:
-        count = int(np.clip(0.2 * self.work / self.proposal_cost, 500, 20000))
-        self._weigh(propose(target, self.mixture.defended, self.threshold, count, rng))
-        self.learn(rng)
-        self.lesson_work += max(count * self.proposal_cost, 0.1 * self.work)
-
-    def _weigh(self, proposals: Proposals) -> None:
+    def _improve_mixture(
+        self,
+        target: Target,
+        proposals: Proposals,
+        states: Array,
+        heights: Array,
+        rng: np.random.Generator,
+    ) -> None:
+        """Proposals cannot show what they miss, but chains walk into it, and weigh much there."""
+        log_weights = heights - log_proposal(target, self.mixture.defended, self.threshold, states)
         worth = diagnostics.jump_worth(proposals.log_weights)
+        if worth > 0:
+            log_weights -= np.logaddexp.reduce(proposals.log_weights) - np.log(
+                len(proposals.points)
+            )
+            missed = np.flatnonzero(log_weights > np.log(100))
+            if len(missed) and self.rounds:
+                worth = min(worth, 1 / np.exp(np.minimum(log_weights, 7)).mean())
+            if self.depth == SHALLOW and self.lesson_counts.sum() > 30:
+                last_of_chain = dict(zip(missed % self.chains, missed, strict=True))
+                for row in last_of_chain.values():
+                    self.mixture = self.mixture.reaching(states[row], 0.03)
         self.jump_worth = worth if self.rounds < 2 else (self.jump_worth + 2 * worth) / 3
         self.study_proposals(proposals.points, proposals.log_weights)
+        self.study(states, np.full(len(states), _GLIDE_WORTH))
+        self.learn(rng)
 
     def _sample(self, target: Target, rng: np.random.Generator) -> None:
         # Time goes mostly to whichever move gives independent draws more cheaply.
@@ -162,7 +180,7 @@ class Hmc(State):
         sweeps = int(np.ceil(_REPORT / sweep_cost))
         if not self.diverging.size:
             self.draws, self.glides, self.work = empty(), 0, 0.0
-            self.checked_work = self.lesson_work = 0.0
+            self.checked_work = 0.0
 
         draws, diverging = [], []
         for _ in range(sweeps):
@@ -200,9 +218,6 @@ class Hmc(State):
             lessons = self.draws.reshape(-1, len(by_unknown))
             worth = max(np.median(mixed.ess_bulk), _GLIDE_WORTH * transitions)
             self.study(lessons, np.full(len(lessons), worth / len(lessons)))
-            if crawling:  # a chain may be held in a mode that the search missed
-                for point in self.points:
-                    self.mixture = self.mixture.reaching(point, 0.03)
             self.learn(rng)
             self.warming, self.share_done = True, 0.0
             if divergent:
@@ -224,7 +239,9 @@ class Hmc(State):
         return (self.jump_worth / jump_cost) / (_GLIDE_WORTH / glide_cost)
 
     def _glide(self, target: Target, rng: np.random.Generator) -> Glide:
-        step = self.step_size * rng.uniform(0.7, 1.1)
+        # An occasional short step frees a chain from a place narrower than its component.
+        short = (rng.uniform(size=self.chains) < 0.25) & (self.depth == SHALLOW)
+        step = self.step_size * rng.uniform(0.7, 1.1, self.chains) * np.where(short, 0.35, 1.0)
         if self.guided:
             moved = guided_glide(
                 target, self.mixture, self.points, self.values, step, self.depth, rng

@@ -32,7 +32,7 @@ def glide(
     target: Target,
     mixture: Mixture,
     points: Array,
-    step: float,
+    step: Array,
     depth: int,
     rng: np.random.Generator,
 ) -> Glide:
@@ -73,7 +73,7 @@ def guided_glide(
     mixture: Mixture,
     points: Array,
     values: Array,
-    step: float,
+    step: Array,
     depth: int,
     rng: np.random.Generator,
 ) -> Glide:
@@ -107,9 +107,9 @@ def _accept(log_weights: Array, rng: np.random.Generator) -> np.ndarray:
 
 @cache
 def _nuts(depth: int) -> Any:
-    @graph(2, 0)
+    @graph(2, 1)
     def transition(key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, step: tf.Tensor) -> Any:
-        kernel = tfp.mcmc.NoUTurnSampler(bridged(key), step, max_tree_depth=depth)
+        kernel = tfp.mcmc.NoUTurnSampler(bridged(key), step[:, None], max_tree_depth=depth)
         moved, results = kernel.one_step(points, kernel.bootstrap_results(points), seed=seed)
         return [moved, results.target_log_prob, results.log_accept_ratio, results.has_divergence]
 

@@ -42,6 +42,11 @@ class Report:
     centre: Array | None = None  # the mode or the variational mean
     figures: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def approximate(self) -> bool:
+        """Whether the draws are of the mixture alone, which knows nothing of forbidden regions."""
+        return self.diverging is None and self.effective_draws is None
+
 
 @dataclass(kw_only=True)
 class State(ABC):

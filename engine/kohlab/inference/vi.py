@@ -20,7 +20,7 @@ from kohlab.inference.target import Target
 __all__ = ["Vi"]
 
 _WINDOW = 8  # steps over which the ELBO must rise
-_FIRST_RATE, _LAST_RATE = 0.4, 0.05
+_FIRST_RATE, _LAST_RATE = 0.4, 0.025
 _MOST_STEPS = 2000
 _MOST_REFITS = 12
 

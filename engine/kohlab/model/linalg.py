@@ -15,6 +15,7 @@ import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
 from kohlab.data.types import Array
+from kohlab.parallel import map_threads
 
 __all__ = [
     "add_products",
@@ -68,8 +69,12 @@ def solve(factors: Array, rows: Array, *, transposed: bool = False) -> Array:
     blocks = rows.reshape(len(factors), -1, size, copy=False)
     n, count = _integer(size), _integer(blocks.shape[1])
     form, one = b"N" if transposed else b"T", _real(1.0)
-    for factor, block in zip(_addresses(factors), _addresses(blocks), strict=True):
-        _trsm(b"L", b"U", form, b"N", n, count, one, factor, n, block, n)
+
+    def solve_one(pair: tuple[int, int]) -> None:
+        _trsm(b"L", b"U", form, b"N", n, count, one, pair[0], n, pair[1], n)
+
+    pairs = zip(_addresses(factors), _addresses(blocks), strict=True)
+    map_threads(solve_one, pairs, seconds(size**2 * (16 + blocks.shape[1])))
     return rows
 
 

@@ -1,12 +1,15 @@
 """The whole model: shared parameters, one likelihood for each observable, and constraints."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from kohlab.data.types import Array, Dataset
 from kohlab.formula import Constraint
+from kohlab.inference.state import Report
 from kohlab.inference.target import Target
+from kohlab.model.direct import DirectSimulator
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.response import Source
 from kohlab.model.unknowns import Transform, Unknown
@@ -97,6 +100,21 @@ class Posterior:
         total[~self.parameters.allowed(theta)] = -np.inf
         by_values[:, : len(self.parameters.free)] = by_theta[:, self.parameters.free_columns]
         return total, by_values * slopes - scores if gradient else None
+
+    def confined(self, report: Report) -> Report:
+        """Without the draws that break a constraint, or for which a simulator has no number."""
+        if not report.approximate:
+            return report
+        with np.errstate(all="ignore"):
+            theta = self._theta(self.transform(report.draws[0])[0])
+            kept = self.parameters.allowed(theta)
+            for name, likelihood in self.likelihoods.items():
+                if isinstance(likelihood.source, DirectSimulator):
+                    respond = likelihood.response_at(likelihood.observed.inputs)
+                    kept &= np.isfinite(
+                        respond(theta[:, self._columns[name][0]], None, False).mean
+                    ).all(1)
+        return replace(report, draws=report.draws[:, kept]) if kept.any() else report
 
     def named(self, scores: Array) -> dict[str, Array]:
         """Each unknown in the user's units, shaped like `scores` less its last axis."""

@@ -28,10 +28,7 @@ def candidate_kinds(dataset: Dataset, name: str) -> list[str]:
     design, points = simulations.campaign.output.shape
     if _integrated(dataset) or points == 1 or design > _DENSE_UP_TO:
         return ["shared"]
-    if points > MOST_COMPONENTS:
-        return ["shared", "components"]
-    # Among few points, components save nothing, so they are tried only while that is cheap.
-    return ["shared", *(["components"] if design <= 300 else []), "per_point"]
+    return ["shared", "components", *(["per_point"] if points <= MOST_COMPONENTS else [])]
 
 
 def estimate(dataset: Dataset) -> tuple[float, float]:

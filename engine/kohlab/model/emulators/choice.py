@@ -3,12 +3,12 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Dataset, Simulations
+from kohlab.data.types import Campaign, Dataset, Simulations
 from kohlab.model.emulators.aligned import AlignedEmulator
 from kohlab.model.emulators.base import Emulator, Recipe
 from kohlab.model.emulators.scattered import DenseEmulator, SparseEmulator
@@ -26,6 +26,9 @@ _DESCRIPTIONS = {
     "components": "a Gaussian process over the parameters for each principal component",
     "per_point": "a Gaussian process over the parameters for each point, with its own kernel",
 }
+# One kernel costs one factor, and cross-validation flatters many, so they must clearly win.
+_LEAST_GAIN = 0.1
+_TRIAL_DESIGN = 200
 _REMEMBERED = 6
 _SETTINGS = {"kernel", "nu", "kernel_form", "mean", "emulator"}
 _HYPERPRIORS = {"emulator_length", "emulator_sd", "nugget_sd"}
@@ -45,14 +48,23 @@ _choices: OrderedDict[str, Choice] = OrderedDict()
 
 def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lambda: None) -> Choice:
     """Train the candidates and keep the best. Priors of θ and δ do not matter, so it is reused."""
-    kinds = candidate_kinds(dataset, name)
     key = fingerprint(dataset, name)
     if key not in _choices:
-        candidates = [_build(dataset, name, kind) for kind in kinds]
+        kinds, simulations = candidate_kinds(dataset, name), _simulations(dataset, name)
+        trial = _trial(simulations) if len(kinds) > 1 else simulations
+        candidates = [_build(dataset, name, kind, trial) for kind in kinds]
         for candidate in candidates:
             candidate.train(tick)
-        best = min(candidates, key=lambda emulator: emulator.validation.relative_rmse)
-        _choices[key] = Choice(best, _explain(dataset, name, best, candidates))
+        best = simplest = candidates[0]
+        if len(kinds) > 1:
+            rival = min(candidates, key=lambda emulator: emulator.validation.relative_rmse)
+            gain = 1 - rival.validation.relative_rmse / (simplest.validation.relative_rmse or 1.0)
+            best = rival if gain >= _LEAST_GAIN else simplest
+        reason = _explain(dataset, name, best, candidates, trial is not simulations)
+        if trial is not simulations:
+            best = _build(dataset, name, best.kind)
+            best.train(tick)
+        _choices[key] = Choice(best, reason)
         if len(_choices) > _REMEMBERED:
             _choices.popitem(last=False)
     _choices.move_to_end(key)
@@ -75,8 +87,19 @@ def _simulations(dataset: Dataset, name: str) -> Simulations:
     return simulations
 
 
-def _build(dataset: Dataset, name: str, kind: str) -> Emulator:
-    settings, simulations = dataset.problem.observables[name], _simulations(dataset, name)
+def _trial(simulations: Simulations) -> Simulations:
+    """The part of a campaign that the candidates compete on."""
+    campaign = simulations.campaign
+    if campaign is None or len(campaign.design) <= 1.5 * _TRIAL_DESIGN:
+        return simulations
+    rows = np.random.default_rng(0).permutation(len(campaign.design))[:_TRIAL_DESIGN]
+    known = np.isfinite(campaign.output[rows]).sum(0) > _TRIAL_DESIGN // 10
+    part = Campaign(campaign.design[rows], campaign.points[known], campaign.output[rows][:, known])
+    return replace(simulations, campaign=part)
+
+
+def _build(dataset: Dataset, name: str, kind: str, part: Simulations | None = None) -> Emulator:
+    settings, simulations = dataset.problem.observables[name], part or _simulations(dataset, name)
     recipe = Recipe(
         name,
         dataset.observables[name].parameters,
@@ -91,7 +114,9 @@ def _build(dataset: Dataset, name: str, kind: str) -> Emulator:
     return AlignedEmulator(kind, simulations.campaign, recipe)
 
 
-def _explain(dataset: Dataset, name: str, best: Emulator, candidates: list[Emulator]) -> str:
+def _explain(
+    dataset: Dataset, name: str, best: Emulator, candidates: list[Emulator], on_part: bool
+) -> str:
     simulations = _simulations(dataset, name)
     if dataset.problem.observables[name].emulator != "auto":
         why = "as you chose"
@@ -103,7 +128,11 @@ def _explain(dataset: Dataset, name: str, best: Emulator, candidates: list[Emula
         why = f"because the {design:,} design points were all run at the same {points:,} points"
     if len(candidates) > 1:
         errors = ", ".join(f"{c.kind} {100 * c.validation.relative_rmse:.3g}%" for c in candidates)
-        why += f", and it has the least cross-validated error ({errors} of each point's spread)"
+        where = f" on {_TRIAL_DESIGN} of them" if on_part else ""
+        why += (
+            f". Cross-validated errors{where}, as shares of each point's spread, are: {errors}. "
+            f"The shared kernel is kept unless another is {_LEAST_GAIN:.0%} better"
+        )
     return f"The emulator of {name} is {_DESCRIPTIONS[best.kind]} ({best.kind}), {why}."
 
 
