@@ -38,7 +38,7 @@ def install(options):
     )
     if not options.fresh:
         # Its own, since TFP needs the distutils that setuptools hooks in at start-up.
-        output_of(python, "-m", "pip", "install", "--quiet", "setuptools")
+        output_of(python, "-m", "pip", "install", "-q", "--no-warn-conflicts", "setuptools")
         # A folder named in a .pth file lends its libraries, but not its editable kohlab.
         own = output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))")
         Path(own, "borrowed.pth").write_text(sysconfig.get_path("purelib"))
