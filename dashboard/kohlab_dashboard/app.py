@@ -1,11 +1,13 @@
 """What all tabs of a server share, and the page that each is given."""
 
+import logging
 from functools import cache
 from importlib import import_module
 from threading import Timer
 
 import panel as pn
 from bokeh.models import CustomJS
+from tornado.websocket import WebSocketClosedError
 
 from kohlab.workers.service import Workers, default_home
 
@@ -26,9 +28,15 @@ def _workers() -> Workers:
     return Workers(default_home())
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Panel logs a traceback whenever a tab closes in the middle of an update."""
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
+
+
 def start() -> None:
     """Warm the workers and the libraries before the first click."""
     _workers()
+    logging.getLogger("asyncio").addFilter(_is_news)
     import_module("kohlab_dashboard.views.shell")
     Timer(3, import_module, ["arviz_stats.base"]).start()
 

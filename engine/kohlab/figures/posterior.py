@@ -69,7 +69,8 @@ def _smoothed(values: Array) -> tuple[Array, Array]:
     if len(np.unique(values)) < 5:
         return np.empty(0), np.empty(0)
     centre, spread = values.mean(), values.std()
-    grid, height, _ = array_stats.kde((values - centre) / spread, grid_len=256)
+    # Wider than the rule for independent draws, which turns a chain's noise into false peaks.
+    grid, height, _ = array_stats.kde((values - centre) / spread, grid_len=256, bw_fct=1.6)
     return centre + spread * grid, height / spread
 
 
