@@ -6,6 +6,7 @@ import json
 import os
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from kohlab.data.types import Array, Dataset
+    from kohlab.problem.file import ProblemSource
     from kohlab.problem.schema import Problem
 
 __all__ = ["Run"]
@@ -168,7 +170,7 @@ class Run:
         observable: str | None = None,
         *,
         part: Literal["process", "simulator", "discrepancy"] = "process",
-        problem: str | Path | Problem | None = None,
+        problem: ProblemSource | None = None,
     ) -> pd.DataFrame:
         """The inputs, with the mean, sd and quantiles of ζ = f + δ (or of f, or δ) at each.
 
@@ -185,12 +187,16 @@ class Run:
         *,
         draws: int = 200,
         part: Literal["process", "simulator", "discrepancy"] = "process",
-        problem: str | Path | Problem | None = None,
+        problem: ProblemSource | None = None,
     ) -> pd.DataFrame:
         """The inputs, then `draw_1`, `draw_2`…: each one whole curve, with its correlations."""
         from kohlab.analysis.joint_draws import predict_draws
 
         return predict_draws(self, inputs, observable, draws=draws, part=part, problem=problem)
+
+    def figure(self, name: str, **options: Any) -> Any:
+        """A figure of `kohlab.figures.catalogue`, such as "corner". A notebook shows it."""
+        return import_module("kohlab.figures.catalogue").figure(name, self, **options)
 
     def request_stop(self) -> None:
         """Ask the fit to end early and keep what it has."""

@@ -22,6 +22,7 @@ from kohlab.errors import FitError, InputError
 from kohlab.problem.file import save_problem
 from kohlab.problem.schema import Problem
 from kohlab.runs import files
+from kohlab.runs.colours import new_colour
 from kohlab.runs.faults import explained
 from kohlab.runs.names import check_names, to_netcdf
 from kohlab.runs.run import Run
@@ -86,6 +87,7 @@ def _assemble(problem: Problem, folder: Path, name: str) -> None:
             "format_version": files.FORMAT_VERSION,
             "name": name,
             "note": "",
+            "colour": new_colour(problem.fit, folder.parent),
             "created": datetime.now(UTC).isoformat(),
             "seed": problem.fit.seed,
             "versions": {library: version(library) for library in _LIBRARIES},

@@ -1,0 +1,336 @@
+"""Every named figure, for the page, the report and Python alike.
+
+>>> [entry.name for entry in applicable(runs)]
+>>> drawn = figure("densities", runs)
+>>> drawn.plot, drawn.warnings, drawn.export("pdf")
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from kohlab.analysis.study import BAYESIAN
+from kohlab.errors import InputError
+from kohlab.figures import learning, parameters, predictions, scores
+from kohlab.figures.figure import Figure
+from kohlab.figures.view import Drawing, View
+from kohlab.problem.wording import quoted, suggestion
+from kohlab.runs.run import Run
+
+__all__ = ["FIGURES", "Entry", "Figure", "Runs", "applicable", "as_runs", "choices", "figure"]
+
+Runs: TypeAlias = Run | str | Path | Sequence[Run | str | Path]
+
+
+@dataclass(frozen=True)
+class Need:
+    what: str
+    met: Callable[[View], bool]
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    group: Literal["compare", "understand"]
+    title: str
+    explanation: str
+    draw: Callable[[View], Drawing]
+    options: tuple[str, ...] = ()
+    needs: tuple[Need, ...] = ()
+    several: bool = False  # overlays a selection; otherwise it draws one run
+    slow: bool = False  # evaluates the model, so a page should draw it on request
+
+    def unmet(self, view: View) -> list[str]:
+        return [need.what for need in self.needs if not need.met(view)]
+
+
+def _observables(view: View) -> list[Any]:
+    return [view.settings] if view.observable else list(view.run.problem.observables.values())
+
+
+def _has_history(view: View) -> bool:
+    tables = (table for run in view.runs if (table := run.table("history")) is not None)
+    return any(table.filter(regex=r"^(elbo$|test_rmse\.)").count().max() > 1 for table in tables)
+
+
+def _has_hyperparameters(view: View) -> bool:
+    prefix = f"{view.name}." if view.observable else ""
+    return any(
+        name.startswith(prefix) and moments["sd"]
+        for summary in view.summaries.values()
+        for name, moments in summary["hyperparameters"].items()
+    )
+
+
+def _rankable(view: View) -> bool:
+    try:
+        return len(view.runs) > 1 and scores.loo_ranking(view.runs)["elpd_loo"].notna().all()
+    except InputError:
+        return False
+
+
+_FREE = Need("a free parameter", lambda view: len(view.free) > 0)
+_TWO = Need("two free parameters", lambda view: len(view.free) > 1)
+_CHAINS = Need("a run by HMC", lambda view: view.summary["method"] == "hmc")
+_BAYESIAN = Need("a run by HMC, VI or MAP", lambda view: view.summary["method"] in BAYESIAN)
+_EMULATOR = Need("an emulator", lambda v: any(o.simulations is not None for o in _observables(v)))
+_INPUTS = Need("an input", lambda view: any(own.inputs for own in _observables(view)))
+_NUCLIDES = Need(
+    "the inputs Z and N", lambda view: any(map(predictions.nuclide_inputs, _observables(view)))
+)
+_MODEL = Need(
+    "your own problem file, since a run never supplies a Python simulator",
+    lambda view: (
+        view.problem is not None
+        or all(own.simulator is None for own in view.run.problem.observables.values())
+    ),
+)
+
+_ENTRIES = (
+    Entry(
+        "densities",
+        "compare",
+        "Posterior densities",
+        "What each run makes of each parameter, over the prior.",
+        parameters.densities,
+        ("parameters",),
+        (_FREE,),
+        several=True,
+    ),
+    Entry(
+        "joint",
+        "compare",
+        "Joint contours",
+        "Two parameters together. A tilted contour means that one can make up for the other.",
+        parameters.joint,
+        ("parameters",),
+        (_TWO,),
+        several=True,
+    ),
+    Entry(
+        "residuals",
+        "compare",
+        "Residuals",
+        "Prediction against measurement, as a log ratio on a log scale. Two bars in three should "
+        "cross zero.",
+        scores.residuals,
+        ("observable", "part"),
+        several=True,
+    ),
+    Entry(
+        "coverage",
+        "compare",
+        "Coverage",
+        "How often an interval holds the measurement. Below the diagonal, it is too narrow.",
+        scores.coverage,
+        ("observable",),
+        several=True,
+    ),
+    Entry(
+        "hyperparameters",
+        "compare",
+        "Hyperparameters",
+        "The size and reach of the discrepancy and the noise, as the data have them.",
+        parameters.hyperparameters,
+        ("observable",),
+        (Need("sampled hyperparameters", _has_hyperparameters),),
+        several=True,
+    ),
+    Entry(
+        "progress",
+        "compare",
+        "Progress against wall time",
+        "The ELBO and the test RMSE during the fit. Both level off once it has settled.",
+        scores.progress,
+        ("observable",),
+        (Need("a history of the ELBO or the test RMSE", _has_history),),
+        several=True,
+    ),
+    Entry(
+        "ranking",
+        "compare",
+        "Leave-one-out ranking",
+        "Which run best predicts points it has not seen. A gap within two standard errors decides "
+        "nothing.",
+        scores.ranking,
+        needs=(Need("two or more runs of the same observations", _rankable),),
+        several=True,
+    ),
+    Entry(
+        "corner",
+        "understand",
+        "Corner plot",
+        "Every pair of parameters. Divergent draws, if any, mark where the sampler struggled.",
+        parameters.corner,
+        ("parameters",),
+        (_TWO,),
+        several=True,
+    ),
+    Entry(
+        "correlations",
+        "understand",
+        "Correlations",
+        "Near ±1, the data fix a combination of two parameters rather than each.",
+        parameters.correlations,
+        ("parameters",),
+        (_TWO,),
+    ),
+    Entry(
+        "traces",
+        "understand",
+        "Traces",
+        "Each chain's path. Chains that agree overlap, and none drifts.",
+        parameters.traces,
+        ("parameters",),
+        (_FREE, _CHAINS),
+    ),
+    Entry(
+        "ranks",
+        "understand",
+        "Rank plots",
+        "Where each chain's draws rank among all. Chains that agree stay near 1.",
+        parameters.ranks,
+        ("parameters",),
+        (_FREE, _CHAINS),
+    ),
+    Entry(
+        "predictions",
+        "understand",
+        "Predictions along an input",
+        "The calibrated simulator, the discrepancy that the data ask for, and their sum.",
+        predictions.curves,
+        ("observable", "axis", "at", "span"),
+        (_INPUTS, _MODEL),
+        slow=True,
+    ),
+    Entry(
+        "nuclides",
+        "understand",
+        "Chart of nuclides",
+        "Where on the chart the model misses, is corrected, or is unsure.",
+        predictions.nuclides,
+        ("observable", "colour_by"),
+        (_NUCLIDES,),
+    ),
+    Entry(
+        "emulator",
+        "understand",
+        "Emulator check",
+        "The emulator at simulations it has not seen, and whether its error bars are right.",
+        scores.emulator_check,
+        ("observable",),
+        (_EMULATOR,),
+    ),
+    Entry(
+        "sobol",
+        "understand",
+        "Sobol indices",
+        "Which parameters move the simulator over their priors. One near 0 cannot be learned here.",
+        learning.sobol,
+        ("observable",),
+        (_TWO, _MODEL),
+        slow=True,
+    ),
+    Entry(
+        "narrowing",
+        "understand",
+        "Prior narrowing",
+        "How much of each prior's width is left. Near 1, the data said little.",
+        learning.narrowing,
+        ("parameters",),
+        (_FREE,),
+        several=True,
+    ),
+    Entry(
+        "prior_check",
+        "understand",
+        "Prior predictive check",
+        "What the priors alone predict. If the data lie far outside, check the priors and units.",
+        predictions.prior_check,
+        ("observable", "axis"),
+        (_MODEL,),
+        slow=True,
+    ),
+    Entry(
+        "what_if",
+        "understand",
+        "What if",
+        "The simulator alone over the data, at parameter values of your choice.",
+        predictions.what_if,
+        ("observable", "axis", "values"),
+        (_FREE, _MODEL),
+        slow=True,
+    ),
+    Entry(
+        "proposals",
+        "understand",
+        "Proposed design points",
+        "Where new simulations would remove the most emulator error from the posterior.",
+        learning.proposals,
+        ("parameters", "points"),
+        (_FREE, _BAYESIAN, _EMULATOR, _MODEL),
+        slow=True,
+    ),
+)
+FIGURES = {entry.name: entry for entry in _ENTRIES}
+
+
+def as_runs(runs: Runs) -> list[Run]:
+    listed = [runs] if isinstance(runs, Run | str | Path) else runs
+    if not listed:
+        raise InputError("Choose at least one run.")
+    return [run if isinstance(run, Run) else Run(run) for run in listed]
+
+
+def applicable(runs: Runs, **options: Any) -> list[Entry]:
+    """The figures that can be drawn. One that is not for `several` is judged on the first run."""
+    chosen = as_runs(runs)
+    views = {True: View(chosen, **options), False: View(chosen[:1], **options)}
+    return [entry for entry in _ENTRIES if not entry.unmet(views[entry.several])]
+
+
+def choices(name: str, runs: Runs, observable: str | None = None) -> dict[str, list[str]]:
+    """For those of a figure's options that are picked from a list, the list."""
+    entry = _entry(name)
+    view = _view(entry, runs, {"observable": observable})
+    lists = {
+        "observable": _suited(entry, view.runs),
+        "parameters": view.free,
+        "axis": view.settings.inputs,
+        "part": ["process", "simulator"],
+        "colour_by": list(predictions.COLOURINGS),
+    }
+    return {option: lists[option] for option in entry.options if option in lists}
+
+
+def figure(name: str, runs: Runs, *, problem: Any = None, **options: Any) -> Figure:
+    """The figure `name`. One that is not for `several` draws the first run."""
+    entry = _entry(name)
+    if unknown := [option for option in options if option not in entry.options]:
+        known = ", ".join(entry.options) or "none"
+        raise InputError(f"The figure {name} has no option {quoted(unknown[0])}. It has: {known}.")
+    view = _view(entry, runs, options | {"problem": problem})
+    if unmet := entry.unmet(view):
+        raise InputError(f"The figure {name} needs {unmet[0]}.")
+    return Figure(name, entry.title, entry.explanation, entry.draw, view)
+
+
+def _entry(name: str) -> Entry:
+    if name not in FIGURES:
+        raise InputError(f"There is no figure {quoted(name)}. {suggestion(name, list(FIGURES))}")
+    return FIGURES[name]
+
+
+def _suited(entry: Entry, runs: Sequence[Run]) -> list[str]:
+    needs = [need for need in entry.needs if need is not _MODEL]
+    views = [View(runs, name) for name in runs[0].problem.observables]
+    return [view.name for view in views if all(need.met(view) for need in needs)]
+
+
+def _view(entry: Entry, runs: Runs, options: dict[str, Any]) -> View:
+    chosen = as_runs(runs)[: None if entry.several else 1]
+    options = {key: value for key, value in options.items() if value is not None}
+    if "observable" in entry.options and "observable" not in options:
+        options["observable"] = next(iter(_suited(entry, chosen)), None)
+    return View(chosen, **options)

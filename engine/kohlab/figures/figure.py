@@ -1,0 +1,80 @@
+"""A figure of the catalogue, ready for a page, a notebook or a file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import holoviews as hv
+
+from kohlab.figures.view import Drawing, View
+
+__all__ = ["Figure"]
+
+
+@dataclass(frozen=True, repr=False)
+class Figure:
+    name: str
+    title: str
+    explanation: str
+    draw: Callable[[View], Drawing]
+    view: View
+
+    def __repr__(self) -> str:
+        return f"<Figure {self.name} of {', '.join(self.view.named)}>"
+
+    @cached_property
+    def drawing(self) -> Drawing:
+        """The panels one by one, for a page that lays them out itself."""
+        return self.draw(self.view)
+
+    @property
+    def warnings(self) -> list[str]:
+        """`not_converged` and the caveat, which must be shown with the figure."""
+        return self.view.warnings
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.drawing.notes)
+
+    @property
+    def plot(self) -> Any:
+        """One HoloViews object for Bokeh. It fills the width that it is given."""
+        drawing = self.drawing
+        if len(drawing.panels) == 1:
+            return drawing.panels[0].opts(backend="bokeh", min_height=360, clone=True)
+        height = max(170, min(340, round(900 / drawing.columns / drawing.aspect)))
+        panels = [
+            hv.Empty()
+            if panel is None
+            else panel.opts(
+                backend="bokeh",
+                clone=True,
+                height=height,
+                shared_axes=False,
+                **({"show_legend": False} if place and drawing.columns > 2 else {}),
+            )
+            for place, panel in enumerate(drawing.panels)
+        ]
+        layout = hv.Layout(panels).cols(drawing.columns)
+        return layout.opts(backend="bokeh", shared_axes=False, sizing_mode="stretch_width")
+
+    def changed(self, **options: Any) -> "Figure":
+        """With other options. What was costly to compute is kept, so a slider can call this."""
+        return replace(self, view=replace(self.view, **options))
+
+    def export(self, kind: str, *, width: float | None = None) -> bytes:
+        """As `png`, `svg` or `pdf`. `width` is in inches."""
+        from kohlab.publish.images import image
+
+        return image(self, kind, width=width)
+
+    def save(self, path: str | Path, *, width: float | None = None) -> None:
+        """In the format of the file's ending."""
+        Path(path).write_bytes(self.export(Path(path).suffix[1:].lower(), width=width))
+
+    def _repr_png_(self) -> bytes:
+        from kohlab.publish.images import image
+
+        return image(self, "png", dpi=130)

@@ -1,0 +1,76 @@
+"""Catalogue figures of what the data can teach, what they taught, and where to simulate next."""
+
+import numpy as np
+
+from kohlab.analysis import draws as analysis
+from kohlab.analysis.sensitivity import sobol_indices
+from kohlab.figures.marks import bars, columns_for, plot, row_ticks
+from kohlab.figures.style import GREY, INK, ORANGE, dots, rule
+from kohlab.figures.view import Drawing, View, result_table
+from kohlab.planning import next_design
+
+__all__ = ["narrowing", "proposals", "sobol"]
+
+
+def sobol(view: View) -> Drawing:
+    table = view.once("sobol", lambda: sobol_indices(view.run, problem=view.problem))
+    rows = table[table["observable"] == view.name].sort_values("total", ascending=False)
+    y = -np.arange(len(rows))
+    layers = [
+        bars(rows["total"], y, "#C5CBD4", label="total, with interactions", height=0.7),
+        bars(rows["first_order"].clip(lower=0), y, view.colour, label="first order", height=0.4),
+    ]
+    xlabel = f"share of the variance of {view.settings.symbol or view.settings.output}"
+    ticks = row_ticks([view.symbol(name) for name in rows["parameter"]])
+    panel = plot(layers, xlabel, "", xlim=(0, max(1, rows["total"].max()) * 1.02), **ticks)
+    return Drawing([panel], aspect=_aspect(len(rows)))
+
+
+def narrowing(view: View) -> Drawing:
+    names, count = view.chosen(), len(view.runs)
+    layers, longest = [], 1.0
+    for place, (label, run) in enumerate(view.named.items()):
+        ratio = analysis.narrowing(run).set_index("parameter")["sd_ratio"].reindex(names)
+        y = -np.arange(len(names)) + 0.7 * ((count - 1) / 2 - place) / count
+        layers.append(bars(ratio, y, view.colours[label], label=label, height=0.6 / count))
+        longest = max(longest, ratio.fillna(0).max())
+    layers.append(rule(1, INK, upright=True, dashed=True))
+    ticks = row_ticks([view.symbol(name) for name in names])
+    panel = plot(layers, "posterior sd / prior sd", "", xlim=(0, 1.05 * longest), **ticks)
+    return Drawing([panel], aspect=_aspect(len(names) * max(1, count / 2)))
+
+
+def proposals(view: View) -> Drawing:
+    """Each parameter against the next, so that the panels grow with their number, not its square."""
+    table = view.once(
+        ("proposals", view.points),
+        lambda: next_design(view.run, view.points, problem=view.problem),
+    )
+    draws, names, panels = result_table(view.run, "draws").iloc[::4], view.chosen(), []
+    order = [f"proposal {number + 1}" for number in range(len(table))]
+    for first in range(0, len(names), 2):
+        pair = names[first : first + 2] if first + 1 < len(names) else names[-2:]
+        layers = []
+        for data in view.run.dataset.observables.values():
+            if data.simulations and set(pair) <= set(data.parameters):
+                columns = [data.parameters.index(name) for name in pair]
+                known = np.unique(data.simulations.parameters[:, columns], axis=0)
+                known = known[:: -(-len(known) // 2000)]
+                y = known[:, -1] if pair[1:] else np.zeros(len(known))
+                layers.append(dots(known[:, 0], y, GREY, label="simulated", size=5, alpha=0.7))
+        x, colour = table[pair[0]].to_numpy(), INK if view.colour == ORANGE else ORANGE
+        if pair[1:]:
+            cloud, y, ylabel = draws[pair[1]], table[pair[1]].to_numpy(), view.label(pair[1])
+        else:
+            cloud, y, ylabel = np.full(len(draws), -1.0), np.arange(1.0, len(x) + 1), "proposal"
+        across, up = draws[pair[0]].to_numpy(), np.asarray(cloud)
+        layers += [
+            dots(across, up, view.colour, label="posterior", size=3, alpha=0.3),
+            dots(x, y, colour, label="proposed", size=8, square=True, names=order),
+        ]
+        panels.append(plot(layers, view.label(pair[0]), ylabel, narrow=len(names) > 2))
+    return Drawing(panels, columns_for(len(panels)), 1.25)
+
+
+def _aspect(rows: float) -> float:
+    return float(np.clip(14 / (rows + 3), 0.6, 2.4))

@@ -1,0 +1,135 @@
+"""Marks and plots that the catalogue's figures add to those of `style`."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+from bokeh.models import HoverTool
+
+from kohlab.figures.style import INK, compose, line, styled
+
+__all__ = ["band", "bars", "cells", "columns_for", "intervals", "plot", "points", "row_ticks"]
+
+_PLAIN = ["dictionary"]
+
+
+def columns_for(panels: int) -> int:
+    return min(panels, 2 if panels == 4 else 3 if panels <= 9 else 4 if panels <= 16 else 5)
+
+
+def row_ticks(names: Sequence[str]) -> dict[str, Any]:
+    """Options for a plot with one row for each name, the first on top at y = 0."""
+    return {
+        "yticks": [(-row, name) for row, name in enumerate(names)],
+        "ylim": (0.4 - len(names), 0.6),
+    }
+
+
+def plot(layers: Sequence[Any], xlabel: str, ylabel: str, **options: Any) -> hv.Overlay:
+    """`compose`, for ticks that may be users' text."""
+    for axis in ("xticks", "yticks"):
+        if axis in options:
+            # Bokeh would typeset $$, \( or \[. An invisible joiner parts them.
+            ticks = options[axis]
+            options[axis] = [(at, re.sub(r"([$\\])", "\\1\u2060", text)) for at, text in ticks]
+    return compose(layers, xlabel, ylabel, **options)
+
+
+def points(
+    x: Any,
+    y: Any,
+    colour: str,
+    rows: Any,
+    *,
+    label: str = "",
+    test: bool = False,
+    size: float = 6,
+) -> hv.Scatter:
+    """Measurements, each with the `label` and `key` of its row. Test points are open squares."""
+    columns = (np.asarray(x), np.asarray(y), *_identities(rows))
+    size = size if len(rows) <= 150 else 0.6 * size
+    hover = HoverTool(
+        tooltips="<b>@name</b><br>@x{%.4g}, @y{%.4g}", formatters={"@x": "printf", "@y": "printf"}
+    )
+    fill = "none" if test else colour
+    return styled(
+        hv.Scatter(columns, "x", ["y", "name", "key"], label=label, datatype=_PLAIN),
+        bokeh={
+            "marker": "square" if test else "circle",
+            "size": size,
+            "color": colour,
+            "fill_alpha": 0 if test else 0.9,
+            "tools": [hover],
+        },
+        matplotlib={
+            "s": 0.45 * size**2,
+            "marker": "s" if test else "o",
+            "facecolors": fill,
+            "edgecolors": colour,
+            "linewidth": 0.7,
+        },
+    )
+
+
+def band(x: Any, low: Any, high: Any, colour: str, *, label: str = "", alpha: float = 0.2) -> Any:
+    return styled(
+        hv.Area((x, low, high), "x", ["y", "y2"], label=label, datatype=_PLAIN),
+        color=colour,
+        alpha=alpha,
+        bokeh={"line_alpha": 0},
+        matplotlib={"linewidth": 0},
+    )
+
+
+def intervals(
+    low: Any, high: Any, y: Any, colour: str, *, label: str = "", width: float = 2
+) -> hv.Curve:
+    """Horizontal strokes."""
+    gap = np.full(len(y), math.nan)
+    across, up = (np.column_stack([*ends, gap]).ravel() for ends in ((low, high), (y, y)))
+    return line(across, up, colour, label=label, width=width)
+
+
+def bars(length: Any, y: Any, colour: str, *, label: str = "", height: float = 0.6) -> Any:
+    """Horizontal bars from 0, as one filled outline."""
+    y, length = np.asarray(y, float), np.nan_to_num(np.asarray(length, float))
+    across = np.column_stack([0 * y, length, length, 0 * y]).ravel()
+    up = (y[:, None] + height / 2 * np.array([1, 1, -1, -1])).ravel()
+    return styled(
+        hv.Polygons([{"x": across, "y": up}], label=label),
+        show_legend=True,
+        bokeh={"fill_color": colour, "line_alpha": 0},
+        matplotlib={"facecolor": colour, "linewidth": 0},
+    )
+
+
+def cells(
+    x: Any, y: Any, values: Any, rows: Any, title: str, limits: tuple[float, float]
+) -> hv.Rectangles:
+    """Unit squares coloured by value: red and blue about 0 if `limits` straddle it."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    columns = (x - 0.5, y - 0.5, x + 0.5, y + 0.5, np.asarray(values, float), *_identities(rows))
+    hover = HoverTool(tooltips="<b>@name</b><br>@value{%.3g}", formatters={"@value": "printf"})
+    return styled(
+        hv.Rectangles(columns, ["x", "y", "x1", "y1"], ["value", "name", "key"], datatype=_PLAIN),
+        cmap="RdBu_r" if limits[0] < 0 else "viridis",
+        clim=limits,
+        colorbar=True,
+        clabel=title,
+        bokeh={
+            "color": "value",
+            "line_color": INK,
+            "line_alpha": 0.25,
+            "line_width": 0.5,
+            "tools": [hover],
+            "colorbar_opts": {"width": 12, "title_text_font_style": "normal"},
+        },
+        matplotlib={"color": "value", "edgecolor": "#B8BEC8", "linewidth": 0.25},
+    )
+
+
+def _identities(rows: Any) -> list[Any]:
+    return [np.asarray(rows[column], object) for column in ("label", "key")]

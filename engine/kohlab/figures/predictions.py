@@ -1,0 +1,237 @@
+"""Catalogue figures that set a model's output beside the measurements."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kohlab.analysis.curves import along, typical_inputs
+from kohlab.analysis.prior_check import prior_predictive
+from kohlab.analysis.what_if import WhatIf
+from kohlab.data.types import Array, Dataset
+from kohlab.errors import InputError
+from kohlab.figures.marks import band, cells, plot, points
+from kohlab.figures.scores import miss_label
+from kohlab.figures.style import BLUE, GREY, INK, axis_label, dots, error_bars, line, rule, styled
+from kohlab.figures.view import Drawing, View, keyed, points_of
+from kohlab.problem.file import load_problem
+from kohlab.problem.schema import Observable
+
+__all__ = [
+    "COLOURINGS",
+    "curves",
+    "nuclide_inputs",
+    "nuclides",
+    "prior_check",
+    "prior_check_of",
+    "what_if",
+    "what_if_of",
+]
+
+COLOURINGS = ("residual", "discrepancy", "uncertainty")
+_MAGIC = (2, 8, 20, 28, 50, 82, 126)
+_SIMULATOR, _DISCREPANCY = "#6B7685", "#882255"
+
+
+def curves(view: View) -> Drawing:
+    settings = view.settings
+    if not settings.inputs:
+        raise InputError(f"{view.name} has no inputs to predict along.")
+    rows, inputs = points_of(view.run, view.name)
+    axis = view.axis or _richest(inputs)
+    table = view.once(
+        ("along", view.name, axis, repr(view.at), repr(view.span)),
+        lambda: along(view.run, axis, view.name, at=view.at, span=view.span, problem=view.problem),
+    )
+    held = {**typical_inputs(view.run, view.name), **(view.at or {})}
+    del held[axis]
+    on_curve = np.ones(len(rows), bool)
+    for name, value in held.items():
+        column = inputs[name].to_numpy()
+        on_curve &= column == value if isinstance(value, str) else np.isclose(column, value, atol=0)
+    place, xlabel, ticks = _axis(inputs, axis, settings)
+    x, logged = place(inputs[axis]), settings.transform == "log10"
+
+    def part(name: str, colour: str, label: str, dashed: bool = False) -> list[Any]:
+        own = table[table["part"] == name]
+        if own.empty:
+            return []
+        at = place(own[f"{axis}_input" if f"{axis}_input" in own else axis])
+        low, middle, high = own[["q05", "q50", "q95"]].to_numpy(float).T
+        if ticks:  # nothing lies between two names
+            at = at + (0.15 if dashed else -0.15)
+            return [
+                error_bars(at, low, high, colour, alpha=1),
+                dots(at, middle, colour, label=label),
+            ]
+        return [band(at, low, high, colour), line(at, middle, colour, label=label, dashed=dashed)]
+
+    discrepancy = part("discrepancy", _DISCREPANCY, "discrepancy")
+    layers = part("simulator", _SIMULATOR, "simulator", dashed=True) if discrepancy else []
+    layers += part(
+        "process", view.colour, "simulator + discrepancy" if discrepancy else "simulator"
+    )
+    layers += _measured(x[on_curve], rows[on_curve], settings)
+    panels = [plot(layers, xlabel, _output_label(settings), logy=logged, **ticks)]
+    if discrepancy:
+        ylabel = axis_label("discrepancy", unit="factor" if logged else settings.unit)
+        layers = [rule(1 if logged else 0, GREY), *discrepancy]
+        panels.append(plot(layers, xlabel, ylabel, logy=logged, **ticks))
+    notes = ["Medians with 90% bands, without measurement noise."]
+    if held:
+        values = ", ".join(
+            f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
+            for name, value in held.items()
+        )
+        notes.append(f"At {values}; only the measurements made there are shown.")
+    return Drawing(panels, len(panels), 1.35, notes)
+
+
+def nuclide_inputs(observable: Observable) -> bool:
+    return {"Z", "N"} <= set(observable.inputs) - set(observable.categorical)
+
+
+def nuclides(view: View) -> Drawing:
+    settings = view.settings
+    if not nuclide_inputs(settings):
+        raise InputError(f"A chart of nuclides needs the inputs Z and N, which {view.name} lacks.")
+    if view.colour_by not in COLOURINGS:
+        raise InputError(f"colour_by must be one of {', '.join(COLOURINGS)}.")
+    rows, inputs = points_of(view.run, view.name)
+    unit = "decades" if settings.transform == "log10" else settings.unit
+    values, title = {
+        "residual": (rows["mean"] - rows["observed"], miss_label(settings)),
+        "discrepancy": (rows["discrepancy_mean"], axis_label("discrepancy", unit=unit)),
+        "uncertainty": (rows["sd"], axis_label("sd of the prediction", unit=unit)),
+    }[view.colour_by]
+    # Of several measurements of one nuclide, the largest value is drawn last, on top.
+    order = values.abs().fillna(0).argsort(kind="stable").to_numpy()
+    n, z = inputs["N"].to_numpy(float), inputs["Z"].to_numpy(float)
+    top = float(np.abs(values[np.isfinite(values)].to_numpy()).max(initial=0)) or 1.0
+    limits = (0.0 if view.colour_by == "uncertainty" else -top, top)
+    xlim, ylim = (n.min() - 3, n.max() + 3), (z.min() - 3, z.max() + 3)
+    layers, options = [], dict[str, Any](xlim=xlim, ylim=ylim)
+    for key, (low, high) in (("xticks", xlim), ("yticks", ylim)):
+        magic = [number for number in _MAGIC if low < number < high]
+        layers += [rule(number, GREY, upright=key == "xticks", dashed=True) for number in magic]
+        if len(magic) > 1:
+            options[key] = [(number, str(number)) for number in magic]
+    layers.append(cells(n[order], z[order], values.iloc[order], rows.iloc[order], title, limits))
+    fitted = (rows["set"] == "fitted").to_numpy()
+    if not fitted.all():
+        layers.append(points(n[fitted], z[fitted], INK, rows[fitted], label="fitted", size=2.5))
+    panel = plot(layers, "neutron number N", "proton number Z", **options)
+    panel = styled(panel, show_grid=False, bokeh={}, matplotlib={})
+    aspect = float(np.clip(1.1 * np.ptp(xlim) / np.ptp(ylim), 1.0, 2.4))
+    notes = ["Dashed lines are the magic numbers."]
+    if inputs[["N", "Z"]].duplicated().any():
+        notes.append("A nuclide with several measurements shows the largest value.")
+    return Drawing([panel], aspect=aspect, notes=notes)
+
+
+def what_if_of(view: View) -> WhatIf:
+    return view.once("what_if", lambda: WhatIf(view.run, problem=view.problem))
+
+
+def what_if(view: View) -> Drawing:
+    model, settings = what_if_of(view), view.settings
+    start, moved = (keyed(model(values)) for values in (None, view.values))
+    start, moved = (table[table["observable"] == view.name] for table in (start, moved))
+    x, xlabel, ticks = _abscissa(view.run.dataset, view.name, view.axis)
+    layers = [
+        dots(x, _shown(start["simulator"], settings), GREY, label="at the mode", size=5, alpha=0.6),
+        *_measured(x, moved, settings),
+        points(x, _shown(moved["simulator"], settings), view.colour, moved, label="simulator"),
+    ]
+    values = {**model.mode, **(view.values or {})}
+    notes = ["At " + ", ".join(f"{view.symbol(k)} = {v:.5g}" for k, v in values.items()) + "."]
+    if not model.allowed(values):
+        notes.append("These values break a constraint.")
+    logged = settings.transform == "log10"
+    return Drawing(
+        [plot(layers, xlabel, _output_label(settings), logy=logged, **ticks)], notes=notes
+    )
+
+
+def prior_check(view: View) -> Drawing:
+    table = view.once("prior_check", lambda: _prior_table(view))
+    return prior_check_of(view.run.dataset, table, view.name, view.axis)
+
+
+def prior_check_of(
+    dataset: Dataset, table: pd.DataFrame, observable: str, axis: str | None = None
+) -> Drawing:
+    """`table` is that of `prior_predictive`, so no fit is needed."""
+    rows, settings = keyed(table), dataset.problem.observables[observable]
+    rows = rows[rows["observable"] == observable]
+    x, xlabel, ticks = _abscissa(dataset, observable, axis)
+    layers = []
+    for kind, colour, label, width in (
+        ("measurement", "#B9DCF2", "with discrepancy and noise", 5),
+        ("simulator", BLUE, "simulator", 2),
+    ):
+        ends = [_shown(rows[f"{kind}_{end}"], settings) for end in ("q05", "q95")]
+        gap = np.full(len(x), np.nan)
+        across, up = np.column_stack([x, x, gap]).ravel(), np.column_stack([*ends, gap]).ravel()
+        layers.append(line(across, up, colour, label=label, width=width))
+    layers += _measured(x, rows, settings)
+    panel = plot(
+        layers, xlabel, _output_label(settings), logy=settings.transform == "log10", **ticks
+    )
+    outside = int(((rows["pit"] < 0.05) | (rows["pit"] > 0.95)).sum())
+    note = f"Bars span 90% of the prior. {outside} of {len(rows)} measurements lie outside."
+    return Drawing([panel], notes=[note])
+
+
+def _prior_table(view: View) -> pd.DataFrame:
+    trusted = load_problem(view.problem) if isinstance(view.problem, str | Path) else view.problem
+    return prior_predictive(view.run.dataset, problem=trusted)
+
+
+def _richest(inputs: pd.DataFrame) -> str:
+    return str(inputs.nunique().idxmax())
+
+
+def _axis(inputs: pd.DataFrame, axis: str, settings: Observable) -> tuple[Any, str, dict[str, Any]]:
+    """The map from an input's values to x, the label, and the ticks of a named input."""
+    label = axis_label(axis, unit=settings.input_units.get(axis))
+    if pd.api.types.is_numeric_dtype(inputs[axis]):
+        return lambda values: values.to_numpy(float), label, {}
+    names = pd.Index(inputs[axis].unique())
+    ticks = list(enumerate(names))[:: -(-len(names) // 25)]
+    options = {"xticks": ticks, "xrotation": 45 if len(names) > 4 else 0}
+    return lambda values: names.get_indexer(values).astype(float), label, options
+
+
+def _abscissa(dataset: Dataset, name: str, axis: str | None) -> tuple[Array, str, dict[str, Any]]:
+    """Of the fitted points. Along one of several inputs they would hide each other."""
+    inputs = dataset.observables[name].observations.inputs
+    if axis is None and len(inputs.columns) != 1:
+        return np.arange(1.0, len(dataset.observables[name].observations.output) + 1), "row", {}
+    axis = axis or _richest(inputs)
+    if axis not in inputs:
+        raise InputError(f"{name} has no input {axis}. It has: {', '.join(inputs) or 'none'}.")
+    place, label, ticks = _axis(inputs, axis, dataset.problem.observables[name])
+    return place(inputs[axis]), label, ticks
+
+
+def _shown(values: Any, settings: Observable) -> Array:
+    values = np.asarray(values, float)
+    return 10.0**values if settings.transform == "log10" else values
+
+
+def _output_label(settings: Observable) -> str:
+    return axis_label(settings.output, settings.symbol, settings.unit)
+
+
+def _measured(x: Array, rows: pd.DataFrame, settings: Observable) -> list[Any]:
+    layers = []
+    tested = (rows["set"] == "test").to_numpy() if "set" in rows else np.zeros(len(rows), bool)
+    for test, label in ((True, "test"), (False, "measured")):
+        if len(own := rows[tested == test]):
+            at, y, error = x[tested == test], own["observed"], own["error"]
+            low, middle, high = (_shown(v, settings) for v in (y - error, y, y + error))
+            layers.append(error_bars(at, low, high, INK))
+            layers.append(points(at, middle, INK, own, label=label, test=test, size=5))
+    return layers

@@ -1,0 +1,124 @@
+"""Catalogue figures of how well runs predict, and how fast they got there."""
+
+import numpy as np
+
+from kohlab.analysis.comparison import coverage_curves, loo_ranking
+from kohlab.errors import InputError
+from kohlab.figures import emulator
+from kohlab.figures.marks import columns_for, intervals, plot, points, row_ticks
+from kohlab.figures.observations import fitted_scale_label
+from kohlab.figures.style import GREY, INK, axis_label, dots, error_bars, line, rule
+from kohlab.figures.view import Drawing, View, points_of, result_table
+from kohlab.problem.schema import Observable
+
+__all__ = ["coverage", "emulator_check", "miss_label", "progress", "ranking", "residuals"]
+
+_SETS = {"fitted": "fitted, left out", "test": "test"}
+
+
+def miss_label(observable: Observable) -> str:
+    if observable.transform == "log10":
+        return "lg(calc / exp)"
+    return axis_label("calc − exp", unit=observable.unit)
+
+
+def residuals(view: View) -> Drawing:
+    """A panel for each run, all on the same axes."""
+    if view.part not in ("process", "simulator"):
+        raise InputError('part must be "process" or "simulator".')
+    settings, drawn = view.settings, []
+    logged, whole = settings.transform == "log10", view.part == "process"
+    mean, sd = ("mean", "sd_measurement") if whole else ("simulator_mean", "simulator_sd")
+    runs = {
+        label: run
+        for label, run in view.named.items()
+        if (own := run.problem.observables.get(view.name)) and own.transform == settings.transform
+    }
+    reach = 0.0
+    for label, run in runs.items():
+        table, layers, colour = points_of(run, view.name)[0], [rule(0)], view.colours[label]
+        for kind, rows in reversed(list(table.groupby("set"))):
+            observed, spread = rows["observed"].to_numpy(), rows[sd].to_numpy()
+            x, miss = 10.0**observed if logged else observed, rows[mean].to_numpy() - observed
+            test = kind == "test"
+            name = _SETS[str(kind)] if whole else str(kind)
+            name = name if len(runs) == 1 else "" if test else label
+            faint = 0.25 if test or len(x) > 150 else 0.7
+            layers += [
+                error_bars(x, miss - spread, miss + spread, colour, alpha=faint),
+                points(x, miss, colour, rows, label=name, test=test, size=5 if test else 7),
+            ]
+            extent = np.abs(miss) + np.nan_to_num(spread)
+            reach = max(reach, extent[np.isfinite(extent)].max(initial=0))
+        drawn.append(layers)
+    xlabel = axis_label(f"measured {settings.symbol or settings.output}", unit=settings.unit)
+    limits = (-1.05 * reach, 1.05 * reach) if reach else (-1, 1)
+    panels = [plot(own, xlabel, miss_label(settings), logx=logged, ylim=limits) for own in drawn]
+    notes = [
+        "Bars are ± 1 sd of a new measurement. Fitted points are predicted leave-one-out."
+        if whole
+        else "The simulator alone, without the discrepancy, ± 1 sd."
+    ]
+    if len(runs) > 1 and any(run.dataset.observables[view.name].test for run in runs.values()):
+        notes.append("Open squares are test points.")
+    if others := [label for label in view.named if label not in runs]:
+        notes.append(f"Not fitted on this scale, and left out: {', '.join(others)}.")
+    return Drawing(panels, columns_for(len(panels)), notes=notes)
+
+
+def coverage(view: View) -> Drawing:
+    table, panels = coverage_curves(view.runs), []
+    for kind, curves in table[table["observable"] == view.name].groupby("set"):
+        layers = [line([0, 100], [0, 100], GREY, label="ideal", width=1, dashed=True)]
+        for run, rows in curves.groupby("run", sort=False):
+            x, y = 100 * rows["nominal"].to_numpy(), 100 * rows["empirical"].to_numpy()
+            layers.append(line(x, y, view.colours[str(run)], label=str(run)))
+        ylabel = f"{'test' if kind == 'test' else 'left-out'} points covered (%)"
+        panels.append(plot(layers, "nominal coverage (%)", ylabel, padding=0.02))
+    return Drawing(panels, len(panels), 1.2)
+
+
+def progress(view: View) -> Drawing:
+    panels = []
+    histories = {label: run.table("history") for label, run in view.named.items()}
+    rmse = f"test RMSE of {fitted_scale_label(view.settings)}"
+    for column, ylabel in (("elbo", "ELBO"), (f"test_rmse.{view.name}", rmse)):
+        layers = []
+        for run, history in histories.items():
+            if history is not None and column in history and history[column].notna().any():
+                x, y = history[["seconds", column]].dropna().to_numpy(float).T
+                layers.append(line(x, y, view.colours[run], label=run))
+                layers.append(dots(x[-1:], y[-1:], view.colours[run]))
+        if layers:
+            panels.append(plot(layers, "wall time (s)", ylabel, xlim=(0, None)))
+    if not panels:
+        raise InputError(f"These runs recorded neither an ELBO nor a test RMSE of {view.name}.")
+    return Drawing(panels, len(panels))
+
+
+def ranking(view: View) -> Drawing:
+    table, layers = loo_ranking(view.runs), [rule(0, INK, upright=True, dashed=True)]
+    columns = table["run"], table["difference"], table["difference_se"]
+    for row, (run, gap, error) in enumerate(zip(*columns, strict=True)):
+        colour = view.colours[run]
+        layers += [
+            intervals([gap - 2 * error], [gap + 2 * error], [-row], colour, width=1),
+            intervals([gap - error], [gap + error], [-row], colour, width=3.5),
+            dots([gap], [-row], colour, size=10),
+        ]
+    xlabel = "leave-one-out log score, from the best"
+    panel = plot(layers, xlabel, "", legend=False, **row_ticks(list(table["run"])))
+    note = "Bars are ± 1 (thick) and ± 2 (thin) standard errors of the difference."
+    return Drawing([panel], aspect=min(2.2, 14 / len(table)), notes=[note])
+
+
+def emulator_check(view: View) -> Drawing:
+    table = result_table(view.run, "emulator_check")
+    check = table[table["observable"] == view.name]
+    if check.empty:
+        raise InputError(f"{view.name} has no emulator.")
+    panels = [
+        emulator.predicted_against_actual(check, fitted_scale_label(view.settings)),
+        emulator.standardised_errors(check),
+    ]
+    return Drawing(panels, 2, 1.25)

@@ -1,0 +1,156 @@
+"""What a figure is drawn from, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from kohlab.analysis.comparison import labelled
+from kohlab.analysis.reopen import chosen_observable
+from kohlab.analysis.study import Trusted, free_parameter, result_of
+from kohlab.errors import InputError
+from kohlab.figures.style import axis_label
+from kohlab.problem.schema import Observable, Parameter
+from kohlab.runs.colours import run_colours
+from kohlab.runs.describe import warnings_for
+from kohlab.runs.run import Run
+
+__all__ = ["Drawing", "View", "keyed", "points_of", "result_table"]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Drawing:
+    panels: Sequence[Any]  # HoloViews overlays, row by row; None leaves a gap
+    columns: int = 1
+    aspect: float = 1.5  # of one panel, width over height
+    notes: Sequence[str] = ()  # what was left out or held fixed
+    corner: bool = False  # the panels of a column share x, and those of a row y
+
+
+@dataclass(frozen=True)
+class View:
+    """Runs with results, and the user's choices. A figure of one run draws the first."""
+
+    runs: Sequence[Run]
+    observable: str | None = None
+    parameters: Sequence[str] | None = None
+    axis: str | None = None
+    at: Mapping[str, float | str] | None = None
+    span: tuple[float, float] | None = None
+    part: str = "process"
+    colour_by: str = "residual"
+    values: Mapping[str, float] | None = None
+    points: int = 10
+    problem: Trusted = None
+    memory: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def run(self) -> Run:
+        return self.runs[0]
+
+    @cached_property
+    def named(self) -> dict[str, Run]:
+        return labelled(self.runs)
+
+    @cached_property
+    def summaries(self) -> dict[str, dict[str, Any]]:
+        return {label: result_of(run) for label, run in self.named.items()}
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return next(iter(self.summaries.values()))
+
+    @cached_property
+    def colours(self) -> dict[str, str]:
+        return dict(zip(self.named, run_colours(self.runs), strict=True))
+
+    @property
+    def colour(self) -> str:
+        return next(iter(self.colours.values()))
+
+    @property
+    def name(self) -> str:
+        """Of the chosen observable."""
+        return chosen_observable(self.run, self.observable)
+
+    @property
+    def settings(self) -> Observable:
+        return self.run.problem.observables[self.name]
+
+    @property
+    def free(self) -> list[str]:
+        """The parameters that any of the runs fitted."""
+        return list({name: 0 for own in self.summaries.values() for name in own["parameters"]})
+
+    @property
+    def warnings(self) -> list[str]:
+        """Each once, with the runs that it concerns unless it concerns all."""
+        concerned: dict[str, list[str]] = {}
+        for label, summary in self.summaries.items():
+            for warning in warnings_for(summary):
+                concerned.setdefault(warning, []).append(label)
+        return [
+            warning if len(labels) == len(self.runs) else f"{', '.join(labels)}: {warning}"
+            for warning, labels in concerned.items()
+        ]
+
+    @property
+    def symbols(self) -> set[str]:
+        return {
+            section.symbol
+            for run in self.runs
+            for sections in (run.problem.parameters, run.problem.observables)
+            for section in sections.values()
+            if section.symbol
+        }
+
+    def chosen(self) -> list[str]:
+        """The parameters that were asked for, or else all."""
+        for name in self.parameters or ():
+            if name not in self.free:
+                free_parameter(self.run, name)
+        return list(dict.fromkeys(self.parameters or self.free))
+
+    def parameter(self, name: str) -> Parameter:
+        """As the first run that fitted it has it."""
+        fitted = (label for label, own in self.summaries.items() if name in own["parameters"])
+        return self.named[next(fitted)].dataset.parameters[name]
+
+    def symbol(self, name: str) -> str:
+        return (self.parameter(name).symbol if name in self.free else None) or name
+
+    def label(self, name: str) -> str:
+        return axis_label(self.symbol(name), unit=self.parameter(name).unit)
+
+    def draws(self) -> dict[str, pd.DataFrame]:
+        return {label: result_table(run, "draws") for label, run in self.named.items()}
+
+    def once(self, key: Any, compute: Callable[[], T]) -> T:
+        """A costly analysis is kept for the export, and for the next move of a slider."""
+        if key not in self.memory:
+            self.memory[key] = compute()
+        return self.memory[key]
+
+
+def result_table(run: Run, name: str) -> pd.DataFrame:
+    if (table := run.table(name)) is None:
+        raise InputError(f"The run {run.folder} has no table of {name}.")
+    return table
+
+
+def keyed(table: pd.DataFrame) -> pd.DataFrame:
+    """With `key`, which names a measurement alike in every figure and run: `y:fitted:0`."""
+    group = table["observable"].astype(str) + ":" + table.get("set", "fitted")
+    return table.assign(key=group + ":" + group.groupby(group).cumcount().astype(str))
+
+
+def points_of(run: Run, observable: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One observable's rows of `predictions`, with keys, and their inputs in the same order."""
+    table, data = keyed(result_table(run, "predictions")), run.dataset.observables[observable]
+    rows = table[table["observable"] == observable].sort_values("set", kind="stable")
+    inputs = [part.inputs for part in (data.observations, data.test) if part]
+    return rows.reset_index(drop=True), pd.concat(inputs, ignore_index=True)

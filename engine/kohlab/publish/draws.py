@@ -1,0 +1,29 @@
+"""Every draw of a run, as NetCDF or CSV."""
+
+import pandas as pd
+
+from kohlab.analysis.reopen import saved_draws
+from kohlab.analysis.study import result_of
+from kohlab.publish.tables import flagged
+from kohlab.runs.run import Run
+from kohlab.tables import write_csv
+
+__all__ = ["draws_csv", "draws_netcdf"]
+
+
+def draws_netcdf(run: Run) -> bytes:
+    """For ArviZ. The status and any caveat are attributes of the root."""
+    summary, tree = result_of(run), run.posterior()
+    tree.attrs |= {key: summary[key] for key in ("status", "caveat") if summary[key]}
+    return bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
+def draws_csv(run: Run) -> str:
+    summary, draws = result_of(run), saved_draws(run)[0]
+    names = [
+        name for name in (*summary["parameters"], *summary["hyperparameters"]) if name in draws
+    ]
+    shape = draws[names[0]].shape if names else (0, 0)
+    index = pd.MultiIndex.from_product([range(size) for size in shape], names=["chain", "draw"])
+    frame = pd.DataFrame({name: draws[name].ravel() for name in names}, index).reset_index()
+    return write_csv(flagged(frame, [run]))

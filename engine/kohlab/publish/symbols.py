@@ -1,0 +1,24 @@
+"""Subscripts in symbols, such as g_A or T_{1/2}, for any kind of output."""
+
+import re
+from collections.abc import Callable, Collection
+
+__all__ = ["with_subscripts"]
+
+_SUBSCRIPT = re.compile(r"(?<=[^\W_]|[′)])_(?:\{((?:[^\W_]|[ ,./+−-])+)\}|([^\W_]+))")
+
+
+def with_subscripts(
+    text: str, symbols: Collection[str], plain: Callable[[str], str], below: Callable[[str], str]
+) -> str:
+    """`text` through `plain`, but for the subscripts of `symbols`, which go through `below`.
+
+    Only what the user gave as a symbol is typeset, so a name such as half_life stays as it is.
+    """
+    known = "|".join(map(re.escape, sorted(symbols, key=len, reverse=True)))
+    pieces, done = [], 0
+    for symbol in re.finditer(rf"(?<!\w)(?:{known})(?!\w)", text) if known else ():
+        for match in _SUBSCRIPT.finditer(text, *symbol.span()):
+            pieces += [plain(text[done : match.start()]), below(match[1] or match[2])]
+            done = match.end()
+    return "".join([*pieces, plain(text[done:])])

@@ -1,0 +1,156 @@
+"""Named tables of a selection of runs, as DataFrames, CSV and LaTeX."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from kohlab.analysis import comparison
+from kohlab.errors import InputError
+from kohlab.figures.catalogue import FIGURES, Runs, as_runs
+from kohlab.figures.view import View, points_of
+from kohlab.problem.wording import quoted, suggestion
+from kohlab.publish.latex import as_latex
+from kohlab.runs.describe import figure, share, value_of
+from kohlab.runs.run import Run
+from kohlab.runs.text import Grid
+from kohlab.tables import write_csv
+
+__all__ = ["TABLES", "Table", "flagged", "table", "tables_for"]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    frame: pd.DataFrame  # every digit
+    grid: Grid  # rounded, for people
+    warnings: Sequence[str]
+    symbols: Collection[str]
+
+    def csv(self) -> str:
+        return write_csv(self.frame)
+
+    def latex(self) -> str:
+        return as_latex(self.grid, self.title, self.warnings, self.symbols)
+
+
+def flagged(frame: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
+    """With each row's `status` and any `caveat`: a column outlives sorting, unlike a comment."""
+    view = View(runs)
+    labels = frame["run"] if len(runs) > 1 else pd.Series(next(iter(view.named)), frame.index)
+    flags = {
+        key: labels.map({label: own[key] or "" for label, own in view.summaries.items()})
+        for key in ("status", "caveat")
+    }
+    for key, column in flags.items():
+        if any(column) and not (key in frame and list(frame[key]) == list(column)):
+            name = key
+            while name in frame:  # a parameter or an input may have the name
+                name = f"run_{name}"
+            frame = frame.assign(**{name: column})
+    return frame
+
+
+def _parameters(view: View) -> tuple[pd.DataFrame, Grid]:
+    def cell(summary: dict[str, Any], name: str) -> str:
+        if name in summary["fixed"]:
+            return f"{summary['fixed'][name]:.10g} (fixed)"
+        moments = summary["parameters"].get(name, {})
+        return value_of(moments.get("mean"), moments.get("sd"))
+
+    rows = [
+        [view.label(name), *(cell(summary, name) for summary in view.summaries.values())]
+        for name in view.free
+    ]
+    frame = flagged(comparison.parameter_table(view.runs), view.runs)
+    return frame, Grid(["parameter", *view.named], rows)
+
+
+def _scores(view: View) -> tuple[pd.DataFrame, Grid]:
+    frame = comparison.score_table(view.runs)
+    rows = [
+        [
+            *(row["run"], row["observable"]),
+            *(figure(row["test_rmse"]), share(row["test_coverage_90"])),
+            *(figure(row["loo_rmse"]), share(row["loo_coverage_90"])),
+            *(figure(row["emulator_rmse"]), figure(row["seconds"], ".1f")),
+        ]
+        for row in _records(frame)
+    ]
+    scores = ["test RMSE", "in 90%", "left-out RMSE", "in 90%", "emulator RMSE", "time (s)"]
+    return flagged(frame, view.runs), Grid(["run", "observable", *scores], rows)
+
+
+def _ranking(view: View) -> tuple[pd.DataFrame, Grid]:
+    frame = comparison.loo_ranking(view.runs)
+    rows = [
+        [
+            row["run"],
+            value_of(row["elpd_loo"], row["se"]),
+            value_of(row["difference"], row["difference_se"]) if place else "best",
+        ]
+        for place, row in enumerate(_records(frame))
+    ]
+    return flagged(frame, view.runs), Grid(["run", "log score", "difference"], rows)
+
+
+def _differences(view: View) -> tuple[pd.DataFrame, Grid]:
+    differing = comparison.differences(view.runs)
+    grid = Grid(["setting", *view.named], [list(row) for row in differing.itertuples()])
+    return differing.reset_index(allow_duplicates=True), grid
+
+
+def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
+    """Its `key` is that of the figures' points."""
+    frame = pd.concat(
+        [
+            points_of(run, name)[0].assign(run=label)
+            for label, run in view.named.items()
+            for name in run.problem.observables
+        ],
+        ignore_index=True,
+    )
+    frame = frame[["run", *frame.columns[:-1]]]
+    about = ["run"] * (len(view.runs) > 1) + ["observable", "label", "set"]
+    rows = [
+        [
+            *(row[key] for key in about),
+            value_of(row["observed"], row["error"] or None),
+            value_of(row["mean"], row["sd"]),
+        ]
+        for row in _records(frame)
+    ]
+    return flagged(frame, view.runs), Grid([*about, "measured", "predicted"], rows)
+
+
+def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+TABLES: dict[str, tuple[str, Callable[[View], tuple[pd.DataFrame, Grid]]]] = {
+    "parameters": ("Parameters, as mean ± standard deviation", _parameters),
+    "scores": ("RMSE on the fitted scale, coverage and run time", _scores),
+    "ranking": ("Leave-one-out ranking, with standard errors", _ranking),
+    "differences": ("What differs between the runs", _differences),
+    "predictions": (
+        "Predictions on the fitted scale, leave-one-out at fitted points",
+        _predictions,
+    ),
+}
+
+
+def table(name: str, runs: Runs) -> Table:
+    if name not in TABLES:
+        raise InputError(f"There is no table {quoted(name)}. {suggestion(name, list(TABLES))}")
+    (title, build), view = TABLES[name], View(as_runs(runs))
+    return Table(name, title, *build(view), view.warnings, view.symbols)
+
+
+def tables_for(runs: Runs) -> list[str]:
+    """The names of the tables that apply."""
+    chosen = as_runs(runs)
+    view = View(chosen)
+    applies = {"ranking": not FIGURES["ranking"].unmet(view), "differences": len(chosen) > 1}
+    return [name for name in TABLES if applies.get(name, True)]
