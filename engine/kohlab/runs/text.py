@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-__all__ = ["Block", "Bullets", "Grid", "as_html", "as_text", "printable"]
+__all__ = ["Block", "Bullets", "Grid", "as_html", "as_text", "filled", "printable"]
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ def as_html(blocks: Iterable[Block]) -> str:
     parts = []
     for block in blocks:
         if isinstance(block, Grid):
-            rows = "".join(f"<tr>{tagged('td', row)}</tr>" for row in _filled(block)[1:])
-            head = f"<thead><tr>{tagged('th', _filled(block)[0])}</tr></thead>"
+            rows = "".join(f"<tr>{tagged('td', row)}</tr>" for row in filled(block)[1:])
+            head = f"<thead><tr>{tagged('th', filled(block)[0])}</tr></thead>"
             parts.append(f"<table>{head}<tbody>{rows}</tbody></table>")
         else:
             parts.append(f"<p>{tagged('b', [block.heading])}</p>")
@@ -58,14 +58,14 @@ def as_html(blocks: Iterable[Block]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _filled(grid: Grid) -> list[tuple[str, ...]]:
+def filled(grid: Grid) -> list[tuple[str, ...]]:
     """The header and rows, without the columns that are empty."""
     columns = zip(grid.header, *grid.rows, strict=True)
     return list(zip(*(column for column in columns if any(column[1:])), strict=True))
 
 
 def _aligned(grid: Grid) -> str:
-    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in _filled(grid)]
+    rows = [[printable(cell).replace("\n", " ") for cell in row] for row in filled(grid)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
