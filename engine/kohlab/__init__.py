@@ -11,8 +11,10 @@ from kohlab.errors import FitError, InputError
 
 if TYPE_CHECKING:
     from kohlab.api import fit, resume
+    from kohlab.figures.catalogue import figure
     from kohlab.problem.file import load_problem, save_problem
     from kohlab.problem.schema import Observable, Parameter, Problem
+    from kohlab.publish.reporting import report
     from kohlab.runs.run import Run
 
 __all__ = [
@@ -22,8 +24,10 @@ __all__ = [
     "Parameter",
     "Problem",
     "Run",
+    "figure",
     "fit",
     "load_problem",
+    "report",
     "resume",
     "save_problem",
 ]
@@ -33,6 +37,8 @@ _HOMES = {
     "api": ("fit", "resume"),
     "problem.file": ("load_problem", "save_problem"),
     "problem.schema": ("Observable", "Parameter", "Problem"),
+    "figures.catalogue": ("figure",),
+    "publish.reporting": ("report",),
     "runs.run": ("Run",),
 }
 

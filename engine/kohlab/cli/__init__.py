@@ -29,6 +29,8 @@ COMMANDS = (
     "surface",
     "design",
     "sweep",
+    "report",
+    "export",
 )
 
 app = typer.Typer(

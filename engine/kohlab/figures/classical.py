@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 from contourpy import contour_generator
 
+from kohlab.figures.marks import band
 from kohlab.figures.style import BLUE, INK, ORANGE, PALETTE, compose, dots, line, styled
 
 __all__ = ["chi2_surface", "ko_against_phi", "level_ranking"]
@@ -53,9 +54,8 @@ def ko_against_phi(
     for name, other, colour in (("L2 projection", l2, ORANGE), ("KOH posterior", posterior, BLUE)):
         if other is not None:
             mean, sd = other[0], other[1] or 0.0
-            band = hv.Area((ends, [mean - sd] * 2, [mean + sd] * 2), vdims=["y", "y2"])
             layers += [
-                styled(band, color=colour, alpha=0.15, bokeh={"line_alpha": 0}, matplotlib={}),
+                band(ends, [mean - sd] * 2, [mean + sd] * 2, colour, alpha=0.15),
                 line(ends, [mean] * 2, colour, label=name, dashed=True),
             ]
     layers += [line(phi, estimate, INK, label="KO estimate"), dots(phi, estimate, INK, size=5)]

@@ -9,6 +9,7 @@ from typing import Any
 import holoviews as hv
 
 from kohlab.figures.view import Drawing, View
+from kohlab.runs.files import replacing
 
 __all__ = ["Figure"]
 
@@ -53,7 +54,7 @@ class Figure:
                 clone=True,
                 height=height,
                 shared_axes=False,
-                **({"show_legend": False} if place and drawing.columns > 2 else {}),
+                show_legend=place == 0 or not _labels(panel) <= _labels(drawing.panels[0]),
             )
             for place, panel in enumerate(drawing.panels)
         ]
@@ -72,9 +73,15 @@ class Figure:
 
     def save(self, path: str | Path, *, width: float | None = None) -> None:
         """In the format of the file's ending."""
-        Path(path).write_bytes(self.export(Path(path).suffix[1:].lower(), width=width))
+        content = self.export(Path(path).suffix[1:].lower(), width=width)
+        with replacing(Path(path)) as scratch:
+            scratch.write_bytes(content)
 
     def _repr_png_(self) -> bytes:
         from kohlab.publish.images import image
 
         return image(self, "png", dpi=130)
+
+
+def _labels(panel: hv.Overlay) -> set[str]:
+    return {layer.label for layer in panel if layer.label}

@@ -36,12 +36,12 @@ def narrowing(view: View) -> Drawing:
         longest = max(longest, ratio.fillna(0).max())
     layers.append(rule(1, INK, upright=True, dashed=True))
     ticks = row_ticks([view.symbol(name) for name in names])
-    panel = plot(layers, "posterior sd / prior sd", "", xlim=(0, 1.05 * longest), **ticks)
+    panel = plot(layers, "sd after the fit / prior sd", "", xlim=(0, 1.05 * longest), **ticks)
     return Drawing([panel], aspect=_aspect(len(names) * max(1, count / 2)))
 
 
 def proposals(view: View) -> Drawing:
-    """Each parameter against the next, so that the panels grow with their number, not its square."""
+    """Each parameter against the next, since all pairs would be too many panels."""
     table = view.once(
         ("proposals", view.points),
         lambda: next_design(view.run, view.points, problem=view.problem),
@@ -57,7 +57,8 @@ def proposals(view: View) -> Drawing:
                 known = np.unique(data.simulations.parameters[:, columns], axis=0)
                 known = known[:: -(-len(known) // 2000)]
                 y = known[:, -1] if pair[1:] else np.zeros(len(known))
-                layers.append(dots(known[:, 0], y, GREY, label="simulated", size=5, alpha=0.7))
+                size = 5 if len(known) < 300 else 2
+                layers.append(dots(known[:, 0], y, GREY, label="simulated", size=size, alpha=0.6))
         x, colour = table[pair[0]].to_numpy(), INK if view.colour == ORANGE else ORANGE
         if pair[1:]:
             cloud, y, ylabel = draws[pair[1]], table[pair[1]].to_numpy(), view.label(pair[1])

@@ -35,7 +35,7 @@ def plot(layers: Sequence[Any], xlabel: str, ylabel: str, **options: Any) -> hv.
             # Bokeh would typeset $$, \( or \[. An invisible joiner parts them.
             ticks = options[axis]
             options[axis] = [(at, re.sub(r"([$\\])", "\\1\u2060", text)) for at, text in ticks]
-    return compose(layers, xlabel, ylabel, **options)
+    return compose(layers, xlabel, ylabel, **{"padding": 0.04} | options)
 
 
 def points(
@@ -80,7 +80,7 @@ def band(x: Any, low: Any, high: Any, colour: str, *, label: str = "", alpha: fl
         color=colour,
         alpha=alpha,
         bokeh={"line_alpha": 0},
-        matplotlib={"linewidth": 0},
+        matplotlib={"linewidth": 0, "facecolor": colour},
     )
 
 
@@ -101,6 +101,7 @@ def bars(length: Any, y: Any, colour: str, *, label: str = "", height: float = 0
     return styled(
         hv.Polygons([{"x": across, "y": up}], label=label),
         show_legend=True,
+        color=colour,
         bokeh={"fill_color": colour, "line_alpha": 0},
         matplotlib={"facecolor": colour, "linewidth": 0},
     )
@@ -117,10 +118,10 @@ def cells(
         hv.Rectangles(columns, ["x", "y", "x1", "y1"], ["value", "name", "key"], datatype=_PLAIN),
         cmap="RdBu_r" if limits[0] < 0 else "viridis",
         clim=limits,
-        colorbar=True,
         clabel=title,
         bokeh={
             "color": "value",
+            "colorbar": True,
             "line_color": INK,
             "line_alpha": 0.25,
             "line_width": 0.5,

@@ -120,11 +120,17 @@ def nuclides(view: View) -> Drawing:
     layers.append(cells(n[order], z[order], values.iloc[order], rows.iloc[order], title, limits))
     fitted = (rows["set"] == "fitted").to_numpy()
     if not fitted.all():
-        layers.append(points(n[fitted], z[fitted], INK, rows[fitted], label="fitted", size=2.5))
+        square = np.array([[-1, 1, 1, -1, -1, np.nan], [-1, -1, 1, 1, -1, np.nan]]) / 2
+        across, up = (
+            (v[fitted, None] + side).ravel() for v, side in zip((n, z), square, strict=True)
+        )
+        layers.append(line(across, up, INK, width=0.9))
     panel = plot(layers, "neutron number N", "proton number Z", **options)
     panel = styled(panel, show_grid=False, bokeh={}, matplotlib={})
     aspect = float(np.clip(1.1 * np.ptp(xlim) / np.ptp(ylim), 1.0, 2.4))
     notes = ["Dashed lines are the magic numbers."]
+    if not fitted.all():
+        notes.append("Framed nuclides were fitted; the others are test points.")
     if inputs[["N", "Z"]].duplicated().any():
         notes.append("A nuclide with several measurements shows the largest value.")
     return Drawing([panel], aspect=aspect, notes=notes)

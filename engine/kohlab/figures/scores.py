@@ -63,7 +63,7 @@ def residuals(view: View) -> Drawing:
         notes.append("Open squares are test points.")
     if others := [label for label in view.named if label not in runs]:
         notes.append(f"Not fitted on this scale, and left out: {', '.join(others)}.")
-    return Drawing(panels, columns_for(len(panels)), notes=notes)
+    return Drawing(panels, columns_for(len(panels)), notes=notes, titled=len(runs) > 1)
 
 
 def coverage(view: View) -> Drawing:
@@ -90,7 +90,7 @@ def progress(view: View) -> Drawing:
                 layers.append(line(x, y, view.colours[run], label=run))
                 layers.append(dots(x[-1:], y[-1:], view.colours[run]))
         if layers:
-            panels.append(plot(layers, "wall time (s)", ylabel, xlim=(0, None)))
+            panels.append(plot(layers, "wall time (s)", ylabel))
     if not panels:
         raise InputError(f"These runs recorded neither an ELBO nor a test RMSE of {view.name}.")
     return Drawing(panels, len(panels))

@@ -70,7 +70,7 @@ def area(x: Any, y: Any, colour: str, *, label: str = "", alpha: float = 0.2) ->
         color=colour,
         alpha=alpha,
         bokeh={"line_alpha": 0},
-        matplotlib={"linewidth": 0},
+        matplotlib={"linewidth": 0, "facecolor": colour},
     )
 
 
@@ -173,6 +173,7 @@ def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
     for legend in figure.legend:
         legend.update(
             orientation="horizontal",
+            ncols=2 if narrow and len(legend.items) > 3 else 4 if len(legend.items) > 4 else "auto",
             location="top_left",
             label_text_font_size="11px",
             border_line_color=None,

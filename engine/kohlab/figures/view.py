@@ -28,6 +28,7 @@ class Drawing:
     columns: int = 1
     aspect: float = 1.5  # of one panel, width over height
     notes: Sequence[str] = ()  # what was left out or held fixed
+    titled: bool = False  # each panel has one label, which names it
     corner: bool = False  # the panels of a column share x, and those of a row y
 
 

@@ -13,7 +13,13 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    StrMethodFormatter,
+)
 
 from kohlab.errors import InputError
 from kohlab.figures.figure import Figure
@@ -22,7 +28,7 @@ from kohlab.figures.view import Drawing
 from kohlab.publish.symbols import with_subscripts
 from kohlab.runs.text import printable
 
-__all__ = ["KINDS", "image"]
+__all__ = ["KINDS", "image", "usual_width"]
 
 KINDS = ("png", "svg", "pdf")
 
@@ -61,7 +67,7 @@ def image(
 def _canvas(drawing: Drawing, figure: Figure, width: float | None, notes: Any) -> Canvas:
     columns, symbols = drawing.columns, figure.view.symbols
     rows = -(-len(drawing.panels) // columns)
-    width = width or _usual_width(drawing)
+    width = width or usual_width(drawing)
     canvas = Canvas(layout="constrained")
     grid, entries = canvas.add_gridspec(rows, columns), dict[str, Any]()
     for place, panel in enumerate(drawing.panels):
@@ -69,14 +75,18 @@ def _canvas(drawing: Drawing, figure: Figure, width: float | None, notes: Any) -
             row, column = divmod(place, columns)
             axes = canvas.add_subplot(grid[row, column])
             _draw(panel, axes, crowded=width / columns < 2.5)
-            entries = entries | {k: v for k, v in _entries(panel).items() if k not in entries}
+            if drawing.titled:
+                title = textwrap.fill(" ".join(_entries(panel)), int(14 * width / columns))
+                axes.set_title(_markup(title), size=8)
+            else:
+                entries |= {k: v for k, v in _entries(panel).items() if k not in entries}
             if drawing.corner:
                 _share(axes, bottom=row == rows - 1, left=column == 0)
     for axes in canvas.axes:
         for axis in (axes.xaxis, axes.yaxis):
             _typeset(axis.label, symbols)
             axis.label.set_fontsize(8.5 if width / columns > 1.6 else 7.5)
-            if isinstance(axis.get_major_formatter(), mpl.ticker.FuncFormatter):
+            if isinstance(axis.get_major_formatter(), FuncFormatter):
                 names = [_markup(text.get_text(), symbols) for text in axis.get_ticklabels()]
                 axis.set_ticklabels(names)
     footer = [
@@ -86,7 +96,8 @@ def _canvas(drawing: Drawing, figure: Figure, width: float | None, notes: Any) -
         for text in textwrap.wrap(whole, int(width * 18), max_lines=12)
     ]
     foot = _LINE * len(footer) + 0.05 * bool(footer)
-    across = max(1, int(width / (0.45 + 0.062 * max(map(len, entries), default=0))))
+    room = [0.42 + 0.058 * len(label) for label in entries]
+    across = max(1, len(room) if sum(room) < width else int(width / max(room)))
     head = 0.17 * -(-len(entries) // across) + 0.03 * bool(entries)
     height = rows * width / columns / drawing.aspect + 0.25 + head + foot
     canvas.set_size_inches(width, height)
@@ -112,7 +123,7 @@ def _canvas(drawing: Drawing, figure: Figure, width: float | None, notes: Any) -
     return canvas
 
 
-def _usual_width(drawing: Drawing) -> float:
+def usual_width(drawing: Drawing) -> float:
     if drawing.corner:
         return min(max(_ONE_COLUMN, 1.6 * drawing.columns), max(_TWO_COLUMNS, drawing.columns))
     crowded = any(
@@ -130,6 +141,11 @@ def _draw(panel: Any, axes: Any, *, crowded: bool) -> None:
     plot.initialize_plot()
     if legend := axes.get_legend():
         legend.remove()
+    for layer, own in zip(panel, plot.subplots.values(), strict=False):
+        if isinstance(layer, hv.Rectangles):  # HoloViews would place its bar outside the layout
+            bar = axes.figure.colorbar(own.handles["artist"], ax=axes, aspect=30, pad=0.02)
+            bar.set_label(hv.Store.lookup_options("matplotlib", layer, "plot").kwargs["clabel"])
+            bar.ax.tick_params(labelsize=7)
     axes.set_title("")
     axes.grid(False)
     for spine in axes.spines.values():
@@ -137,7 +153,11 @@ def _draw(panel: Any, axes: Any, *, crowded: bool) -> None:
     axes.tick_params(which="both", direction="in", top=True, right=True, labelsize=7, width=0.5)
     for axis in (axes.xaxis, axes.yaxis):
         if isinstance(axis.get_major_locator(), MaxNLocator):
-            axis.set_major_locator(MaxNLocator(3 if crowded else 5, steps=[1, 2, 2.5, 5, 10]))
+            axis.set_major_locator(MaxNLocator(4 if crowded else 6, steps=[1, 2, 5, 10]))
+        low, high = axis.get_view_interval()
+        if axis.get_scale() == "log" and 0.01 < low < high < min(30 * low, 1e4):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 4 * low else MaxNLocator(4))
+            axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
 
 
 def _share(axes: Any, *, bottom: bool, left: bool) -> None:
@@ -154,7 +174,8 @@ def _entries(panel: Any) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for layer in (layer for layer in panel if layer.label):
         style = hv.Store.lookup_options("matplotlib", layer, "style").kwargs
-        colour = style.get("edgecolors") or style.get("facecolor") or style.get("color")
+        colours = (style.get(key) for key in ("edgecolors", "color", "facecolor"))
+        colour = next(colour for colour in colours if isinstance(colour, str))
         if isinstance(layer, hv.Area | hv.Polygons):
             entries[layer.label] = Patch(facecolor=colour, alpha=style.get("alpha"))
         elif isinstance(layer, hv.Curve):

@@ -8,7 +8,7 @@ from itertools import groupby
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from kohlab.publish.symbols import with_subscripts
-from kohlab.runs.text import Grid, printable
+from kohlab.runs.text import Grid, filled, printable
 
 __all__ = ["as_latex", "escaped"]
 
@@ -20,8 +20,7 @@ _NUMBER = re.compile(r"(-?[\d.]+)(?:e([+-]?\d+))?")
 
 
 def as_latex(grid: Grid, caption: str, warnings: Sequence[str], symbols: Collection[str]) -> str:
-    columns = [column for column in zip(grid.header, *grid.rows, strict=True) if any(column[1:])]
-    header, *rows = zip(*(columns or [(name,) for name in grid.header]), strict=True)
+    header, *rows = filled(grid) or [tuple(grid.header)]
 
     def line(cells: Sequence[str]) -> str:
         # After \\, a bracket or a star would be read as an argument.

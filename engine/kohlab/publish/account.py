@@ -1,0 +1,119 @@
+"""What went into a run, in tables for people: data, model, priors, diagnostics and the command."""
+
+import os
+import shlex
+from collections.abc import Iterable
+
+from kohlab.analysis.study import BAYESIAN, result_of
+from kohlab.figures.style import axis_label
+from kohlab.problem.schema import Observable, Prior
+from kohlab.runs import files
+from kohlab.runs.run import Run
+from kohlab.runs.text import Grid
+
+__all__ = ["command", "data", "diagnostics", "model", "priors"]
+
+_DIAGNOSTICS = {
+    "elbo": "ELBO",
+    "pareto_k": "Pareto k",
+    "elpd_loo": "leave-one-out log score",
+    "elpd_loo_se": "its standard error",
+}
+
+
+def data(run: Run) -> Grid:
+    rows = []
+    for name, own in run.dataset.observables.items():
+        settings = run.problem.observables[name]
+        inputs = [axis_label(key, unit=settings.input_units.get(key)) for key in settings.inputs]
+        parts = own.observations, own.test, own.simulations
+        counts = [f"{len(part.output):,}" if part else "" for part in parts]
+        output = axis_label(settings.output, settings.symbol, settings.unit)
+        rows.append([name, output, ", ".join(inputs), *counts])
+    return Grid(["observable", "output", "inputs", "fitted", "test", "simulations"], rows)
+
+
+def model(run: Run) -> Grid:
+    summary, fit = result_of(run), run.problem.fit
+    bayesian, rows = summary["method"] in BAYESIAN, []
+    for name, own in run.problem.observables.items():
+        discrepancy = "none"
+        if bayesian and fit.discrepancy == "gp":
+            discrepancy = f"Gaussian process, {own.discrepancy_kernel}"
+        simulator = own.formula or "Python function"
+        if own.simulations is not None:
+            simulator = f"{summary['observables'][name]['emulator']} emulator, {own.kernel}"
+        scale = "log₁₀" if own.transform == "log10" else "linear"
+        rows.append([name, scale, simulator, discrepancy, _noise(own) if bayesian else ""])
+    return Grid(["observable", "scale", "simulator", "discrepancy", "noise"], rows)
+
+
+def priors(run: Run) -> Grid:
+    rows = []
+    for name, own in run.dataset.parameters.items():
+        if own.prior:
+            text = _prior(own)
+        elif own.levels:
+            text = f"one of {', '.join(f'{level:.10g}' for level in own.levels)}"
+        else:
+            text = f"fixed at {own.fixed:.10g}"
+        rows.append([name, own.symbol or "", own.unit or "", text])
+    rows += [["constraint", "", "", text] for text in run.problem.constraints]
+    if run.problem.fit.method in BAYESIAN:
+        rows.append(["hyperparameters", "", "", f'the preset "{run.problem.fit.hyperpriors}"'])
+        for name, observable in run.problem.observables.items():
+            own_priors = ((key, prior) for key, prior in observable.hyperpriors if prior)
+            rows += [[f"{name}.{key}", "", "scaled", _prior(prior)] for key, prior in own_priors]
+    return Grid(["parameter", "symbol", "unit", "prior"], rows)
+
+
+def diagnostics(run: Run) -> Grid:
+    rows = [
+        [_DIAGNOSTICS.get(key, key.replace("_", " ").replace("chi2", "χ²")), _number(value)]
+        for key, value in result_of(run)["diagnostics"].items()
+        if isinstance(value, int | float | str)
+    ]
+    return Grid(["diagnostic", "value"], rows)
+
+
+def command(run: Run) -> str:
+    """To be typed beside the run's folder. Its problem file holds every setting and the seed."""
+    folder = run.folder.name
+    problem = _argument(f"{folder}/{files.PROBLEM}")
+    if any(own.simulator is not None for own in run.problem.observables.values()):
+        settings = run.problem.fit.model_dump(exclude_none=True)
+        counted = settings.pop("emulator_uncertainty")
+        options: Iterable[str] = (f"--{k.replace('_', '-')}={v}" for k, v in settings.items())
+        words = ["YOUR_PROBLEM.toml", *options, f"--{'' if counted else 'no-'}emulator-uncertainty"]
+    else:
+        words = [problem]
+    return shlex.join(["kohlab", "fit", *words, "--out", _argument(f"{folder}-again")])
+
+
+def _argument(path: str) -> str:
+    return f"{os.curdir}/{path}" if path.startswith("-") else path
+
+
+def _number(value: float | str) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return (
+        value if isinstance(value, str) else format(value, "," if isinstance(value, int) else ".4g")
+    )
+
+
+def _prior(prior: Prior) -> str:
+    given = {key: getattr(prior, key) for key in Prior.model_fields if key != "prior"}
+    numbers = ", ".join(f"{key} {value:.6g}" for key, value in given.items() if value is not None)
+    return f"{prior.prior}: {numbers}".replace("_", " ")
+
+
+def _noise(own: Observable) -> str:
+    sources = {
+        "reported errors": own.error,
+        "covariance": own.covariance,
+        "normalisation": own.normalisation_error,
+        "a fitted sd": own.extra_noise or None,
+    }
+    family = "normal" if own.noise == "normal" else f"Student t, ν = {own.noise_dof:g}"
+    return f"{family}: {', '.join(name for name, given in sources.items() if given is not None)}"

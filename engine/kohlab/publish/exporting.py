@@ -1,0 +1,39 @@
+"""Anything that runs offer, by its name and a format."""
+
+from typing import Any
+
+from kohlab.analysis.study import Trusted
+from kohlab.errors import InputError
+from kohlab.figures.catalogue import FIGURES, Runs, as_runs, figure
+from kohlab.problem.wording import quoted, suggestion
+from kohlab.publish.archive import pack_run
+from kohlab.publish.draws import draws_csv, draws_netcdf
+from kohlab.publish.images import KINDS
+from kohlab.publish.tables import TABLES, table
+
+__all__ = ["export"]
+
+
+def export(what: str, runs: Runs, kind: str, *, problem: Trusted = None, **options: Any) -> bytes:
+    """A file's content. `options` are a figure's, and its `width`."""
+    chosen = as_runs(runs)
+    offers = {"draws": ["nc", "csv"], "run": ["zip"]} | {name: ["csv", "tex"] for name in TABLES}
+    offers |= {name: [*KINDS, *offers.get(name, [])] for name in FIGURES}
+    if what not in offers:
+        raise InputError(f"There is no {quoted(what)} to export. {suggestion(what, list(offers))}")
+    if kind not in offers[what]:
+        raise InputError(f"{what} can be saved as {', '.join(offers[what])}, not {quoted(kind)}.")
+    several = FIGURES[what].several if kind in KINDS else what in TABLES
+    if len(chosen) > 1 and not several:
+        raise InputError(f"{what} is of one run. Name only one.")
+    if kind in KINDS:
+        width = options.pop("width", None)
+        return figure(what, chosen, problem=problem, **options).export(kind, width=width)
+    if options:
+        raise InputError(f"{next(iter(options))} is an option of figures only.")
+    if what in TABLES:
+        made = table(what, chosen)
+        return (made.csv() if kind == "csv" else made.latex()).encode()
+    if kind == "csv":
+        return draws_csv(chosen[0]).encode()
+    return pack_run(chosen[0]) if what == "run" else draws_netcdf(chosen[0])

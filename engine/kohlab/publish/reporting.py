@@ -1,0 +1,129 @@
+"""One HTML file that tells the whole of a study. It has no script, and loads nothing."""
+
+import base64
+import html
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from kohlab.analysis.study import Trusted
+from kohlab.errors import FitError, InputError
+from kohlab.figures.catalogue import Entry, Runs, applicable, as_runs, choices, figure
+from kohlab.figures.view import View
+from kohlab.publish import account
+from kohlab.publish.images import image, usual_width
+from kohlab.publish.symbols import with_subscripts
+from kohlab.publish.tables import table, tables_for
+from kohlab.runs import files
+from kohlab.runs.run import Run
+from kohlab.runs.text import Bullets, Grid, filled
+
+__all__ = ["report", "report_html"]
+
+_ON_REQUEST = ("what_if", "proposals")  # they answer a question that the reader has not asked
+_OF_EVERY_RUN = ("traces", "ranks", "predictions", "nuclides")  # the rest, of the first alone
+_MOST_OBSERVABLES = 6
+_PIXELS_PER_INCH = 125  # on the page; the images have more, for fine screens
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    png: str = ""  # base64; empty if the figure could not be drawn, and the caption says why
+    width: int = 0
+
+
+def report(runs: Runs, path: str | Path, *, problem: Trusted = None) -> Path:
+    """Write the report of one run, or of several side by side."""
+    text = report_html(runs, problem=problem)
+    with files.replacing(Path(path)) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return Path(path)
+
+
+def report_html(runs: Runs, *, problem: Trusted = None) -> str:
+    view = View(as_runs(runs))
+    entries = [e for e in applicable(view.runs, problem=problem) if e.several]
+    shared = [picture for entry in entries for picture in _pictures(entry, view.runs, problem)]
+    pages = Environment(
+        loader=PackageLoader("kohlab.publish", "."), autoescape=True, undefined=StrictUndefined
+    )
+    pages.filters["grid"] = lambda grid: _grid(grid, view.symbols)
+    return pages.get_template("report.html").render(
+        title=" · ".join(dict.fromkeys(own["title"] for own in view.summaries.values())),
+        description=view.run.problem.description,
+        warnings=view.warnings,
+        tables=[table(name, view.runs) for name in tables_for(view.runs) if name != "predictions"],
+        pictures=shared,
+        runs=[_section(view, label, run, problem) for label, run in view.named.items()],
+        version=version("kohlab"),
+    )
+
+
+def _section(view: View, label: str, run: Run, problem: Trusted) -> dict[str, Any]:
+    entries = [
+        entry
+        for entry in applicable(run, problem=problem)
+        if not entry.several
+        and entry.name not in _ON_REQUEST
+        and (run is view.run or entry.name in _OF_EVERY_RUN)
+    ]
+    blocks = run.described()
+    return {
+        "label": label,
+        "colour": view.colours[label],
+        "info": run.info,
+        "summary": view.summaries[label],
+        "heading": blocks[0].heading if isinstance(blocks[0], Bullets) else "",
+        "results": [block for block in blocks if isinstance(block, Grid)],
+        "data": account.data(run),
+        "model": account.model(run),
+        "priors": account.priors(run),
+        "diagnostics": account.diagnostics(run),
+        "pictures": [picture for entry in entries for picture in _pictures(entry, [run], problem)],
+        "command": account.command(run),
+        "problem": (run.folder / files.PROBLEM).read_text(encoding="utf-8"),
+    }
+
+
+def _pictures(entry: Entry, runs: Sequence[Run], problem: Trusted) -> Iterator[Picture]:
+    names = choices(entry.name, runs).get("observable", [""])
+    for name in names[:_MOST_OBSERVABLES]:
+        title = f"{entry.title}: {name}" if len(names) > 1 else entry.title
+        try:
+            drawn = figure(
+                entry.name, runs, problem=problem, **{"observable": name} if name else {}
+            )
+            png = base64.b64encode(image(drawn, "png", dpi=200, notes=False)).decode()
+        except (InputError, FitError) as error:
+            reason = str(error)
+            for run in runs:  # a report goes to other people, who need not know our folders
+                reason = reason.replace(str(run.folder), run.name)
+            yield Picture(title, f"Not drawn. {reason}")
+        else:
+            width = round(_PIXELS_PER_INCH * usual_width(drawn.drawing))
+            yield Picture(title, " ".join([entry.explanation, *drawn.notes]), png, width)
+    if len(names) > _MOST_OBSERVABLES:
+        caption = f"Drawn for the first {_MOST_OBSERVABLES} of {len(names)} observables."
+        yield Picture(entry.title, caption)
+
+
+def _grid(grid: Grid, symbols: set[str]) -> Markup:
+    if not grid.rows:
+        return Markup("<p>Nothing.</p>")
+
+    def row(tag: str, cells: Sequence[str]) -> str:
+        texts = (
+            with_subscripts(cell, symbols, html.escape, "<sub>{}</sub>".format) for cell in cells
+        )
+        return f"<tr>{''.join(f'<{tag}>{text}</{tag}>' for text in texts)}</tr>"
+
+    header, *rows = filled(grid)
+    body = "".join(row("td", cells) for cells in rows)
+    return Markup(f"<div><table><thead>{row('th', header)}</thead>{body}</table></div>")
