@@ -18,11 +18,11 @@ from scipy import spatial, special
 
 import kohlab
 from kohlab.analysis.reopen import reopen
-from kohlab.api import as_problem
 from kohlab.formula import Formula
 from kohlab.inference.modes import mixture_of
 from kohlab.model.starts import find_modes
 from kohlab.planning import first_design, next_design
+from kohlab.problem.file import as_problem
 
 RESULTS = Path(__file__).parent / "results" / "next_design.csv"
 RANGES = {"amplitude": (0.5, 2.0), "damping": (0.2, 3.0), "frequency": (3.0, 10.0)}

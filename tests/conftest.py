@@ -18,3 +18,10 @@ def _private_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cases():
     return Path(__file__).parent / "cases"
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if not (folder := os.environ.get("KOHLAB_REFERENCE_DATA")):
+        pytest.skip("KOHLAB_REFERENCE_DATA does not name the folder of published data")
+    return Path(folder)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from benchmarks.peers.density import Emulation, Mixing, Model, Term
 
-from kohlab.api import as_problem
 from kohlab.data.load import load_data
 from kohlab.model import linalg
 from kohlab.model.assembly import assemble
@@ -15,6 +14,7 @@ from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.choice import choose_emulator
 from kohlab.model.posterior import Posterior
 from kohlab.model.scaling import InputScale, Scale, named_columns
+from kohlab.problem.file import as_problem
 
 __all__ = ["model_of", "posterior_of", "typical_scores"]
 

@@ -6,7 +6,7 @@ from scipy import stats
 import kohlab
 from classical.problems import WIDE, linear_fit, noisy_line, observable, problem
 from kohlab.analysis import comparison
-from kohlab.api import as_problem
+from kohlab.problem.file import as_problem
 from kohlab.runs.writer import create_run
 
 X, Y = noisy_line()

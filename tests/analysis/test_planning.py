@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 import kohlab
 from classical.problems import observable, problem, uniform
 from kohlab.analysis.reopen import reopen
-from kohlab.api import as_problem
 from kohlab.cli import app
 from kohlab.planning import first_design, next_design
+from kohlab.problem.file import as_problem
 
 UNSIMULATED = {"observations": "none.csv", "simulations": "none.csv", "output": "y"}
 

@@ -12,9 +12,9 @@ from kohlab.analysis.prior_check import prior_predictive
 from kohlab.analysis.reopen import reopen
 from kohlab.analysis.sensitivity import sobol_indices
 from kohlab.analysis.what_if import WhatIf
-from kohlab.api import as_problem
 from kohlab.data.load import load_data
 from kohlab.model.joint import joint_at
+from kohlab.problem.file import as_problem
 from kohlab_examples.ball_drop.make import simulator
 
 X, Y = noisy_line()

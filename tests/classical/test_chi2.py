@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +7,7 @@ from scipy import optimize
 import kohlab
 from classical.problems import WIDE, linear_fit, moments, noisy_line, observable, problem, uniform
 from kohlab.analysis.surface import chi2_surface
-from kohlab.api import as_problem
+from kohlab.problem.file import as_problem
 
 LINE = {"a": WIDE, "b": WIDE}
 
@@ -48,12 +45,10 @@ def test_without_errors_it_is_curve_fit_however_wide_the_prior(fit, highest):
     assert_allclose(moments(run), [best, np.sqrt(np.diag(covariance))], rtol=1e-4)
 
 
-def test_the_falling_ball(fit):
-    if not (folder := os.environ.get("KOHLAB_REFERENCE_DATA")):
-        pytest.skip("KOHLAB_REFERENCE_DATA does not name the folder of published data")
-    table = pd.read_csv(Path(folder, "falling_ball", "observations.csv"))
+def test_the_falling_ball(fit, reference_data):
+    table = pd.read_csv(reference_data / "falling_ball/observations.csv")
     best, covariance = optimize.curve_fit(lambda h, g: np.sqrt(2 * h / g), *table.T.values, [9.0])
-    run = fit(Path(folder, "falling_ball", "problem.toml"), "chi2")
+    run = fit(reference_data / "falling_ball/problem.toml", "chi2")
     assert_allclose(moments(run), [best, np.sqrt(covariance[0])], rtol=1e-5)
 
 

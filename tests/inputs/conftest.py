@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import pytest
 
 from kohlab.data.load import load_data
@@ -32,10 +29,3 @@ def load(tmp_path):
         return load_data(parse_problem(problem | (top or {}), tmp_path))
 
     return load_observable
-
-
-@pytest.fixture
-def reference_data():
-    if not (folder := os.environ.get("KOHLAB_REFERENCE_DATA")):
-        pytest.skip("KOHLAB_REFERENCE_DATA does not name the folder of published data")
-    return Path(folder)

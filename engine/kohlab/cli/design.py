@@ -24,8 +24,8 @@ def command(
     For a problem, a Latin hypercube from the priors. For a run, the next points: those where the
     emulator's error matters most to the posterior.
     """
-    from kohlab.api import as_problem
     from kohlab.planning import first_design, next_design
+    from kohlab.problem.file import as_problem
     from kohlab.runs.run import Run
 
     if not (Path(source) / files.INFO).is_file():

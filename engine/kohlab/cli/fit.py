@@ -30,9 +30,9 @@ def command(
     Options replace the settings under [fit] in the problem file. Ctrl-C stops the fit and keeps
     the draws so far.
     """
-    from kohlab.api import as_problem
     from kohlab.data.load import load_data
     from kohlab.model.size import check_size
+    from kohlab.problem.file import as_problem
     from kohlab.runs.writer import new_run
 
     settings = given(

@@ -28,7 +28,7 @@ def command(
     Run again with the same FOLDER, it does only what is missing. Ctrl-C stops the fits and keeps
     their draws.
     """
-    from kohlab.api import as_problem
+    from kohlab.problem.file import as_problem
     from kohlab.sweep import run_sweep
 
     settings = given(seed=seed, chains=chains, min_ess=min_ess, max_seconds=max_seconds)

@@ -6,15 +6,12 @@ is decades under `log10`. In a frame of inputs, numbers are float64 columns and 
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from kohlab.arrays import Array
 from kohlab.problem.schema import Parameter, Problem
 
 __all__ = ["Array", "Campaign", "Dataset", "Measurements", "ObservableData", "Simulations"]
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

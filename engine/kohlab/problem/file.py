@@ -24,7 +24,15 @@ from kohlab.problem.wording import listed, quoted
 from kohlab.tables.binary import parquet_bytes
 from kohlab.tables.text import decode, read_bytes
 
-__all__ = ["PROBLEM_FILE", "load_confined", "load_problem", "parse_problem", "save_problem"]
+__all__ = [
+    "PROBLEM_FILE",
+    "ProblemSource",
+    "as_problem",
+    "load_confined",
+    "load_problem",
+    "parse_problem",
+    "save_problem",
+]
 
 PROBLEM_FILE = "problem.toml"
 _TABLE_KEYS = ("observations", "test", "simulations", "design", "covariance")
@@ -33,6 +41,19 @@ _LONG_KEY = re.compile(
     r"""(?<![\w\\-])(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){50}"""
 )
 Key = tuple[str, ...]
+
+
+ProblemSource = str | Path | Mapping[str, Any] | Problem
+
+
+def as_problem(problem: ProblemSource, **settings: Any) -> Problem:
+    """A checked problem, with any of its `[fit]` settings replaced."""
+    if isinstance(problem, Mapping):
+        problem = parse_problem(problem, Path.cwd())
+    elif not isinstance(problem, Problem):
+        problem = load_problem(problem)
+    fields = {name: value for name, value in problem if name != "fit"}
+    return parse_problem(fields | {"fit": problem.fit.model_dump() | settings}, Path.cwd())
 
 
 def parse_problem(mapping: Mapping[str, Any], folder: Path | None = None) -> Problem:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kohlab.api import Source, as_problem
 from kohlab.errors import FitError, InputError
+from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.runs import files
 from kohlab.runs.run import Run
 from kohlab.sweep.comparison import Comparison
@@ -27,7 +27,7 @@ _PAUSE = 0.2
 
 
 def run_sweep(
-    problem: Source,
+    problem: ProblemSource,
     out: str | Path,
     *,
     scheduler: str | None = None,
