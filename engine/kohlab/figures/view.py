@@ -47,6 +47,7 @@ class View:
     values: Mapping[str, float] | None = None
     points: int = 10
     problem: Trusted = None
+    palette: Sequence[str] | None = None  # of the runs, where they are part of a wider selection
     memory: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -67,7 +68,7 @@ class View:
 
     @cached_property
     def colours(self) -> dict[str, str]:
-        return dict(zip(self.named, run_colours(self.runs), strict=True))
+        return dict(zip(self.named, self.palette or run_colours(self.runs), strict=True))
 
     @property
     def colour(self) -> str:

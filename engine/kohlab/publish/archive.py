@@ -2,8 +2,15 @@
 
 import shutil
 import tempfile
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
+import h5py
+import pyarrow
+from pyarrow import parquet
+
+from kohlab import limits
 from kohlab.analysis.reopen import saved_draws
 from kohlab.analysis.study import result_of
 from kohlab.errors import InputError
@@ -66,6 +73,7 @@ def _copy_own(source: Path, target: Path) -> None:
 def _check(run: Run) -> None:
     summary, dataset = result_of(run), run.dataset
     _check_self_contained(run)
+    _check_sizes(run)
     free = list(summary["parameters"])
     tables = {name: run.table(name) for name in _COLUMNS}
     for name, table in tables.items():
@@ -90,15 +98,31 @@ def _check(run: Run) -> None:
         run.arrays(path.stem)
 
 
+def _check_sizes(run: Run) -> None:
+    """These files are compressed in their turn, so the archive's own limit does not bound them."""
+    for path in (*run.folder.glob("state/*.npz"), *run.folder.glob("results/*.parquet")):
+        # What cannot be opened is named as damaged when it is read.
+        with suppress(OSError, zipfile.BadZipFile, pyarrow.ArrowException):
+            if path.suffix == ".npz":
+                with zipfile.ZipFile(path) as arrays:
+                    size = sum(member.file_size for member in arrays.infolist())
+            else:
+                layout = parquet.read_metadata(path)
+                size = 8 * layout.num_rows * layout.num_columns
+            limits.check_limit(path.name, size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
+
+
 def _check_self_contained(run: Run) -> None:
     """HDF5 can take an array from another file, which would be one of the recipient's."""
-    import h5py
+    sizes = []
 
     def outside(name: str, link: object) -> bool | None:
         if not isinstance(link, h5py.HardLink):
             return True
-        item = file[name]
-        return (isinstance(item, h5py.Dataset) and bool(item.external or item.is_virtual)) or None
+        if isinstance(item := file[name], h5py.Dataset):
+            sizes.append(item.nbytes)
+            return bool(item.external or item.is_virtual) or None
+        return None
 
     try:
         with h5py.File(run.folder / files.POSTERIOR) as file:
@@ -107,3 +131,6 @@ def _check_self_contained(run: Run) -> None:
         raise InputError(f"The run is damaged: {files.POSTERIOR} cannot be read.") from None
     if refers:
         raise InputError(f"The run is refused: {files.POSTERIOR} refers to other files.")
+    limits.check_limit(
+        files.POSTERIOR, sum(sizes), limits.MAX_UNPACKED_BYTES, "bytes when unpacked"
+    )

@@ -48,9 +48,9 @@ def report(runs: Runs, path: str | Path, *, problem: Trusted = None) -> Path:
 
 
 def report_html(runs: Runs, *, problem: Trusted = None) -> str:
-    view = View(as_runs(runs))
+    view = View(as_runs(runs), problem=problem)
     entries = [e for e in applicable(view.runs, problem=problem) if e.several]
-    shared = [picture for entry in entries for picture in _pictures(entry, view.runs, problem)]
+    shared = [picture for entry in entries for picture in _pictures(entry, view)]
     pages = Environment(
         loader=PackageLoader("kohlab.publish", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -74,7 +74,7 @@ def _section(view: View, label: str, run: Run, problem: Trusted) -> dict[str, An
         and entry.name not in _ON_REQUEST
         and (run is view.run or entry.name in _OF_EVERY_RUN)
     ]
-    blocks = run.described()
+    blocks, alone = run.described(), View([run], problem=problem, palette=[view.colours[label]])
     return {
         "label": label,
         "colour": view.colours[label],
@@ -86,13 +86,14 @@ def _section(view: View, label: str, run: Run, problem: Trusted) -> dict[str, An
         "model": account.model(run),
         "priors": account.priors(run),
         "diagnostics": account.diagnostics(run),
-        "pictures": [picture for entry in entries for picture in _pictures(entry, [run], problem)],
+        "pictures": [picture for entry in entries for picture in _pictures(entry, alone)],
         "command": account.command(run),
         "problem": (run.folder / files.PROBLEM).read_text(encoding="utf-8"),
     }
 
 
-def _pictures(entry: Entry, runs: Sequence[Run], problem: Trusted) -> Iterator[Picture]:
+def _pictures(entry: Entry, view: View) -> Iterator[Picture]:
+    runs, problem = view.runs, view.problem
     names = choices(entry.name, runs).get("observable", [""])
     for name in names[:_MOST_OBSERVABLES]:
         title = f"{entry.title}: {name}" if len(names) > 1 else entry.title
@@ -100,6 +101,7 @@ def _pictures(entry: Entry, runs: Sequence[Run], problem: Trusted) -> Iterator[P
             drawn = figure(
                 entry.name, runs, problem=problem, **{"observable": name} if name else {}
             )
+            drawn = drawn.changed(palette=view.palette)
             png = base64.b64encode(image(drawn, "png", dpi=200, notes=False)).decode()
         except (InputError, FitError) as error:
             reason = str(error)
