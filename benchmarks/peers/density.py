@@ -65,6 +65,7 @@ class Emulation:
     width: np.ndarray
     mixing: Mixing | None  # None for one process over inputs and θ
     kohlab_scores: np.ndarray  # [parts, dimensions + 2] as kohlab fitted them
+    bends: np.ndarray | None  # of a campaign's axes, which the peers are given for nothing
 
 
 @dataclass(frozen=True)
@@ -176,7 +177,9 @@ class Density:
         assert emulation is not None
         theta = (theta - emulation.centre) / emulation.width
         if emulation.mixing:
-            assert held is not None
+            assert held is not None and emulation.bends is not None
+            # The priors of these rows end where the design does, so θ is never beyond the warp.
+            theta = xp.log1p(np.expm1(emulation.bends) * (theta + 0.5)) / emulation.bends - 0.5
             mean, covariance = self._campaign(emulation, emulation.mixing, held, theta)
             return self._gaussian(term.output - mean, covariance + own, 1, count)
         points = xp.concatenate([term.inputs, np.ones((count, 1)) * theta], axis=1)

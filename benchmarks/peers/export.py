@@ -12,6 +12,7 @@ from kohlab.model.assembly import assemble
 from kohlab.model.emulators.aligned import AlignedEmulator
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.choice import choose_emulator
+from kohlab.model.emulators.warping import warp
 from kohlab.model.posterior import Posterior
 from kohlab.model.scaling import InputScale, Scale, named_columns
 from kohlab.problem.file import as_problem
@@ -74,6 +75,7 @@ def _term(posterior: Posterior, name: str, scores: slice) -> Term:
             theta.width,
             _mixing(source, frame, theta) if isinstance(source, AlignedEmulator) else None,
             source.scores.reshape(len(source.outputs), -1),
+            source.bends + 1e-9 if isinstance(source, AlignedEmulator) else None,
         )
     else:
         inputs = frame.to_numpy(float)
@@ -96,7 +98,7 @@ def _mixing(emulator: AlignedEmulator, inputs: pd.DataFrame, theta: Scale) -> Mi
     parts, columns, _ = emulator.outputs.shape
     count, errors = 10 * parts * columns, emulator._error_moments
     scaled = np.random.default_rng(0).uniform(-0.5, 0.5, (count, len(theta.width)))
-    points = np.tile(scaled, (parts, 1, 1))
+    points = np.tile(warp(scaled, emulator.bends)[0], (parts, 1, 1))
     latent = emulator.process.conditional(emulator.held, points, joint=False)
     moments = emulator.at(inputs)(theta.restore(scaled), None, False)
     assert moments.covariance is not None

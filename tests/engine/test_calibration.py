@@ -1,4 +1,4 @@
-"""A small part of the simulation-based calibration in benchmarks/, on problems that it never uses."""
+"""A small simulation-based calibration, on problems that the full benchmark never uses."""
 
 import pandas as pd
 import pytest
