@@ -1,6 +1,7 @@
 """What all tabs of a server share, and the page that each is given."""
 
 import logging
+import os
 from functools import cache
 from importlib import import_module
 from threading import Timer
@@ -25,7 +26,7 @@ document.body.append(note)
 
 @cache
 def _workers() -> Workers:
-    return Workers(default_home())
+    return Workers(default_home(), scheduler=os.environ.get("KOHLAB_SCHEDULER"))
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -4,12 +4,14 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from dashboard.prepared import prepare
 from dashboard.serving import Dashboard, serve
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("home")) as process:
+    with serve(home := tmp_path_factory.mktemp("home")) as process:
+        process.home = prepare(home)
         yield process
 
 
@@ -29,8 +31,8 @@ def open_tab(browser, server):
     context = browser.new_context(viewport={"width": 1280, "height": 720})
     tabs, logged = [], len(server.log.read_text())
 
-    def open_tab(url=f"http://localhost:{server.port}/dashboard"):
-        tabs.append(Dashboard(context.new_page(), url))
+    def open_tab(url=f"http://localhost:{server.port}/dashboard", query=None):
+        tabs.append(Dashboard(context.new_page(), f"{url}?{query}" if query else url))
         return tabs[-1]
 
     yield open_tab

@@ -91,7 +91,7 @@ class Dashboard:
         self.page.locator(".method select").select_option(label=label)
 
     def drop(self, *paths):
-        self.page.locator("input[type=file]").set_input_files(paths)
+        self.page.locator(".uploader:visible input[type=file]").set_input_files(paths)
 
     def shows(self, text, timeout=30_000):
         found = self.page.get_by_text(text).locator("visible=true").first
@@ -117,6 +117,41 @@ class Dashboard:
             }""",
             name,
         )
+
+    def topic(self, title):
+        self.page.locator(".topics:visible").get_by_role("button", name=title).click()
+
+    def download(self, label):
+        with self.page.expect_download(timeout=FIT_TIMEOUT) as download:
+            self.button(label).first.click()
+        return Path(download.value.path()).read_bytes()
+
+    def layers(self, name):
+        """What each layer of the first plot with this name shows, once there is such a plot."""
+        script = """name => [...Bokeh.index.all_views()].map(view => view.model)
+          .find(m => m.toolbar && m.name == name)?.renderers.filter(r => r.glyph)
+          .map(({glyph, data_source: {data, selected}}) => ({
+            kind: glyph.type, colour: glyph.line_color?.value?.toUpperCase?.(),
+            x: Array.from(data.x ?? data.xs?.flat(3).flatMap(x => x.length ? [...x] : x) ?? []),
+            y: Array.from(data.y ?? []),
+            selected: [...selected.indices].map(i => data.name[i])}))"""
+        return self.until(lambda: self.page.evaluate(script, name), 90)
+
+    def drag(self, name, *corners):
+        """Across the plot with this name, between two points given in its own units."""
+        start, end = self.page.evaluate(
+            """([name, corners]) => {
+              const view = [...Bokeh.index.all_views()].find(v => v.frame && v.model.name == name)
+              const box = view.el.getBoundingClientRect(), {x_scale, y_scale} = view.frame
+              return corners.map(([x, y]) =>
+                [box.x + x_scale.compute(x), box.y + y_scale.compute(y)])
+            }""",
+            [name, corners],
+        )
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=4)
+        self.page.mouse.up()
 
     def until(self, condition, seconds=FIT_TIMEOUT / 1000):
         deadline = time.monotonic() + seconds

@@ -5,6 +5,7 @@ import re
 import signal
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -53,6 +54,13 @@ def test_one_click_fits_beta_decay_with_the_three_plots_on_one_screen(open_tab, 
     assert tab.plot("residuals")["points"] == 25 + 171
     mapped = [part.path for part in psutil.Process(server.pid).memory_maps()]
     assert not any("tensorflow" in path for path in mapped)
+
+    final = tab.plot("density")["sum"]
+    tab.button("Replay").click()
+    expect(tab.page.locator(".status")).to_contain_text("Replay")
+    changes_in_place(tab, "density")
+    expect(tab.page.locator(".verdict")).to_contain_text("test RMSE", timeout=60_000)
+    tab.until(lambda: tab.plot("density")["sum"] == final, 30)
 
     tab.go("Emulator")
     tab.shows("inside the 90% intervals", timeout=120_000)
@@ -103,8 +111,16 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     tab.reaches("stopped")
     expect(tab.page.locator(".parameters")).to_contain_text("Not converged")
     assert first_parameter(tab) == pytest.approx([7.48, 0.46], abs=0.3)
-    tab.go("Explore")
-    tab.shows("Not converged")
+    tab.go("Understand")
+    expect(tab.page.locator(".badges")).to_contain_text("Not converged")
+    tab.topic("Rank plots")
+    assert np.mean([layer["y"] for layer in tab.layers("ranks")]) == pytest.approx(1, abs=0.05)
+    tab.go("Runs")
+    newest = tab.page.locator(".runs tr").nth(1)
+    expect(newest).to_contain_text("Not converged")
+    newest.get_by_role("checkbox").check()
+    tab.button("Compare 1").click()
+    expect(tab.page.locator(".badges:visible")).to_contain_text("Not converged: M")
 
 
 def test_vi_draws_its_elbo(open_tab):
@@ -155,7 +171,8 @@ def test_a_typed_formula_gives_a_chi2_surface_and_identifiability_and_names_stay
     tab.page.mouse.move(x, y, steps=3)
     tab.shows(f"{ATTACK}3")
 
-    tab.go("Explore")
+    tab.go("Understand")
+    tab.topic("Identifiability")
     assert tab.until(lambda: tab.plot("surface"), 60)["points"] > 10
     assert tab.until(lambda: tab.plot("identifiability"), 60)["points"] > 4
     expect(tab.page.locator(".subject")).to_contain_text(ATTACK)

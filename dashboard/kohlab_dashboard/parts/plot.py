@@ -8,6 +8,7 @@ import panel as pn
 from bokeh.models import BoxZoomTool, CustomJS, DataRange1d
 
 from kohlab_dashboard.parts.layout import column, empty, html
+from kohlab_dashboard.parts.linking import Linking
 
 __all__ = ["Plot"]
 
@@ -18,8 +19,16 @@ class Plot:
     Bokeh's data ranges follow the data until the user zooms, and then stay where they are.
     """
 
-    def __init__(self, name: str, *, height: int | None = None) -> None:
-        self.name = name
+    def __init__(
+        self,
+        name: str,
+        *,
+        height: int | None = None,
+        live: bool = True,
+        linking: Linking | None = None,
+    ) -> None:
+        """One that is not `live` keeps the limits that its figure asks for."""
+        self.name, self._live, self._linking = name, live, linking
         self.panel = column(height=height, fill=height is None, classes=f"plot {name}")
         self._plot: Any = None
         self._showing: Hashable = None
@@ -36,20 +45,38 @@ class Plot:
         self._plot, self._showing = hv.renderer("bokeh").get_plot(figure), showing
         from_zero: Any = {"start": 0} if self._plot.ylim[0] == 0 else {}
         flush = self._plot.padding == (0, 0.1)
-        self._plot.state.update(
-            name=self.name,
-            x_range=DataRange1d(range_padding=0 if flush else 0.05),
-            y_range=DataRange1d(range_padding=0.08, **from_zero),
-        )
+        self._plot.state.name = self.name
+        if self._live:
+            self._plot.state.update(
+                x_range=DataRange1d(range_padding=0 if flush else 0.05),
+                y_range=DataRange1d(range_padding=0.08, **from_zero),
+            )
         _zoom_by_mouse(self._plot.state)
+        _follow_type_size(self._plot.state)
+        if self._linking:
+            self._linking.join(self.name, self._plot.state)
         # Out of the flow, so that the box sizes the plot and never the plot its box.
-        self._plot.state.styles = {"position": "absolute", "width": "100%", "height": "100%"}
+        self._plot.state.styles = {
+            "position": "absolute",
+            "width": "100%",
+            "height": "100%",
+            "font-size": "var(--size)",
+            "filter": "var(--plot-filter, none)",
+        }
         self.panel[:] = [pn.pane.Bokeh(self._plot.state, sizing_mode="stretch_both", margin=0)]
 
     def say(self, text: str, title: str = "") -> None:
         if self._showing != (title, text):
             self._plot, self._showing = None, (title, text)
             self.panel[:] = [html(empty(title, text), fill=True)]
+
+
+def _follow_type_size(figure: Any) -> None:
+    """In em, so that a presentation's large type reaches the axes with nothing sent again."""
+    for axis in figure.axis:
+        axis.update(axis_label_text_font_size="1em", major_label_text_font_size="0.87em")
+    for legend in figure.legend:
+        legend.label_text_font_size = "0.87em"
 
 
 def _zoom_by_mouse(figure: Any) -> None:

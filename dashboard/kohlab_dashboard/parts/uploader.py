@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,9 @@ def drop_zone(session: Session) -> pn.Column:
 
 
 class Uploader(pn.widgets.FileDropper):
-    def __init__(self, session: Session) -> None:
+    def __init__(
+        self, session: Session, receive: Callable[[dict[str, Path]], None] | None = None
+    ) -> None:
         super().__init__(
             multiple=True,
             previews=[],
@@ -44,7 +47,7 @@ class Uploader(pn.widgets.FileDropper):
             margin=0,
             css_classes=["uploader"],
         )
-        self._session = session
+        self._session, self._receive = session, receive or session.receive
         self._scratch: tempfile.TemporaryDirectory[str] | None = None  # removed with the tab
         self._partial: dict[str, Path] = {}
         self._whole: dict[str, Path] = {}
@@ -84,4 +87,4 @@ class Uploader(pn.widgets.FileDropper):
     def _hand_over(self, chunks: int) -> None:
         if chunks == self._chunks and self._whole:
             files, self._whole = self._whole, {}
-            self._session.receive(files)
+            self._receive(files)

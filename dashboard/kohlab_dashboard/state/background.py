@@ -24,8 +24,15 @@ class Background:
     def __init__(self, document: Document | None) -> None:
         self._document = document if document and document.session_context else None
 
+    @property
+    def served(self) -> bool:
+        return self._document is not None
+
+    def start(self, work: Callable[[], Any]) -> Future[Any]:
+        return _threads.submit(work)
+
     def run(self, work: Callable[[], Any], done: Done, failed: Failed) -> None:
-        self.wait(_threads.submit(work), done, failed)
+        self.wait(self.start(work), done, failed)
 
     def wait(self, future: Future[Any], done: Done, failed: Failed) -> None:
         def deliver() -> None:

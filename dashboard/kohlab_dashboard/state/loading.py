@@ -2,24 +2,41 @@
 
 import io
 import tempfile
+import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 import kohlab_examples
 from kohlab.data.load import load_data
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, InputError
 from kohlab.model.size import check_size
+from kohlab.planning.space_filling import first_design
 from kohlab.problem.archive import pack, unpack
 from kohlab.problem.file import PROBLEM_FILE, load_confined, parse_problem, save_problem
 from kohlab.problem.schema import Problem
+from kohlab.publish.archive import unpack_run
+from kohlab.runs.files import INFO
+from kohlab.runs.run import Run
 from kohlab_dashboard.state.draft import TABLE_KEYS, Draft, map_tables, tables_in
 from kohlab_dashboard.state.guessing import add_observable
 from kohlab_dashboard.state.store import TableStore, is_missing, missing, name_of
 
-__all__ = ["Dropped", "blank", "check", "example", "packed", "unload", "with_dropped"]
+__all__ = [
+    "Dropped",
+    "blank",
+    "check",
+    "design",
+    "example",
+    "of_run",
+    "packed",
+    "unload",
+    "with_dropped",
+]
 
 
 @dataclass
@@ -27,6 +44,7 @@ class Dropped:
     problem: Draft | None
     tables: list[str]
     faults: list[str]
+    run: Run | None = None
 
 
 def blank() -> Draft:
@@ -37,6 +55,25 @@ def example(name: str, store: TableStore) -> Draft:
     draft = _draft_of(load_confined(kohlab_examples.folder(name)), store.add)
     draft.origin, draft.example = "example", name
     return draft
+
+
+def of_run(run: Run, store: TableStore) -> Draft:
+    """A run's settings, to edit. The name of a Python simulator stays behind."""
+    draft = _draft_of(run.problem, store.add)
+    for section in draft.settings["observables"].values():
+        section.pop("simulator", None)
+    draft.origin = "example"  # so that dropped tables start a new problem
+    return draft
+
+
+def design(settings: dict[str, Any], store: TableStore, points: int) -> pd.DataFrame:
+    """A first design needs only the priors, so an unfinished observable is no obstacle."""
+    if _gaps(settings):
+        stand_in = {"observations": missing("none"), "simulations": missing("none"), "output": "-"}
+        kept = {key: settings[key] for key in ("parameters", "constraints") if key in settings}
+        seed = {key: value for key, value in settings.get("fit", {}).items() if key == "seed"}
+        settings = kept | {"fit": seed, "observables": {"-": stand_in}}
+    return first_design(parse_problem(settings, store.folder), points)
 
 
 def check(settings: dict[str, Any], store: TableStore) -> Dataset:
@@ -54,12 +91,14 @@ def packed(settings: dict[str, Any], store: TableStore) -> io.BytesIO:
         return io.BytesIO(pack(Path(folder)))
 
 
-def unload(files: Mapping[str, Path], store: TableStore) -> Dropped:
+def unload(files: Mapping[str, Path], store: TableStore, new_run: Callable[[], Path]) -> Dropped:
     """Read uploads, and delete them. One bad file does not cost the others."""
     dropped = Dropped(None, [], [])
     for name, path in files.items():
         try:
-            if name.lower().endswith((".zip", ".toml")):
+            if name.lower().endswith(".zip") and _holds_a_run(path):
+                dropped.run = unpack_run(path.read_bytes(), new_run())
+            elif name.lower().endswith((".zip", ".toml")):
                 read = _from_archive if name.lower().endswith(".zip") else _from_problem_file
                 dropped.problem = read(path, store)
             elif fault := store.preview(table := store.add(path, name)).fault:
@@ -112,6 +151,14 @@ def _draft_of(problem: Problem, keep: Callable[[Path], str]) -> Draft:
 
     map_tables(draft.settings, kept)
     return draft
+
+
+def _holds_a_run(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name_of(name) == INFO for name in archive.namelist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return False  # `unpack` says what is wrong with it
 
 
 def _from_archive(path: Path, store: TableStore) -> Draft:

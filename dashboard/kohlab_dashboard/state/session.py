@@ -8,13 +8,19 @@ from typing import Any
 import param
 from bokeh.document import Document
 
+from kohlab.analysis.wording import variant_name
+from kohlab.data.load import load_data
 from kohlab.data.types import Dataset
-from kohlab.errors import Complaint, InputError
+from kohlab.errors import Complaint, FitError, InputError
+from kohlab.model.size import check_size
+from kohlab.problem.schema import Problem
 from kohlab.runs.run import Run
 from kohlab.workers.service import Workers
 from kohlab_dashboard.state import guessing, loading
 from kohlab_dashboard.state.background import Background
 from kohlab_dashboard.state.draft import Draft, Key
+from kohlab_dashboard.state.library import Library
+from kohlab_dashboard.state.runs import RunList
 from kohlab_dashboard.state.store import TableStore
 from kohlab_dashboard.state.watch import RunWatch
 
@@ -25,6 +31,10 @@ FIRST_EXAMPLE = "beta-decay"
 
 class Session(param.Parameterized):
     view: Any = param.String("data", doc="The page on show")
+    topic: Any = param.String("", doc="The part of that page on show")
+    dark: Any = param.Boolean(False)
+    presenting: Any = param.Boolean(False, doc="Large type, and only the plots")
+    file: Any = param.Parameter(None, doc="A name and a content, for the browser to save")
     observable: Any = param.String("", doc="The observable being edited")
     dataset: Any = param.Parameter(None, doc="The last Dataset that the set-up gave")
     complaints: Any = param.List([], doc="What is wrong with the set-up now")
@@ -38,19 +48,47 @@ class Session(param.Parameterized):
     def __init__(
         self, workers: Workers, query: Mapping[str, str], document: Document | None = None
     ) -> None:
-        super().__init__(view=query.get("view", "data"))
+        super().__init__(
+            view=query.get("view", "data"),
+            topic=query.get("topic", ""),
+            dark=query.get("theme") == "dark",
+            presenting="present" in query,
+        )
         self.workers = workers
         self.store = TableStore(workers.home)
         self.background = Background(document)
         self.watch = RunWatch(workers, self.background)
+        self.library = Library(workers)
+        self.runs = RunList(self.library, self.background, self.refuse)
+        self.runs.selected = list(dict.fromkeys(filter(None, query.get("runs", "").split("|"))))
         self.opened: set[str] = set()  # the folded sections that the user has unfolded
         self.saved = False
         self._edits = 0
         self._checking = False
         saved = Draft.copy_of(workers.home, query.get("setup", ""))
-        if "setup" in query and not saved:
+        # The set-up may have been fitted again since the link was copied.
+        if "run" in query and (saved is None or saved.run != query["run"]):
+            try:
+                saved = self._draft_of_run(query["run"])
+            except InputError as error:
+                self.refuse(error)
+        elif "setup" in query and not saved:
             self.notice = "The set-up in this link is no longer on the server."
         self.open(saved or loading.example(FIRST_EXAMPLE, self.store), save=bool(saved))
+
+    @property
+    def link(self) -> dict[str, str]:
+        """The query that leads back to what is on show."""
+        query = {
+            "setup": self.draft.id if self.saved else "",
+            "run": self.draft.run or "",
+            "view": self.view,
+            "topic": self.topic if self.view in ("understand", "compare") else "",
+            "runs": "|".join(self.runs.selected),
+            "theme": "dark" if self.dark else "",
+            "present": "1" if self.presenting else "",
+        }
+        return {name: value for name, value in query.items() if value}
 
     def open(self, draft: Draft, *, save: bool = True) -> None:
         """Turn to another set-up. The one before stays among the recent ones."""
@@ -62,6 +100,25 @@ class Session(param.Parameterized):
     def open_example(self, name: str) -> None:
         self.notice = ""
         self.open(loading.example(name, self.store))
+
+    def open_run(self, key: str, *, edit: bool = False) -> None:
+        """Show a run with its settings or, to `edit` them, the settings alone."""
+
+        def show(draft: Draft) -> None:
+            if edit:
+                draft.run = None
+            self.open(draft)
+            self.view = "model" if edit else "fit"
+
+        self.background.run(lambda: self._draft_of_run(key), show, self.refuse)
+
+    def delete(self, key: str) -> None:
+        before = len(self.runs.deleted)
+        self.runs.delete(key)
+        if len(self.runs.deleted) > before and key == self.draft.run:
+            self.draft.run = None
+            self.watch.follow(None)
+            self.changed()
 
     def put(self, key: Key, value: Any, *, reshape: bool = False) -> None:
         self.draft.put(key, value)
@@ -86,13 +143,20 @@ class Session(param.Parameterized):
 
         def take(dropped: loading.Dropped) -> None:
             self.notice = "\n".join(dropped.faults)
+            if dropped.run:
+                self.open_run(self.library.key(dropped.run))
+                return
             draft = loading.with_dropped(self.draft, dropped, self.store)
             if draft is self.draft:
                 self.changed(reshape=True)
             else:
                 self.open(draft)
 
-        self.background.run(lambda: loading.unload(files, self.store), take, self.refuse)
+        self.background.run(
+            lambda: loading.unload(files, self.store, lambda: self.workers.new_folder()),
+            take,
+            self.refuse,
+        )
 
     def add_observable(self) -> None:
         name = guessing.add_observable(self.draft, self.store)
@@ -108,7 +172,7 @@ class Session(param.Parameterized):
 
         def start() -> Run:
             dataset = loading.check(settings, self.store)
-            run = self.workers.start(dataset.problem, draft.id)
+            run = self.workers.start(dataset.problem, draft.id, _name_of(dataset.problem))
             # Saved from here, so that a tab closed at this very moment still finds its fit.
             draft.run = run.folder.name
             draft.save(self.workers.home)
@@ -120,13 +184,40 @@ class Session(param.Parameterized):
                 self.watch.follow(run)
                 self.view = view
 
-        def refused(error: InputError) -> None:
-            self.param.update(starting=False, complaints=error.complaints)
-            self.go_to(error.complaints[0])
-
         self._save()
         self.param.trigger("edited")
-        self.background.run(start, started, refused)
+        self.background.run(start, started, self._refuse_fit)
+
+    def queue(self, grid: Callable[[Problem], Mapping[str, Problem]] | None = None) -> None:
+        """Queue the set-up, or each problem that `grid` makes of it, and tick the new runs."""
+        if self.starting:
+            return
+        self.param.update(starting=True, notice="")
+        owner, settings = self.draft.id, deepcopy(self.draft.settings)
+
+        def start() -> tuple[list[str], list[str]]:
+            problem = loading.check(settings, self.store).problem
+            keys, refusals = [], []
+            for name, each in (grid(problem) if grid else {_name_of(problem): problem}).items():
+                try:
+                    check_size(load_data(each))
+                    keys.append(self.library.key(self.workers.start(each, owner, name)))
+                except InputError as error:
+                    refusals.append(f"{name} was left out: {error}")
+            return keys, refusals
+
+        def started(outcome: tuple[list[str], list[str]]) -> None:
+            keys, refusals = outcome
+            self.runs.selected = keys if grid else [*self.runs.selected, *keys]
+            self.param.update(starting=False, notice="\n".join(refusals), view="runs")
+            self.runs.look()
+
+        self._save()
+        self.background.run(start, started, self._refuse_fit)
+
+    def stop_listed(self, key: str) -> None:
+        self._attempt(lambda: self.workers.stop(self.library.find(key)))
+        self.runs.look()
 
     def stop(self) -> None:
         if run := self.watch.run:
@@ -149,10 +240,19 @@ class Session(param.Parameterized):
     def refuse(self, error: Exception) -> None:
         self.notice = str(error)
 
+    def _refuse_fit(self, error: InputError) -> None:
+        self.param.update(starting=False, complaints=error.complaints)
+        self.go_to(error.complaints[0])
+
+    def _draft_of_run(self, key: str) -> Draft:
+        draft = loading.of_run(self.library.find(key), self.store)
+        draft.run = key
+        return draft
+
     def _attempt(self, action: Callable[[], None]) -> None:
         try:
             action()
-        except (InputError, OSError) as error:
+        except (InputError, FitError, OSError) as error:
             self.refuse(error)
 
     def _save(self) -> None:
@@ -161,9 +261,10 @@ class Session(param.Parameterized):
 
     def _run_of(self, draft: Draft) -> Run | None:
         try:
-            return Run(self.workers.home / draft.run) if draft.run else None
+            return self.library.find(draft.run) if draft.run else None
         except InputError as error:
             self.refuse(error)
+            draft.run = None
             return None
 
     def _check(self) -> None:
@@ -185,6 +286,14 @@ class Session(param.Parameterized):
             lambda dataset: finish(dataset, []),
             lambda error: finish(None, error.complaints),
         )
+
+
+def _name_of(problem: Problem) -> str:
+    """Short enough for a legend, and as a sweep would name it."""
+    fit = problem.fit
+    variant = variant_name(fit.scheme, fit.discrepancy)
+    names = {"hmc": variant, "vi": f"{variant} by VI", "map": f"{variant} by MAP", "chi2": "χ²"}
+    return names.get(fit.method, fit.method.upper())
 
 
 _MODEL_KEYS = {

@@ -1,5 +1,6 @@
 """Following one run through its folder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,8 @@ from kohlab_dashboard.state.background import Background
 
 __all__ = ["RunWatch", "Snapshot"]
 
-_SECONDS_BETWEEN_LOOKS = 0.3
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_A_FRAME = 0.7  # a run keeps up to 60 frames
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,25 @@ class Snapshot:
     def has_result(self) -> bool:
         return bool(self.summary["parameters"])
 
+    @property
+    def subject(self) -> tuple[Any, ...]:
+        """Changes whenever an answer about the run could: a resumed run has a new result."""
+        return self.run.folder, self.summary.get("seconds")
+
+    def frames(self) -> list[tuple[float, "Snapshot"]]:
+        """What a watcher saw during the fit, and when."""
+        draws, predictions = (self.run.table(f"replay_{name}") for name in ("draws", "predictions"))
+        if draws is None or predictions is None or draws["seconds"].nunique() < 2:
+            raise InputError("This fit ended in one step, so there is nothing to replay.")
+        summary, history, frames = self.summary | {"parameters": {}}, self.history, []
+        for (_, drawn), (seconds, predicted) in zip(
+            draws.groupby("seconds"), predictions.groupby("seconds"), strict=False
+        ):
+            so_far = None if history is None else history[history["seconds"] <= seconds]
+            frame = Snapshot(self.run, self.dataset, summary, drawn, so_far, predicted)
+            frames.append((float(drawn["seconds"].iloc[0]), frame))
+        return frames
+
 
 class RunWatch(param.Parameterized):
     progress: Any = param.Parameter(None, doc="A Progress, or None without a run")
@@ -49,6 +70,7 @@ class RunWatch(param.Parameterized):
         self.run: Run | None = None
         self._workers, self._background = workers, background
         self._turn = 0
+        self.replaying = False
 
     @property
     def active(self) -> bool:
@@ -56,12 +78,32 @@ class RunWatch(param.Parameterized):
 
     def follow(self, run: Run | None) -> None:
         self._turn += 1
-        self.stopping = False
+        self.replaying = self.stopping = False
         if run is not self.run:
             self.run = run
             self.param.update(progress=Progress() if run else None, snapshot=None)
         if run:
             self._look(run, self._turn, None)
+
+    def replay(self, refuse: Callable[[InputError], None]) -> None:
+        """Show the fit again, in under a minute. `follow` ends that early."""
+        self._turn += 1
+        turn, run, ended = self._turn, self.run, self.progress
+
+        def play(frames: list[tuple[float, Snapshot]]) -> None:
+            if turn != self._turn:
+                return
+            if not frames:
+                self.follow(run)
+                return
+            seconds, snapshot = frames[0]
+            fraction = min(1.0, seconds / ended.seconds)
+            self.replaying = True
+            progress = replace(ended, stage="Replay", seconds=seconds, fraction=fraction)
+            self.param.update(progress=progress, snapshot=snapshot)
+            self._background.later(_SECONDS_A_FRAME, lambda: play(frames[1:]))
+
+        self._background.run(self.snapshot.frames, play, refuse)
 
     def _look(self, run: Run, turn: int, seen: Progress | None) -> None:
         def read() -> tuple[Progress, Snapshot | None]:

@@ -24,6 +24,7 @@ from kohlab_dashboard.state.draft import TABLE_KEYS, tables_in
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import name_of
 from kohlab_dashboard.views.columns import observable_fields
+from kohlab_dashboard.views.results import shown
 from kohlab_dashboard.views.source import SourceCard
 
 __all__ = ["DataPage"]
@@ -89,4 +90,4 @@ class DataPage:
 
 
 def _cell(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.6g}" if isinstance(value, float) else str(value)
+    return "" if pd.isna(value) else shown(value, ".6g") if isinstance(value, float) else str(value)

@@ -1,4 +1,4 @@
-"""The Explore page: the χ² surface of a run, and whether its parameters are identifiable."""
+"""The χ² surface of a run, and whether its parameters are identifiable."""
 
 from typing import Any
 
@@ -8,8 +8,6 @@ from kohlab_dashboard.parts.layout import (
     bar,
     button,
     card,
-    column,
-    empty,
     heading,
     html,
     row,
@@ -20,43 +18,23 @@ from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.watch import Snapshot
-from kohlab_dashboard.views.results import badges
 
-__all__ = ["ExplorePage"]
-
-_NO_RESULT = empty(
-    "Nothing to explore yet",
-    "Once a fit has ended, this page shows whether its parameters are identifiable, and χ².",
-)
+__all__ = ["ExploreCards"]
 
 
-class ExplorePage:
+class ExploreCards:
     def __init__(self, session: Session) -> None:
-        self._session = session
-        self._badges, self._placeholder = html(), html(_NO_RESULT, fill=True)
         self._cards = (_Identifiability(session), _Surface(session))
-        self._content = column(
-            self._badges, row(*(part.panel for part in self._cards), fill=True), fill=True
-        )
-        self.panel = column(self._placeholder, self._content, fill=True, classes="page")
+        self.panel = row(*(part.panel for part in self._cards), fill=True)
 
     def refresh(self) -> None:
-        snapshot = self._session.watch.snapshot
-        ready = snapshot is not None and snapshot.has_result
-        self._placeholder.visible, self._content.visible = not ready, ready
-        if ready:
-            write(self._badges, badges(snapshot))
-            for part in self._cards:
-                part.refresh()
+        for part in self._cards:
+            part.refresh()
 
 
 def _label(snapshot: Snapshot, name: str) -> str:
     parameter = snapshot.dataset.parameters[name]
     return axis_label(name, parameter.symbol, parameter.unit)
-
-
-def _subject(snapshot: Snapshot) -> tuple[Any, ...]:
-    return snapshot.run.folder, snapshot.summary["seconds"]  # a resumed run has a new result
 
 
 class _Identifiability:
@@ -76,7 +54,7 @@ class _Identifiability:
             return
         function = "kohlab.analysis.identifiability:identifiability"
         self._question.about(
-            _subject(snapshot),
+            snapshot.subject,
             lambda: session.workers.ask(session.draft.id, function, snapshot.run),
         )
         found = self._question.answer
@@ -92,9 +70,9 @@ class _Identifiability:
             l2=found.l2.get(name),
             posterior=found.posterior.get(name),
         )
-        self._plot.show(figure, (_subject(snapshot), name))
+        self._plot.show(figure, (snapshot.subject, name))
         if found.ranking is not None:
-            self._ranking.show(classical.level_ranking(found.ranking), _subject(snapshot))
+            self._ranking.show(classical.level_ranking(found.ranking), snapshot.subject)
 
 
 class _Surface:
@@ -125,7 +103,7 @@ class _Surface:
             return
         function = "kohlab.analysis.surface:chi2_surface"
         self._question.about(
-            (_subject(snapshot), first, second),
+            (snapshot.subject, first, second),
             lambda: session.workers.ask(session.draft.id, function, snapshot.run, first, second),
         )
         surface = self._question.answer
@@ -138,4 +116,4 @@ class _Surface:
 
     def _fit_by_chi2(self) -> None:
         self._session.put(("fit", "method"), "chi2")
-        self._session.fit(view="explore")
+        self._session.fit(view="understand")

@@ -13,6 +13,7 @@ from kohlab_dashboard.parts.layout import (
     bar,
     button,
     card,
+    chip,
     column,
     empty,
     headline,
@@ -41,6 +42,8 @@ class FitPage:
         self._drawn: Snapshot | None = None
         self._status, self._message = html(), html()
         self._resume = button("Resume", session.resume, color="primary")
+        self._replay = button("Replay", self._toggle_replay)
+        self._caveat = html()
         self._pager = Selector(self._draw, width=170)
         self._observable = Selector(self._draw, width=140)
         self._densities = [Plot("density") for _ in range(_PARAMETERS_SHOWN)]
@@ -71,10 +74,11 @@ class FitPage:
             left.styles = {**left.styles, "flex": "13 1 0"}
             right.styles = {**right.styles, "flex": "10 1 0"}
         self._live = column(
-            bar(self._status, self._resume),
+            bar(self._status, self._resume, self._replay),
+            self._caveat,
             self._message,
             row(parameters, comparison, fill=True),
-            row(numbers, verdict, height=184),
+            row(numbers, verdict, height=184, classes="stack chrome"),
             fill=True,
         )
         self._placeholder = html(_NO_FIT, fill=True)
@@ -89,12 +93,27 @@ class FitPage:
         write(self._status, _status(progress, snapshot))
         box = Markup('<div class="box bad" role="alert">{}</div>').format(progress.message)
         write(self._message, box if progress.message else "")
-        self._resume.visible = progress.state in ("interrupted", "stopped")
+        self._resume.visible = progress.state in ("interrupted", "stopped") and not watch.replaying
+        stepwise = snapshot is not None and snapshot.dataset.problem.fit.method in ("hmc", "vi")
+        self._replay.param.update(
+            visible=watch.replaying or bool(stepwise and snapshot.has_result and not watch.active),
+            label="End replay" if watch.replaying else "Replay",
+        )
+        # Otherwise the header and the verdict show it.
+        caveat = snapshot.dataset.problem.caveat if snapshot and self._session.presenting else None
+        write(self._caveat, chip(caveat, "caution"))
         if snapshot is not self._drawn or snapshot is None:
             self._drawn = snapshot
             self._draw()
             write(self._table, results.parameter_table(snapshot))
             write(self._verdict, results.verdict(snapshot))
+
+    def _toggle_replay(self) -> None:
+        watch = self._session.watch
+        if watch.replaying:
+            watch.follow(watch.run)
+        else:
+            watch.replay(self._session.refuse)
 
     def _draw(self) -> None:
         snapshot = self._drawn
@@ -155,26 +174,22 @@ class FitPage:
             self._residuals.show(figure, (snapshot.run.folder, name))
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
-
-
 def _status(progress: Progress, snapshot: Snapshot | None) -> Markup:
     stage = (
         progress.stage
-        if progress.active or progress.state == "finished"
+        if progress.active or progress.state == "finished" or progress.stage == "Replay"
         else progress.state.title()
     )
-    times = _duration(progress.seconds)
+    times = results.duration(progress.seconds)
     if progress.active and progress.seconds_left is not None:
-        times += f", about {_duration(progress.seconds_left)} left"
+        times += f", about {results.duration(progress.seconds_left)} left"
     return Markup(
         '<div class="status" data-state="{}">{}<b>{}</b>'
         '<div class="meter" role="progressbar"><div style="width: {:.1%}"></div></div>'
         '<span class="hint">{}</span></div>'
     ).format(
         progress.state,
-        results.badges(snapshot) if snapshot else "",
+        results.badges(snapshot, caveat=False) if snapshot else "",
         stage,
         progress.fraction,
         times,

@@ -6,6 +6,7 @@ from kohlab.problem.schema import FitSettings, Observable, Problem
 from kohlab_dashboard.parts.form import Block, Field, Form, folded
 from kohlab_dashboard.parts.layout import (
     bar,
+    button,
     card,
     column,
     empty,
@@ -41,7 +42,8 @@ class ModelPage:
             Block(session, self._fitting, card(width=260)),
         ]
         title = heading("Priors", "what you knew before these data")
-        priors = card(bar(title, self._pager.panel), self._priors)
+        check = button("Check against the data", lambda: session.param.update(view="priors"))
+        priors = card(bar(title, self._pager.panel, check), self._priors)
         self.panel = page(self._blocks[0].panel, priors, self._blocks[1].panel)
         session.param.watch(self._mark_stale, ["reshaped", "observable"])
 
@@ -59,7 +61,9 @@ class ModelPage:
         for editor in self._editors.values():
             editor.refresh()
         name, explanation = wording.METHODS[self._fit.get("method")]
-        write(self._method, hint(f"{name}, chosen beside the Fit button. {explanation}"))
+        write(
+            self._method, hint(f"{name} is the method, chosen beside the Fit button. {explanation}")
+        )
 
     def _mark_stale(self, *_: Any) -> None:
         self._stale = True
@@ -102,8 +106,14 @@ class ModelPage:
         return [
             heading("Fitting"),
             self._method,
-            fit.number("min_ess", "Effective draws wanted", "The fit goes on until it has these."),
-            fit.number("max_seconds", "Time limit (s)", "Then it stops, and says if it converged."),
+            fit.number(
+                "min_ess", "Effective draws wanted", "min_ess: the fit goes on until it has these."
+            ),
+            fit.number(
+                "max_seconds",
+                "Time limit (s)",
+                "max_seconds: then it stops, and says if it converged.",
+            ),
             fit.number("seed", "Seed", "The same seed gives the same draws."),
             _constraints(constraints),
             folded(
@@ -180,7 +190,7 @@ def _constraints(form: Form) -> Field:
 def _method_options(fit: Form) -> list[Any]:
     return [
         fit.number("chains", "Chains"),
-        fit.choice("family", "VI family", wording.VI_FAMILIES),
+        fit.choice("family", "VI family (family)", wording.VI_FAMILIES),
         fit.choice("emulator_uncertainty", "Emulator error", wording.EMULATOR_UNCERTAINTY),
         fit.choice("predict_at", "Predict at", wording.PREDICT_AT),
         fit.number("phi", "KO's φ", "1 / length scale. Left blank, it grows with the data."),

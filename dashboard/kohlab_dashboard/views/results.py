@@ -1,23 +1,66 @@
 """A run's summary in words and numbers."""
 
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
 from markupsafe import Markup
 
 from kohlab.analysis.wording import with_error
 from kohlab.figures.style import axis_label
-from kohlab_dashboard.parts.layout import bullets, chip, empty, table
+from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table
 from kohlab_dashboard.state.watch import Snapshot
 from kohlab_dashboard.views import wording
 
-__all__ = ["badges", "parameter_table", "shown", "verdict"]
+__all__ = [
+    "MOST_ROWS",
+    "badges",
+    "duration",
+    "frame",
+    "parameter_table",
+    "shown",
+    "signed",
+    "verdict",
+    "warnings",
+]
+
+
+MOST_ROWS = 200
 
 
 def shown(value: float | None, form: str = ".3g") -> str:
-    return "–" if value is None else format(value, form)
+    return "–" if value is None or pd.isna(value) else signed(format(value, form))
 
 
-def badges(snapshot: Snapshot) -> Markup:
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def frame(found: pd.DataFrame, form: str = ".5g") -> Markup:
+    """The top of a table."""
+    rows = (
+        [shown(value, form) if isinstance(value, float) else value for value in values]
+        for values in found.head(MOST_ROWS).itertuples(index=False)
+    )
+    more = f"The first {MOST_ROWS} of {len(found):,} rows." if len(found) > MOST_ROWS else ""
+    return table(list(found.columns), rows) + hint(more)
+
+
+def warnings(summaries: Sequence[tuple[str, Mapping[str, Any]]]) -> Markup:
+    """What must stand beside the numbers of several runs, given by name."""
+    failed = [name for name, summary in summaries if summary["status"] == "not_converged"]
+    caveats = dict.fromkeys(summary.get("caveat") for _, summary in summaries)
+    chips = [chip(f"Not converged: {', '.join(failed)}" if failed else None, "bad")]
+    return Markup(" ").join(filter(None, chips + [chip(text, "caution") for text in caveats]))
+
+
+def signed(number: str) -> str:
+    """With true minus signs. A hyphen in a name, such as Sn-132, stays."""
+    return re.sub(r"(?:(?<!\S)|(?<=\de))-(?=[\d.])", "−", number)
+
+
+def badges(snapshot: Snapshot, *, caveat: bool = True) -> Markup:
     """What must stand beside a run's numbers: what was fitted, its caveat, and any failure."""
     problem = snapshot.dataset.problem
     fit = problem.fit
@@ -26,7 +69,8 @@ def badges(snapshot: Snapshot) -> Markup:
         discrepancy = "with" if fit.discrepancy == "gp" else "no"
         what += f" · {fit.scheme} · {discrepancy} discrepancy"
     failed = snapshot.summary["status"] == "not_converged"
-    return chip(what) + chip("Not converged" if failed else None, "bad")
+    chips = chip(what), chip("Not converged" if failed else None, "bad")
+    return Markup(" ").join([*chips, chip(problem.caveat if caveat else None, "caution")])
 
 
 def parameter_table(snapshot: Snapshot | None) -> Markup:
@@ -39,7 +83,7 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
 
     rows = [[label(name), *_cells(found)] for name, found in summary["parameters"].items()]
     for name, value in (summary.get("fixed") or {}).items():
-        rows.append([label(name), f"{value:.10g}", "fixed", "", ""])
+        rows.append([label(name), shown(value, ".10g"), "fixed", "", ""])
     for name, found in (summary.get("hyperparameters") or {}).items():
         rows.append(
             [Markup('<span class="hint">{}</span>').format(name), *_cells(found, minor=True)]
@@ -74,8 +118,9 @@ def _cells(found: dict[str, Any], *, minor: bool = False) -> list[Markup]:
         ends = [with_error(found[q], sd)[0] for q in ("q05", "q95") if found[q] is not None]
     else:
         value, ends = shown(found["mean"], ".6g"), []
+    value = signed(value)
     cells = [
-        " to ".join(ends) or "–",
+        signed(" to ".join(ends)) or "–",
         shown(found["ess_bulk"], ",.0f"),
         shown(found["r_hat"], ".3f"),
     ]

@@ -2,21 +2,27 @@
 
 from collections.abc import Callable
 from typing import Any, Protocol
+from urllib.parse import urlencode
 
 import panel as pn
 from markupsafe import Markup
 from panel.io.location import Location
 
 from kohlab.problem.schema import FitSettings
+from kohlab_dashboard.parts.download import Saver
 from kohlab_dashboard.parts.form import Form, on_change, place_complaints
 from kohlab_dashboard.parts.layout import button, chip, column, html, row, write
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.compare import ComparePage
 from kohlab_dashboard.views.data import DataPage
 from kohlab_dashboard.views.emulator import EmulatorPage
-from kohlab_dashboard.views.explore import ExplorePage
 from kohlab_dashboard.views.fit import FitPage
 from kohlab_dashboard.views.model import ModelPage
+from kohlab_dashboard.views.plan import PlanPage
+from kohlab_dashboard.views.prior_check import PriorCheckPage
+from kohlab_dashboard.views.runs import RunsPage
+from kohlab_dashboard.views.understand import UnderstandPage
 
 __all__ = ["PAGES", "Shell"]
 
@@ -28,14 +34,19 @@ class Page(Protocol):
         """Catch up with the session. Only the page on show is asked to, so others cost nothing."""
 
 
-# The path from data to result. A page is built when it is first opened.
+# The path from data to result, then the workbench. A page is built when it is first opened.
 PAGES: dict[str, tuple[str, Callable[[Session], Page]]] = {
     "data": ("1  Data", DataPage),
     "model": ("2  Model", ModelPage),
     "emulator": ("3  Emulator", EmulatorPage),
     "fit": ("4  Result", FitPage),
-    "explore": ("Explore", ExplorePage),
+    "understand": ("Understand", UnderstandPage),
+    "runs": ("Runs", RunsPage),
+    "compare": ("Compare", ComparePage),
+    "plan": ("Plan", PlanPage),
+    "priors": ("", PriorCheckPage),  # reached from the Model page
 }
+_LISTING_PAGES = ("runs", "compare")
 _SETUP_PAGES = ("data", "model")
 
 
@@ -47,41 +58,50 @@ class Shell:
             session.view = "data"
 
         self._navigation = pn.widgets.RadioButtonGroup(
-            options={label: name for name, (label, _) in PAGES.items()},
-            value=session.view,
+            options={label: name for name, (label, _) in PAGES.items() if label},
+            value=_tab_of(session.view),
             css_classes=["nav"],
             margin=0,
         )
-        on_change(self._navigation, lambda view: session.param.update(view=view))
+        on_change(self._navigation, self._navigate)
         self._subject = html()
+        self._on_show = ""
         self._method = pn.widgets.Select(
             options={label: name for name, (label, _) in wording.METHODS.items()},
             width=78,
             margin=0,
-            css_classes=["method"],
+            css_classes=["method", "chrome"],
         )
         on_change(self._method, self._choose_method)
-        self._fit = button("Fit", session.fit, color="primary", width=96, height=34)
-        self._stop = button("Stop", session.stop, color="danger", width=96, height=34)
+        self._fit = button(
+            "Fit", session.fit, color="primary", width=84, height=34, css_classes=["chrome"]
+        )
+        self._queue = button("Queue", session.queue, css_classes=["tool", "chrome"])
+        self._theme = button("Dark", lambda: self._toggle("dark"), css_classes=["tool"])
+        self._present = button("Present", lambda: self._toggle("presenting"), css_classes=["tool"])
+        self._stop = button("Stop", session.stop, color="danger", width=84, height=34)
         self._banner = html(classes="scrolls")
         self._banner.param.update(margin=(10, 10, 0, 10), max_height=130)
         self._body = column(fill=True, classes="")
 
         brand = pn.pane.HTML('<div class="brand">koh<span>lab</span></div>', margin=0)
-        controls = [brand, self._navigation, self._subject, self._method, self._fit, self._stop]
+        controls = [brand, self._navigation, self._subject, self._theme, self._present]
+        controls += [self._method, self._queue, self._fit, self._stop]
         for control in controls:
             control.align = "center"
         header = row(*controls, height=50, classes="header")
-        self.panel = column(header, self._banner, self._body, fill=True, classes="")
+        self.panel = column(header, self._banner, self._body, Saver(session), fill=True)
         self.panel.styles = {"height": "100vh", "min-width": "1000px", "min-height": "560px"}
 
         watched = ["view", "observable", "dataset", "complaints", "notice", "starting"]
+        watched += ["topic", "dark", "presenting"]
         # Last, so that a page has heard of a change before it is asked to show it.
         session.param.watch(self._refresh, [*watched, "edited"], onlychanged=False, precedence=1)
         session.param.watch(self._show_complaints, "fields_shown")
         session.watch.param.watch(
             self._follow_run, ["progress", "snapshot", "stopping"], onlychanged=False
         )
+        session.runs.param.watch(self._refresh, ["entries", "selected", "deleted"])
         self._refresh()
         if location:
             # The browser reports its address once loaded, over anything that was set before.
@@ -95,7 +115,11 @@ class Shell:
             self._pages[session.view] = PAGES[session.view][1](session)
         for name, page in self._pages.items():
             page.panel.visible = name == session.view
-        self._navigation.value = session.view
+        self._navigation.value = _tab_of(session.view)
+        looks = {"frame": True, "dark": session.dark, "presenting": session.presenting}
+        self.panel.css_classes = [name for name, on in looks.items() if on]
+        self._theme.label = "Light" if session.dark else "Dark"
+        self._present.label = "End presentation" if session.presenting else "Present"
         self._method.value = draft.get(("fit", "method"), "hmc")
         title, caveat = (
             draft.get(("title",), "Calibration"),
@@ -108,15 +132,20 @@ class Shell:
             self._body.append(self._pages[session.view].panel)
         if pn.state.loaded:
             self._update_link()
+        arrived, self._on_show = session.view != self._on_show, session.view
+        session.runs.on_show = session.view in _LISTING_PAGES
+        if arrived and session.runs.on_show:
+            session.runs.look()
 
     @pn.io.hold()
     def _follow_run(self, *events: Any) -> None:
         session = self._session
         self._fit.param.update(visible=not session.watch.active, disabled=session.starting)
+        self._queue.param.update(visible=session.watch.active, disabled=session.starting)
         stopping = session.watch.stopping
         label = "Stopping…" if stopping else "Stop"
         self._stop.param.update(visible=session.watch.active, disabled=stopping, label=label)
-        if not events or session.view not in _SETUP_PAGES:
+        if not events or session.view not in (*_SETUP_PAGES, *_LISTING_PAGES):
             self._pages[session.view].refresh()
 
     def _show_complaints(self, *_: Any) -> None:
@@ -130,6 +159,13 @@ class Shell:
         box = Markup('<div class="box bad" role="alert">{}</div>').format("\n".join(lines))
         write(self._banner, box if lines else "")
 
+    def _navigate(self, view: str) -> None:
+        if view != _tab_of(self._session.view):
+            self._session.param.update(view=view, topic="", notice="")
+
+    def _toggle(self, name: str) -> None:
+        setattr(self._session, name, not getattr(self._session, name))
+
     def _choose_method(self, method: str) -> None:
         form = Form(self._session, ("fit",), FitSettings)
         if method != form.get("method"):
@@ -137,6 +173,8 @@ class Shell:
 
     def _update_link(self) -> None:
         if self._location:
-            session = self._session
-            setup = f"setup={session.draft.id}&" if session.saved else ""
-            self._location.search = f"?{setup}view={session.view}"
+            self._location.search = f"?{urlencode(self._session.link)}"
+
+
+def _tab_of(view: str) -> str:
+    return "model" if view == "priors" else view

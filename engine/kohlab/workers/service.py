@@ -5,9 +5,9 @@ import secrets
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 from filelock import BaseFileLock, FileLock, Timeout
@@ -20,6 +20,9 @@ from kohlab.runs.run import Run
 from kohlab.runs.writer import RunWriter, create_run
 from kohlab.workers.pool import Pool
 from kohlab.workers.process import WorkerDiedError
+
+if TYPE_CHECKING:
+    from kohlab.sweep.executors import Cluster
 
 __all__ = ["Workers", "default_home"]
 
@@ -40,43 +43,68 @@ def _default_size() -> int:
 
 
 class Workers:
-    """A pool for fits, and one more process for questions that no fit may hold up."""
+    """A pool for fits, and one more process for questions that no fit may hold up.
+
+    Given the address of a Dask `scheduler`, the fits go there instead.
+    """
 
     def __init__(
         self,
         home: Path,
         *,
         size: int | None = None,
+        scheduler: str | None = None,
         execute: str = "kohlab.fitting:execute",
         warm_up: str = "kohlab.fitting:warm_up",
     ) -> None:
         self.home = home
-        self.fits = Pool(size or _default_size(), warm_up=warm_up)
+        self.fits = Pool(0 if scheduler else size or _default_size(), warm_up=warm_up)
         self.questions = Pool(1, warm_up="kohlab.workers.jobs:warm_up_questions")
-        self._execute = execute
+        self._execute, self._scheduler = execute, scheduler
         self._jobs: dict[Path, Future[Any]] = {}
 
-    def start(self, problem: Problem, owner: str) -> Run:
+    @cached_property
+    def _cluster(self) -> "Cluster | None":
+        """Connected by the first fit, so that a page can say why that failed."""
+        if not self._scheduler:
+            return None
+        from kohlab.sweep.executors import Cluster
+
+        return Cluster(self._scheduler)
+
+    def new_folder(self) -> Path:
+        return self.home / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+    def start(self, problem: Problem, owner: str, name: str | None = None) -> Run:
         """Save a new run and queue its fit."""
-        folder = self.home / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        run = create_run(problem, folder, name=problem.title)
+        _ = self._cluster  # a scheduler that does not answer must leave no run behind
+        run = create_run(problem, self.new_folder(), name=name or problem.title)
         self.resume(run, owner)
         return run
 
     def resume(self, run: Run, owner: str) -> None:
         """Queue a run, unless some server already has."""
-        lock = FileLock(run.folder / _QUEUE_LOCK, thread_local=False)
+        cluster, lock = self._cluster, FileLock(run.folder / _QUEUE_LOCK, thread_local=False)
         try:
             lock.acquire(timeout=0.1)
         except Timeout:
             return
-        job = self.fits.submit(owner, _ON_RUN, self._execute, run.folder)
+        if cluster:
+            run.withdraw_stop()
+            job = cluster.submit(run)
+        else:
+            job = self.fits.submit(owner, _ON_RUN, self._execute, run.folder)
         self._jobs[run.folder] = job
         job.add_done_callback(partial(self._settle, run, lock))
 
     def stop(self, run: Run) -> None:
         job = self._jobs.get(run.folder)
-        if job is None or not job.cancel():
+        if job is not None and self._scheduler:
+            # Dask lets a job be cancelled even while it runs, and the fit would then go on.
+            run.request_stop()
+            if run.progress().state != "running":
+                job.cancel()
+        elif job is None or not job.cancel():
             run.request_stop()
 
     def progress(self, run: Run) -> Progress:
@@ -102,6 +130,8 @@ class Workers:
     def close(self) -> None:
         self.fits.close()
         self.questions.close()
+        if cluster := vars(self).get("_cluster"):
+            cluster.close()
 
     def _settle(self, run: Run, lock: BaseFileLock, job: Future[Any]) -> None:
         """Record an ending that the worker could not record itself."""

@@ -1,0 +1,62 @@
+"""The Compare page: the ticked runs side by side."""
+
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from markupsafe import Markup
+
+from kohlab_dashboard.parts.download import download
+from kohlab_dashboard.parts.layout import chip
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views import results
+from kohlab_dashboard.views.gallery import Gallery, TablesCard, Topics, figure_topics
+
+__all__ = ["ComparePage"]
+
+_FIGURES = (
+    *("densities", "joint", "corner", "residuals", "coverage"),
+    *("ranking", "hyperparameters", "narrowing", "progress"),
+)
+_TABLES = ("parameters", "scores", "ranking", "differences")
+
+
+class ComparePage:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._gallery = Gallery(session, download(session, "Report", self._report))
+        self.panel = self._gallery.panel
+
+    def refresh(self) -> None:
+        session, chosen = self._session, self._session.runs.chosen
+        ready = [entry for entry in chosen if entry.has_result]
+        if session.runs.entries is None:
+            self._gallery.say("", "Reading the results…")
+        elif not chosen:
+            self._gallery.say("Nothing to compare yet", "Tick some runs on the Runs page.")
+        elif not ready:
+            self._gallery.say("No results yet", "Each ticked run appears here when its fit ends.")
+        else:
+            waiting = [entry.info.get("name", "") for entry in chosen if not entry.has_result]
+            chips = [
+                chip(f"{len(ready)} run{'s' * (len(ready) > 1)}"),
+                chip(f"No result yet: {', '.join(waiting[:6])}" if waiting else None),
+                results.warnings([(entry.info["name"], entry.summary) for entry in ready]),
+            ]
+            subject = [(entry.key, entry.info["name"], entry.summary["seconds"]) for entry in ready]
+            topics = partial(self._topics, [entry.key for entry in ready])
+            self._gallery.show(subject, Markup(" ").join(chips), topics)
+
+    def _topics(self, keys: list[str]) -> Topics:
+        session = self._session
+        runs = [session.library.find(key) for key in keys]
+        for run in runs:
+            _ = run.dataset  # read now, off the server's loop
+        numbers = ("Tables", partial(TablesCard, session, runs, _TABLES))
+        return {**figure_topics(session, runs, _FIGURES), "tables": numbers}
+
+    def _report(self) -> tuple[str, Future[Any]]:
+        session = self._session
+        runs = [session.library.find(e.key) for e in session.runs.chosen if e.has_result]
+        function, folders = "kohlab.publish.reporting:report_html", [run.folder for run in runs]
+        return "report.html", session.workers.questions.submit(session.draft.id, function, folders)

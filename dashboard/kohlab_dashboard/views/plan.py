@@ -1,0 +1,130 @@
+"""The Plan page: where to run the simulator, before any simulations exist and after a fit."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from copy import deepcopy
+from typing import Any
+
+import panel as pn
+
+from kohlab.planning import next_points, space_filling
+from kohlab.tables import write_csv
+from kohlab_dashboard.parts.download import download
+from kohlab_dashboard.parts.form import on_change, split
+from kohlab_dashboard.parts.layout import (
+    WIDE,
+    button,
+    card,
+    empty,
+    heading,
+    hint,
+    html,
+    page,
+    row,
+    write,
+)
+from kohlab_dashboard.state import loading
+from kohlab_dashboard.state.question import Question
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views import results
+
+__all__ = ["PlanPage"]
+
+Ask = Callable[[int], Future[Any]]
+
+
+class PlanPage:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._first = _Design(session, "first-design", 50, space_filling.MOST_POINTS)
+        self._next = _Design(session, "next-design", 10, next_points.MOST_POINTS)
+        self._names = pn.widgets.TextInput(label="Parameters", placeholder="such as a, b", **WIDE)
+        on_change(self._names, self._name_parameters)
+        priors = button("Set their priors", lambda: session.param.update(view="model"), align="end")
+        self._badges = html()
+        self.panel = page(
+            card(
+                heading("First design", "before any simulations exist"),
+                html(hint("A Latin hypercube, spread evenly over the priors. It needs no table.")),
+                row(self._names, priors),
+                *self._first.parts,
+                classes="",
+            ),
+            card(
+                heading("Next design points", "after a fit"),
+                html(
+                    hint(
+                        "Where the emulator's error matters most to the posterior, the most useful "
+                        "first. Simulate each at the observed inputs, add the rows, and fit again."
+                    )
+                ),
+                self._badges,
+                *self._next.parts,
+                classes="",
+            ),
+        )
+
+    def refresh(self) -> None:
+        session, snapshot = self._session, self._session.watch.snapshot
+        names, settings = session.draft.names("parameters"), deepcopy(session.draft.settings)
+        # Once there is an observable, its columns decide what the parameters are.
+        self._names.param.update(value=", ".join(names), disabled=bool(session.observable))
+        if names:
+            self._first.show(
+                settings,
+                lambda count: session.background.start(
+                    lambda: loading.design(settings, session.store, count)
+                ),
+            )
+        else:
+            self._first.say("Name the parameters above.")
+        if snapshot is None or not snapshot.has_result:
+            write(self._badges, "")
+            self._next.say("Fit first, or open a run.")
+        else:
+            write(self._badges, results.badges(snapshot))
+            function = "kohlab.planning:next_design"
+            self._next.show(
+                snapshot.subject,
+                lambda count: session.workers.ask(session.draft.id, function, snapshot.run, count),
+            )
+
+    def _name_parameters(self, text: str) -> None:
+        session, names = self._session, split(text)
+        if names != session.draft.names("parameters") and not session.observable:
+            unit = {"prior": "uniform", "low": 0, "high": 1}
+            named = {name: session.draft.get(("parameters", name), dict(unit)) for name in names}
+            session.put(("parameters",), named, reshape=True)
+
+
+class _Design:
+    def __init__(self, session: Session, name: str, points: int, most: int) -> None:
+        self._question = Question(session.background, self._draw)
+        self._asking: tuple[Any, Ask] | None = None
+        self._count = pn.widgets.IntInput(
+            label="Design points", value=points, start=1, end=most, width=120, margin=0
+        )
+        on_change(self._count, lambda _: self._asking and self.show(*self._asking))
+        self._table = html(fill=True, classes=f"scrolls-both {name}")
+
+        def make() -> tuple[str, Future[Any]]:
+            design = self._question.answer
+            return f"{name}.csv", session.background.start(lambda: write_csv(design))
+
+        self._save = download(session, "Download CSV", make, align="end")
+        self.parts = [row(self._count, self._save), self._table]
+
+    def show(self, subject: Any, ask: Ask) -> None:
+        self._asking, count = (subject, ask), self._count.value or 1
+        self._question.about((subject, count), lambda: ask(count))
+        self._draw()
+
+    def say(self, text: str) -> None:
+        self._asking, self._save.disabled = None, True
+        write(self._table, empty("", text))
+
+    def _draw(self) -> None:
+        if self._asking:
+            design, waiting = self._question.answer, self._question.fault or "Working it out…"
+            self._save.disabled = design is None
+            write(self._table, empty("", waiting) if design is None else results.frame(design))

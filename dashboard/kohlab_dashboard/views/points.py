@@ -1,0 +1,79 @@
+"""Two plots and a table of the measurements, with one selection among them."""
+
+from collections.abc import Collection
+from typing import Any
+
+from kohlab.figures.predictions import nuclide_inputs
+from kohlab.figures.view import points_of
+from kohlab.runs.run import Run
+from kohlab_dashboard.parts.layout import (
+    bar,
+    button,
+    column,
+    headline,
+    hint,
+    html,
+    row,
+    table,
+    write,
+)
+from kohlab_dashboard.parts.linking import Linking
+from kohlab_dashboard.parts.selector import Selector
+from kohlab_dashboard.parts.sheet import Sheet, tick_box
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.figure import FigureCard
+from kohlab_dashboard.views.results import MOST_ROWS, shown
+
+__all__ = ["PointsCard"]
+
+
+class PointsCard:
+    def __init__(self, session: Session, run: Run, figures: Collection[str]) -> None:
+        self._session, self._run, self._figures = session, run, figures
+        self._observable = Selector(self.refresh)
+        self._plots, self._title = row(fill=True), html()
+        self._table = Sheet(self._tick, "points")
+        clear = button("Clear", lambda: self._linking.select([]))
+        controls = bar(self._title, self._observable.panel, clear)
+        listing = column(controls, self._table, height=210, classes="card tight")
+        self.panel = column(self._plots, listing, fill=True)
+
+    def refresh(self) -> None:
+        run, data = self._run, self._run.dataset.observables
+        by_size = sorted(data, key=lambda name: -len(data[name].observations.output))
+        name = self._observable.choose({name: name for name in by_size})
+        self._rows, self._linking = points_of(run, name)[0], Linking(self._list)
+        second = "nuclides" if nuclide_inputs(run.problem.observables[name]) else "what_if"
+        cards = [
+            FigureCard(self._session, figure, [run], self._linking, observable=name)
+            for figure in ("residuals", second)
+            if figure in self._figures
+        ]
+        for card in cards:
+            card.refresh()
+        self._plots[:] = [card.panel for card in cards]
+        self._list()
+
+    def _list(self) -> None:
+        keys, rows = self._linking.keys, self._rows
+        chosen = rows["key"].isin(keys)
+        ordered = rows.loc[chosen.sort_values(ascending=False, kind="stable").index]
+        numbers = ["observed", "error", "mean", "sd", "discrepancy_mean"]
+        lines = (
+            [
+                tick_box("pick", point["key"], point["label"], point["key"] in keys),
+                point["label"],
+                point["set"],
+                *(shown(point[column], ".4g") for column in numbers),
+            ]
+            for point in ordered.head(MOST_ROWS).to_dict("records")
+        )
+        header = ["", "Point", "Set", "Measured", "Error", "Predicted", "sd", "Discrepancy"]
+        more = f"The first {MOST_ROWS} rows." * (len(rows) > MOST_ROWS)
+        self._table.write(table(header, lines) + hint(more))
+        aside = "drag across a plot, or tick rows · values are on the fitted scale"
+        write(self._title, headline(f"{chosen.sum()} of {len(rows)} selected", aside))
+
+    def _tick(self, _: str, key: str, wanted: Any) -> None:
+        keys = self._linking.keys
+        self._linking.select(keys | {key} if wanted else keys - {key})
