@@ -19,9 +19,9 @@ def predicted_against_actual(check: pd.DataFrame, label: str) -> hv.Overlay:
     names = check["point"] if check["point"].any() else None
     layers = [
         line(ends, ends, INK, width=1, dashed=True),
-        dots(actual, predicted, BLUE, size=3, alpha=0.5, names=names),
+        dots(actual, predicted, BLUE, size=3 if len(actual) > 300 else 6, alpha=0.5, names=names),
     ]
-    return compose(layers, f"simulated {label}", "emulated", legend=False)
+    return compose(layers, f"simulated {label}", "emulated", legend=False, padding=0.04)
 
 
 def standardised_errors(check: pd.DataFrame) -> hv.Overlay:

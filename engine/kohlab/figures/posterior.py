@@ -14,7 +14,7 @@ from kohlab.problem.schema import Parameter
 __all__ = ["density", "elbo_curve", "traces"]
 
 _MOST_TRACE_POINTS = 250
-_MOST_CHAINS = 8
+MOST_CHAINS = 8
 # A prior is cut to this many widths of the posterior on either side, or the posterior is a needle.
 _PRIOR_REACH = 2.0
 
@@ -50,7 +50,7 @@ def density(
 def traces(draws: pd.DataFrame, name: str, label: str) -> hv.Overlay:
     """Each chain's path through one parameter."""
     layers = []
-    for index, (_, chain) in enumerate(list(draws.groupby("chain"))[:_MOST_CHAINS]):
+    for index, (_, chain) in enumerate(list(draws.groupby("chain"))[:MOST_CHAINS]):
         shown = chain.iloc[:: -(-len(chain) // _MOST_TRACE_POINTS)]
         colour = PALETTE[index % len(PALETTE)]
         layers.append(line(shown["draw"].to_numpy(), shown[name].to_numpy(), colour, width=0.8))

@@ -22,6 +22,7 @@ __all__ = [
     "dots",
     "error_bars",
     "line",
+    "literal",
     "load_matplotlib",
     "rule",
     "styled",
@@ -43,6 +44,11 @@ def load_matplotlib() -> None:
 
 def axis_label(name: str, symbol: str | None = None, unit: str | None = None) -> str:
     return f"{symbol or name} ({unit})" if unit else symbol or name
+
+
+def literal(text: str) -> str:
+    """Bokeh would typeset a label that holds TeX's delimiters. An invisible joiner parts them."""
+    return re.sub(r"([$\\])", "\\1\u2060", text)
 
 
 def styled(element: Any, *, bokeh: Options, matplotlib: Options, **both: Any) -> Any:
@@ -157,8 +163,7 @@ def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
         grid.grid_line_color = _GRID
     for axis in figure.axis:
         axis.update(
-            # Bokeh would typeset a label that holds $$, \( or \[. An invisible joiner parts them.
-            axis_label=re.sub(r"([$\\])", "\\1\u2060", axis.axis_label or ""),
+            axis_label=literal(axis.axis_label or ""),
             axis_label_text_font_style="normal",
             axis_label_text_font_size="13px",
             axis_label_text_color=INK,
