@@ -155,3 +155,26 @@ def test_a_run_keeps_a_colour_that_its_neighbours_lack(tmp_path):
     stranger = create_run(same, tmp_path / "elsewhere" / "run")
     borrowed, kept = run_colours([stranger, made[0]])
     assert kept == colours[0] != borrowed
+
+
+def test_progress_draws_what_the_history_recorded(runs, tmp_path):
+    run = edited(runs[0], tmp_path / "run")
+    history = {"seconds": [1.0, 2, 3], "step": [1, 2, 3], "elbo": [-9, -5, -4]}
+    history["test_rmse.half_life"] = [0.5, np.nan, 0.2]
+    pd.DataFrame(history).to_parquet(run.folder / "results" / "history.parquet")
+    elbo, rmse = (layers(panel, hv.Curve)[0].array().tolist() for panel in panels("progress", run))
+    assert (elbo, rmse) == ([[1, -9], [2, -5], [3, -4]], [[1, 0.5], [3, 0.2]])
+
+
+def test_sobol_bars_are_named_and_sorted(tmp_path):
+    rows = pd.DataFrame({"x": [0.0, 1, 2, 3], "y": [3.1, 4.0, 4.9, 6.2], "kind": list("ppqq")})
+    observable = {"observations": rows, "inputs": ["x", "kind"], "output": "y"}
+    parameters = {name: {"prior": "normal", "mean": 0, "sd": 1} for name in "ab"}
+    observables = {"y": observable | {"formula": "x + a + 2 * b"}}
+    run = kohlab.fit({"parameters": parameters, "observables": observables}, tmp_path, method="map")
+    panel = panels("sobol", run)[0]
+    bars = layers(panel, hv.Polygons, "first order")[0].data[0]
+    assert bars["x"][1::4] == pytest.approx([0.8, 0.2], abs=0.03)
+    assert panel.opts.get(backend="bokeh").kwargs["yticks"] == [(0, "b"), (-1, "a")]
+    named = panels("predictions", run, axis="kind")[0]
+    assert named.opts.get(backend="bokeh").kwargs["xticks"] == [(0, "p"), (1, "q")]

@@ -112,8 +112,7 @@ _ENTRIES = (
         "residuals",
         "compare",
         "Residuals",
-        "Prediction against measurement, as a log ratio on a log scale. Two bars in three should "
-        "cross zero.",
+        "Prediction minus measurement, or their log ratio. Two bars in three should cross zero.",
         scores.residuals,
         ("observable", "part"),
         several=True,

@@ -44,8 +44,9 @@ class Figure:
         """One HoloViews object for Bokeh. It fills the width that it is given."""
         drawing = self.drawing
         if len(drawing.panels) == 1:
-            return drawing.panels[0].opts(backend="bokeh", min_height=360, clone=True)
-        height = max(170, min(340, round(900 / drawing.columns / drawing.aspect)))
+            height = max(260, min(700, round(650 / drawing.aspect)))
+            return drawing.panels[0].opts(backend="bokeh", min_height=height, clone=True)
+        height = max(190, min(380, round(1000 / drawing.columns / drawing.aspect)))
         panels = [
             hv.Empty()
             if panel is None
@@ -59,7 +60,9 @@ class Figure:
             for place, panel in enumerate(drawing.panels)
         ]
         layout = hv.Layout(panels).cols(drawing.columns)
-        return layout.opts(backend="bokeh", shared_axes=False, sizing_mode="stretch_width")
+        return layout.opts(
+            backend="bokeh", shared_axes=False, merge_tools=False, sizing_mode="stretch_width"
+        )
 
     def changed(self, **options: Any) -> "Figure":
         """With other options. What was costly to compute is kept, so a slider can call this."""

@@ -69,7 +69,9 @@ def proposals(view: View) -> Drawing:
             dots(across, up, view.colour, label="posterior", size=3, alpha=0.3),
             dots(x, y, colour, label="proposed", size=8, square=True, names=order),
         ]
-        panels.append(plot(layers, view.label(pair[0]), ylabel, narrow=len(names) > 2))
+        rungs = [(rank, str(rank)) for rank in range(1, len(x) + 1, -(-len(x) // 10))]
+        ticks = {} if pair[1:] else {"yticks": rungs}
+        panels.append(plot(layers, view.label(pair[0]), ylabel, narrow=len(names) > 2, **ticks))
     return Drawing(panels, columns_for(len(panels)), 1.25)
 
 

@@ -1,7 +1,6 @@
 """Marks and plots that the catalogue's figures add to those of `style`."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import holoviews as hv
 import numpy as np
 from bokeh.models import HoverTool
 
-from kohlab.figures.style import INK, compose, line, styled
+from kohlab.figures.style import INK, compose, line, literal, styled
 
 __all__ = ["band", "bars", "cells", "columns_for", "intervals", "plot", "points", "row_ticks"]
 
@@ -32,10 +31,9 @@ def plot(layers: Sequence[Any], xlabel: str, ylabel: str, **options: Any) -> hv.
     """`compose`, for ticks that may be users' text."""
     for axis in ("xticks", "yticks"):
         if axis in options:
-            # Bokeh would typeset $$, \( or \[. An invisible joiner parts them.
-            ticks = options[axis]
-            options[axis] = [(at, re.sub(r"([$\\])", "\\1\u2060", text)) for at, text in ticks]
-    return compose(layers, xlabel, ylabel, **{"padding": 0.04} | options)
+            options[axis] = [(at, literal(text)) for at, text in options[axis]]
+    options.setdefault("padding", 0.04)
+    return compose(layers, xlabel, ylabel, **options)
 
 
 def points(
@@ -118,7 +116,7 @@ def cells(
         hv.Rectangles(columns, ["x", "y", "x1", "y1"], ["value", "name", "key"], datatype=_PLAIN),
         cmap="RdBu_r" if limits[0] < 0 else "viridis",
         clim=limits,
-        clabel=title,
+        clabel=literal(title),
         bokeh={
             "color": "value",
             "colorbar": True,

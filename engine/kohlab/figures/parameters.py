@@ -33,7 +33,6 @@ __all__ = [
 ]
 
 _CORNER_DEFAULT, _CORNER_MOST = 5, 10
-_MOST_CHAINS = len(PALETTE)
 _DIVERGENT = "#D62728"
 
 
@@ -58,7 +57,7 @@ def densities(view: View) -> Drawing:
         if set(having) - set(sampled):
             notes = ["Upright lines are a classical estimate and, dashed, ± 2σ."]
         ylabel = "share" if parameter.levels else "density"
-        options = {"ylim": (0, None), "padding": (0.04 if parameter.levels else 0.01, 0.1)}
+        options = {"ylim": _headroom(layers), "padding": (0.05 if parameter.levels else 0.015, 0)}
         panels.append(plot(layers, view.label(name), ylabel, narrow=True, **options))
     return Drawing(panels, columns_for(len(panels)), notes=notes)
 
@@ -78,7 +77,8 @@ def hyperparameters(view: View) -> Drawing:
         # Scales and lengths have long tails, which would squeeze their bulk against the axis.
         if all((table[name] > 0).all() for table in having.values()):
             having, label = {run: np.log10(table) for run, table in having.items()}, f"lg {label}"
-        panels.append(posterior.density(having, name, Parameter(), label, colours=view.colours))
+        layers = list(posterior.density(having, name, Parameter(), "", colours=view.colours))
+        panels.append(plot(layers, label, "density", ylim=_headroom(layers), narrow=True))
     if not panels:
         raise InputError(f"These runs sampled no hyperparameter of {view.name}.")
     return Drawing(panels, columns_for(len(panels)))
@@ -106,7 +106,7 @@ def corner(view: View) -> Drawing:
         having = {run: table for run, table in draws.items() if up in table}
         bare = Parameter(levels=view.parameter(up).levels)
         layers = list(posterior.density(having, up, bare, "", colours=view.colours))
-        options = {"xlim": limits[up], "ylim": (0, None), "yaxis": None, "narrow": True}
+        options = {"xlim": limits[up], "ylim": _headroom(layers), "yaxis": None, "narrow": True}
         panels += [plot(layers, view.label(up), "", **options), *[None] * (len(names) - row - 1)]
     notes = ["Contours enclose 68% (thick) and 95% (thin)."]
     if len(names) < len(view.free) and not view.parameters:
@@ -150,7 +150,9 @@ def traces(view: View) -> Drawing:
     for name in view.chosen():
         layers = [*posterior.traces(draws, name, ""), *_divergences({"": draws}, "draw", name)]
         panels.append(plot(layers, "draw", view.label(name), narrow=True))
-    return Drawing(panels, columns_for(len(panels)), 1.8, ["Each colour is one chain."])
+    return Drawing(
+        panels, columns_for(len(panels)), 1.6, [_chains_note(draws, posterior.MOST_CHAINS)]
+    )
 
 
 def ranks(view: View) -> Drawing:
@@ -163,10 +165,10 @@ def ranks(view: View) -> Drawing:
             height = np.repeat((rows["count"] / rows["expected"]).to_numpy(), 2)
             layers.append(line(edges, height, colour, width=1.4))
         label = f"rank of {view.symbol(name)}"
-        panels.append(plot(layers, label, "found / expected", ylim=(0, None), narrow=True))
-    chains_shown = min(table["chain"].nunique(), _MOST_CHAINS)
-    note = f"Each colour is one chain: {chains_shown} of {table['chain'].nunique()} are shown."
-    return Drawing(panels, columns_for(len(panels)), notes=[note])
+        panels.append(
+            plot(layers, label, "found / expected", ylim=_headroom(layers[1:], 2), narrow=True)
+        )
+    return Drawing(panels, columns_for(len(panels)), 1.6, [_chains_note(table, len(PALETTE))])
 
 
 def contour_lines(x: Array, y: Array, shares: Sequence[float] = (0.68, 0.95)) -> list[Array]:
@@ -230,6 +232,16 @@ def _most_correlated(view: View, most: int) -> list[str]:
     pairs = sorted(combinations(names, 2), key=lambda pair: -strength.loc[pair])
     kept = list(dict.fromkeys([*(name for pair in pairs for name in pair), *view.free]))[:most]
     return [name for name in view.free if name in kept]
+
+
+def _chains_note(table: pd.DataFrame, most: int) -> str:
+    count = table["chain"].nunique()
+    return "Each colour is one chain." + f" The first {most} of {count} are shown." * (count > most)
+
+
+def _headroom(layers: list[Any], least: float = 0) -> tuple[float, float]:
+    heights = np.concatenate([[least], *(layer["y"] for layer in layers)])
+    return 0, 1.08 * float(np.nanmax(heights)) or 1.0
 
 
 def _limits(samples: list[pd.Series]) -> tuple[float, float]:

@@ -31,7 +31,7 @@ __all__ = [
 
 COLOURINGS = ("residual", "discrepancy", "uncertainty")
 _MAGIC = (2, 8, 20, 28, 50, 82, 126)
-_SIMULATOR, _DISCREPANCY = "#6B7685", "#882255"
+_SIMULATOR, _DISCREPANCY = "#6B7685", "#8C510A"
 
 
 def curves(view: View) -> Drawing:
@@ -151,7 +151,10 @@ def what_if(view: View) -> Drawing:
         points(x, _shown(moved["simulator"], settings), view.colour, moved, label="simulator"),
     ]
     values = {**model.mode, **(view.values or {})}
-    notes = ["At " + ", ".join(f"{view.symbol(k)} = {v:.5g}" for k, v in values.items()) + "."]
+    told = {k: v for k, v in values.items() if len(values) <= 6 or v != model.mode[k]}
+    where = [f"{view.symbol(name)} = {value:.5g}" for name, value in told.items()]
+    where += ["otherwise the mode" if told else "the mode"] * (len(told) < len(values))
+    notes = [f"At {', '.join(where)}."]
     if not model.allowed(values):
         notes.append("These values break a constraint.")
     logged = settings.transform == "log10"
@@ -174,19 +177,24 @@ def prior_check_of(
     x, xlabel, ticks = _abscissa(dataset, observable, axis)
     layers = []
     for kind, colour, label, width in (
-        ("measurement", "#B9DCF2", "with discrepancy and noise", 5),
+        ("measurement", "#B9DCF2", "expected", 5),
         ("simulator", BLUE, "simulator", 2),
     ):
         ends = [_shown(rows[f"{kind}_{end}"], settings) for end in ("q05", "q95")]
         gap = np.full(len(x), np.nan)
         across, up = np.column_stack([x, x, gap]).ravel(), np.column_stack([*ends, gap]).ravel()
-        layers.append(line(across, up, colour, label=label, width=width))
+        layers.append(
+            line(across, up, colour, label=label, width=width * min(1, 8 / len(x) ** 0.6))
+        )
     layers += _measured(x, rows, settings)
     panel = plot(
         layers, xlabel, _output_label(settings), logy=settings.transform == "log10", **ticks
     )
     outside = int(((rows["pit"] < 0.05) | (rows["pit"] > 0.95)).sum())
-    note = f"Bars span 90% of the prior. {outside} of {len(rows)} measurements lie outside."
+    note = (
+        "Bars span 90% of the prior of the simulator and, with discrepancy and noise, of a "
+        f"measurement. {outside} of {len(rows)} measurements lie outside."
+    )
     return Drawing([panel], notes=[note])
 
 

@@ -114,7 +114,7 @@ def _check_sizes(run: Run) -> None:
 
 def _check_self_contained(run: Run) -> None:
     """HDF5 can take an array from another file, which would be one of the recipient's."""
-    sizes = []
+    sizes: list[int] = []
 
     def outside(name: str, link: object) -> bool | None:
         if not isinstance(link, h5py.HardLink):
