@@ -1,36 +1,23 @@
 """Fitting from Python, in one call."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from kohlab.data.load import load_data
 from kohlab.fitting import execute
 from kohlab.model.size import check_size
-from kohlab.problem.file import load_problem, parse_problem
-from kohlab.problem.schema import Problem
+from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.runs.files import Progress
 from kohlab.runs.run import Run
 from kohlab.runs.writer import new_run
 
-__all__ = ["as_problem", "fit", "resume"]
-
-Source = str | Path | Mapping[str, Any] | Problem
-
-
-def as_problem(problem: Source, **settings: Any) -> Problem:
-    """A checked problem, with any of its `[fit]` settings replaced."""
-    if isinstance(problem, Mapping):
-        problem = parse_problem(problem, Path.cwd())
-    elif not isinstance(problem, Problem):
-        problem = load_problem(problem)
-    fields = {name: value for name, value in problem if name != "fit"}
-    return parse_problem(fields | {"fit": problem.fit.model_dump() | settings}, Path.cwd())
+__all__ = ["fit", "resume"]
 
 
 def fit(
-    problem: Source,
+    problem: ProblemSource,
     out: str | Path | None = None,
     *,
     on_progress: Callable[[Progress], None] | None = None,
@@ -55,7 +42,7 @@ def fit(
 def resume(
     run: str | Path | Run,
     *,
-    problem: Source | None = None,
+    problem: ProblemSource | None = None,
     on_progress: Callable[[Progress], None] | None = None,
 ) -> Run:
     """Go on with a run that was interrupted, stopped or out of budget.

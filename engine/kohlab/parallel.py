@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
@@ -73,4 +74,7 @@ def _pool() -> ThreadPoolExecutor:
 
 @cache
 def _controller() -> ThreadpoolController:
+    # Freeing one large block makes glibc keep, and not unmap, all smaller ones. Without it, page
+    # faults on temporary matrices take a sixth of the time.
+    np.empty(31 * 2**20, np.uint8)
     return ThreadpoolController()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.problem.schema import Prior
 
 __all__ = ["NormalMap", "density_curve", "normal_map", "quantile", "support"]

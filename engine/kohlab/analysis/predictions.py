@@ -10,6 +10,7 @@ from scipy import special
 from kohlab.data.types import Array, Measurements
 from kohlab.inference.mixture import softmax
 from kohlab.model.likelihood import Likelihood
+from kohlab.model.linearised import Linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new, pieces, predict_at
 
@@ -128,7 +129,9 @@ def _spread_out(
     most = most or int(np.clip(_SECONDS / cost, np.clip(10 / cost, 24, 100), 1000))
     total = next(iter(draws.values())).size
     rows = np.linspace(0, total - 1, min(most, total)).astype(int)
-    return posterior.arguments(name, {key: draw.ravel()[rows] for key, draw in draws.items()})
+    theta, values = posterior.arguments(name, {k: draw.ravel()[rows] for k, draw in draws.items()})
+    source = posterior.sources[name]
+    return source.matched(theta) if isinstance(source, Linearised) else theta, values
 
 
 def _mix(means: Array, variances: Array, weights: Array | None = None) -> tuple[Array, Array]:

@@ -12,8 +12,7 @@ from kohlab.model.assembly import assemble, for_prediction
 from kohlab.model.emulators.choice import restore_emulator
 from kohlab.model.posterior import Posterior
 from kohlab.parallel import single_threaded_blas
-from kohlab.problem.file import load_problem
-from kohlab.problem.schema import Problem
+from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.runs import files
 from kohlab.runs.names import from_netcdf
 from kohlab.runs.run import Run
@@ -21,7 +20,7 @@ from kohlab.runs.run import Run
 __all__ = ["beside", "chosen_observable", "predict", "reopen", "saved_draws"]
 
 
-def reopen(run: Run, problem: str | Path | Problem | None = None) -> Posterior:
+def reopen(run: Run, problem: ProblemSource | None = None) -> Posterior:
     """The run's model, with the emulators that it saved. `problem` supplies Python simulators."""
     emulators = {}
     for number, (name, data) in enumerate(run.dataset.observables.items()):
@@ -30,7 +29,7 @@ def reopen(run: Run, problem: str | Path | Problem | None = None) -> Posterior:
             if saved is None:
                 raise InputError(f"{run.folder} has no fitted emulator of {name}.")
             emulators[name] = restore_emulator(run.dataset, name, saved)
-    trusted = load_problem(problem) if isinstance(problem, str | Path) else problem
+    trusted = None if problem is None else as_problem(problem)
     return assemble(run.dataset, emulators, trusted)
 
 
@@ -50,7 +49,7 @@ def predict(
     table: str | Path | pd.DataFrame,
     observable: str | None,
     part: Part,
-    problem: str | Path | Problem | None,
+    problem: ProblemSource | None,
 ) -> pd.DataFrame:
     name = chosen_observable(run, observable)
     inputs = load_inputs(run.dataset, name, Path(table) if isinstance(table, str) else table)

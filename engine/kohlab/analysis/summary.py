@@ -88,10 +88,13 @@ def _moments(outcome: Outcome, exact: bool) -> dict[str, dict[str, Any]]:
         columns["ess_bulk"] = np.full(len(names), outcome.effective_draws)
     if outcome.estimate:
         columns["estimate"] = [float(outcome.estimate[name].item()) for name in names]
-    return {
+    moments = {
         name: {key: None if column is None else column[row] for key, column in columns.items()}
         for row, name in enumerate(names)
     }
+    for row in np.flatnonzero(np.ptp(flat, axis=1) == 0):
+        moments[names[row]] |= {"mean": flat[row, 0], "sd": None}  # an estimate without an error
+    return moments
 
 
 def _plain(value: Any) -> Any:

@@ -52,7 +52,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
             stage, fraction = state.progress(goal)
             monitor.stage(stage, _BEFORE + (1 - _BEFORE - _AFTER) * fraction)
             state.advance(target, goal)
-            if len(elbos := getattr(state, "elbos", ())) > recorded:
+            if len(elbos := getattr(state, "elbos", [])) > recorded:
                 monitor.record(recorded := len(elbos), {"elbo": elbos[-1]})
             if live.due and not state.done:
                 live.publish(state.report(goal), recorded or state.steps)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -67,7 +67,9 @@ def run(function: Any, density: Density | None, seed: np.ndarray, *arrays: Any) 
     key = threading.get_ident()
     _densities[key] = guarded
     try:
-        results = function(np.int64(key), seed, *(np.asarray(a, np.float64) for a in arrays))
+        # TensorFlow's own threads would only spin while the density works, and take its cores.
+        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+            results = function(np.int64(key), seed, *(np.asarray(a, np.float64) for a in arrays))
     finally:
         del _densities[key]
     if failures:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.target import Target
 
 __all__ = ["Peak", "climb", "climb_together"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from arviz_stats.base import array_stats
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.mixture import softmax
 
 __all__ = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.moves import DEEP, SHALLOW, Glide, glide, guided_glide, jump
 from kohlab.inference.proposals import UNSCREENED, Proposals, log_proposal, propose
@@ -21,7 +21,7 @@ __all__ = ["Hmc"]
 _CALL = 6e-4  # one leapfrog step of all chains, besides its arithmetic
 _JUMP = 5e-5  # one jump of all chains, likewise
 _REPORT = 0.15  # the work between two reports
-_LEAST_WORK = 0.8  # so that a cheap model gets many draws
+_LEAST_WORK = 0.5  # so that a cheap model gets many draws
 
 _GLIDE_WORTH = 0.3  # independent draws for each NUTS transition
 _MOST_GUIDE_ERROR = 1.0  # half of the guided transitions are then still accepted
@@ -62,7 +62,7 @@ class Hmc(State):
         if not self.points.size:
             self._start(target, rng)
         elif self.warming:
-            self._warm_up(target, rng)
+            self._warm_up(target, goal, rng)
         else:
             self._sample(target, rng)
             if self.work >= 1.1 * self.checked_work:
@@ -94,7 +94,7 @@ class Hmc(State):
         self.points, self.values = tries[best], values[best]
         self.step_size = 0.8 * target.dimension**-0.25
 
-    def _warm_up(self, target: Target, rng: np.random.Generator) -> None:
+    def _warm_up(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         effort = float(np.clip(np.sqrt(5e-5 / target.cost), 0.07, 1.0))
         growth = 1.3 ** min(max(self.rounds - 1, 0), 6) if self.depth == SHALLOW else 1.0
         count = int(np.ceil(2000 * effort * growth / self.chains))
@@ -111,7 +111,8 @@ class Hmc(State):
         elif self.rounds >= 2 and self.jump_worth < _POOR:
             glides = max(glides, count * jump_cost / glide_cost)
         path, heights = self._tune_step(target, int(np.ceil(glides)), rng)
-        self._improve_mixture(target, proposals, np.vstack(path), heights.ravel(), rng)
+        self._improve_mixture(target, proposals, path.reshape(heights.size, -1), heights.ravel())
+        self.learn(goal, rng)
         self.threshold = proposals.best_threshold(target)
         self.rounds += 1
         if self.rounds >= 3:
@@ -149,7 +150,6 @@ class Hmc(State):
         proposals: Proposals,
         states: Array,
         heights: Array,
-        rng: np.random.Generator,
     ) -> None:
         """Proposals cannot show what they miss, but chains walk into it, and weigh much there."""
         log_weights = heights - log_proposal(target, self.mixture.defended, self.threshold, states)
@@ -168,7 +168,6 @@ class Hmc(State):
         self.jump_worth = worth if self.rounds < 2 else (self.jump_worth + 2 * worth) / 3
         self.study_proposals(proposals.points, proposals.log_weights)
         self.study(states, np.full(len(states), _GLIDE_WORTH))
-        self.learn(rng)
 
     def _sample(self, target: Target, rng: np.random.Generator) -> None:
         # Time goes mostly to whichever move gives independent draws more cheaply.
@@ -218,7 +217,7 @@ class Hmc(State):
             lessons = self.draws.reshape(-1, len(by_unknown))
             worth = max(np.median(mixed.ess_bulk), _GLIDE_WORTH * transitions)
             self.study(lessons, np.full(len(lessons), worth / len(lessons)))
-            self.learn(rng)
+            self.learn(goal, rng)
             self.warming, self.share_done = True, 0.0
             if divergent:
                 self.wanted_acceptance = min(0.99, (1 + self.wanted_acceptance) / 2)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 
 __all__ = ["Mixture", "pick", "resample", "softmax", "triangular"]
 
@@ -34,7 +34,7 @@ def resample(rng: np.random.Generator, weights: Array, count: int) -> np.ndarray
 
 def triangular(roots: Array) -> Array:
     """The Cholesky factor of root rootᵀ, without squaring its condition number."""
-    lower = np.linalg.qr(roots.mT, mode="r").mT
+    lower = np.asarray(np.linalg.qr(roots.mT, mode="r")).mT
     return lower * np.sign(np.einsum("...ii->...i", lower))[..., None, :]
 
 
@@ -52,7 +52,7 @@ class Mixture:
 
     @cached_property
     def inverse_scales(self) -> Array:
-        return np.linalg.inv(self.scales)
+        return np.linalg.inv(self.scales).astype(float)
 
     @cached_property
     def defended(self) -> "Mixture":

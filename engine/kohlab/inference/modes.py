@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import FitError
 from kohlab.inference.climbing import Peak, climb_together
 from kohlab.inference.mixture import Mixture, triangular
@@ -34,7 +34,7 @@ class Mode(Peak):
 
     @cached_property
     def _whitening(self) -> Array:
-        return np.linalg.inv(self.scale)
+        return np.linalg.inv(self.scale).astype(float)
 
 
 def laplace_scale(target: Target, point: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.mixture import Mixture, pick
 from kohlab.inference.proposals import Proposals

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.diagnostics import lesson_counts
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.target import Target

@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.diagnostics import lesson_counts
 from kohlab.inference.mixture import Mixture, resample, softmax
 from kohlab.inference.target import Target
 
 __all__ = ["Goal", "Report", "State"]
+
+_TAILS = 0.15  # for one normal coordinate, a third of the lessons then go to its tails
 
 
 def empty() -> Array:
@@ -83,16 +85,25 @@ class State(ABC):
                 if weights[row] > max(0.03, 40 / len(weights)):
                     self.mixture = self.mixture.reaching(points[row], min(weights[row], 0.1))
 
-    def learn(self, rng: np.random.Generator) -> None:
-        """Refit the mixture. Lessons then fade, since later ones come from a better mixture."""
+    def learn(self, goal: Goal, rng: np.random.Generator) -> None:
+        """Refit the mixture. Lessons then fade, since later ones come from a better mixture.
+
+        A variance is decided in the tails, so those of the watched coordinates count for more.
+        """
         total = self.lesson_counts.sum()
         if total < 2:
             return
+        offsets = self.lessons[:, : goal.watched]
+        offsets = offsets - np.average(offsets, axis=0, weights=self.lesson_counts)
+        squares = offsets**2 / (np.average(offsets**2, axis=0, weights=self.lesson_counts) + 1e-300)
+        emphasis = 1 + _TAILS * np.clip(squares, 0, 16).max(1) ** 2
+        emphasis /= np.average(emphasis, weights=self.lesson_counts)
         count = int(np.clip(4 * total, 500, 8000))
-        rows, repeats = np.unique(resample(rng, self.lesson_counts, count), return_counts=True)
+        chosen = resample(rng, emphasis * self.lesson_counts, count)
+        rows, repeats = np.unique(chosen, return_counts=True)
         self.lessons, counts = self.lessons[rows], repeats * total / count
         self.mixture = self.mixture.refit(rng, self.lessons, counts)
-        self.lesson_counts = 0.75 * counts
+        self.lesson_counts = 0.75 * counts / emphasis[rows]
 
     def saved(self) -> dict[str, Any]:
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "mixture"}

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.parallel import map_threads
 
 __all__ = ["Guide", "Target"]
 
 # Points are evaluated in batches of about this many seconds, which keeps them in cache.
-_BATCH_SECONDS = 1e-3
+_BATCH_SECONDS = 3e-3
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,10 @@ class Target:
 
     def _evaluate(self, points: Array, gradient: bool) -> tuple[Array, Array]:
         values, gradients = np.empty(len(points)), np.zeros(points.shape)
-        size = int(np.clip(_BATCH_SECONDS / self.cost, self.least_batch, 2048))
+        size = int(min(_BATCH_SECONDS / self.cost, max(64, 3e-4 / self.cost)))
+        if size > 1 and len(points) * self.cost > _BATCH_SECONDS / 2:
+            size = min(size, -(-len(points) // 2))  # so that a second core has work
+        size = max(size, self.least_batch)
 
         def fill(start: int) -> None:
             self.tick()

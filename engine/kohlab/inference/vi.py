@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.mixture import Mixture, resample, softmax
@@ -118,7 +118,7 @@ class Vi(State):
                 self.rate = max(self.rate / 2, _LAST_RATE)
 
     def _check(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        batch = int(np.clip(0.2 / target.cost, 100, 10000))
+        batch = int(np.clip(0.12 / target.cost, 100, 10000))
         corrected = self.family == "auto"
         if corrected:
             threshold = self.next_threshold if self.stale else self.threshold
@@ -152,7 +152,7 @@ class Vi(State):
             self.done = not reliable or count > 1000 * goal.min_ess
             return
         self.study_proposals(self.points, self.log_weights)
-        self.learn(rng)
+        self.learn(goal, rng)
         self.refits, self.stale = self.refits + 1, True
 
 

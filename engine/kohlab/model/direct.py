@@ -91,41 +91,42 @@ class DirectSimulator:
         return outputs, derivatives
 
     def _python(self, columns: Mapping[str, Array], count: int) -> _Pair:
-        uses_tensorflow = False
+        traced: list[_Pair | None] = []  # filled by the first call
 
         def call(values: Any) -> Any:
             assert self._function is not None
             # Copies, since a simulator may well write `x *= 2`.
             arguments = {name: column.copy() for name, column in columns.items()}
+            return self._function(**arguments, **dict(zip(self._names, values, strict=True)))
+
+        def checked(values: Array) -> Any:
             try:
-                return self._function(**arguments, **dict(zip(self._names, values, strict=True)))
-            except (Exception, SystemExit) as error:
+                result = call(values)
+            except Exception as error:
                 where = ", ".join(f"{n} = {v}" for n, v in zip(self._names, values, strict=True))
                 raise FitError(
                     f"The simulator raised {type(error).__name__} at {where}: {error}"
                 ) from error
+            if np.shape(result) not in ((), (count,)):
+                raise FitError(
+                    f"The simulator returned shape {np.shape(result)} for {count} inputs. "
+                    "It must return one number for each."
+                )
+            if not traced:
+                in_tensorflow = type(result).__module__.startswith("tensorflow")
+                traced.append(_trace(call, values, count) if in_tensorflow else None)
+            return np.broadcast_to(result, count)
 
         def outputs(theta: Array) -> Array:
-            nonlocal uses_tensorflow
-            results = np.empty((len(theta), count))
             with self._lock:
-                for row, values in zip(results, theta, strict=True):
-                    result = call(values)
-                    uses_tensorflow = type(result).__module__.startswith("tensorflow")
-                    if np.shape(result) not in ((), (count,)):
-                        raise FitError(
-                            f"The simulator returned shape {np.shape(result)} for {count} inputs. "
-                            "It must return one number for each."
-                        )
-                    if np.asarray(result).dtype.kind not in "fiub":
-                        raise FitError(f"The simulator must return real numbers: {result!r:.60}")
-                    row[:] = result
-            return results
+                if traced and traced[0]:
+                    return traced[0][0](theta)
+                return np.array([checked(values) for values in theta], dtype=float)
 
         def derivatives(theta: Array) -> Array:
-            if uses_tensorflow:
+            if traced[0]:
                 with self._lock:
-                    return np.array([_tensorflow_jacobian(call, row, count) for row in theta])
+                    return traced[0][1](theta)
             return _differences(outputs, theta, 1e-6 * self._typical + 1e-10 * np.abs(theta))
 
         return outputs, derivatives
@@ -149,16 +150,36 @@ def _differences(outputs: Callable[[Array], Array], theta: Array, steps: Array) 
     return rise / steps[:, :, None]
 
 
-def _tensorflow_jacobian(call: Callable[[Any], Any], theta: Array, count: int) -> Array:
+def _trace(call: Callable[[Any], Any], theta: Array, count: int) -> _Pair | None:
+    """A TensorFlow simulator as graphs over a batch, or None if it only runs eagerly."""
     import tensorflow as tf
 
-    values = [tf.constant(value) for value in theta]
-    # The gradient of a weighted sum is linear in the weights, and its slope is the Jacobian.
-    with tf.GradientTape(persistent=True) as outer:
+    def output(row: tf.Tensor) -> tf.Tensor:
+        return tf.broadcast_to(tf.cast(call(tf.unstack(row)), tf.float64), [count])
+
+    def jacobian(row: tf.Tensor) -> tf.Tensor:
+        # The gradient of a weighted sum is linear in the weights, and its slope is the Jacobian.
         weights = tf.ones(count, tf.float64)
-        outer.watch(weights)
-        with tf.GradientTape() as inner:
-            inner.watch(values)
-            total = tf.reduce_sum(weights * tf.cast(call(values), tf.float64))
-        gradients = inner.gradient(total, values, unconnected_gradients="zero")
-    return np.array([outer.gradient(g, weights, unconnected_gradients="zero") for g in gradients])
+        (by_row,) = tf.gradients(output(row), row, weights, unconnected_gradients="zero")
+        slopes = [
+            tf.gradients(by, weights, unconnected_gradients="zero") for by in tf.unstack(by_row)
+        ]
+        return tf.concat(slopes, axis=0)
+
+    def batched(function: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[Array], Array]:
+        signature = [tf.TensorSpec([None, len(theta)], tf.float64)]
+        graph = tf.function(lambda rows: tf.map_fn(function, rows), signature, autograph=False)
+        graph(theta[None])
+
+        def evaluate(rows: Array) -> Array:
+            try:
+                return graph(rows).numpy()
+            except tf.errors.OpError as error:
+                raise FitError(f"The simulator raised {type(error).__name__}: {error}") from error
+
+        return evaluate
+
+    try:
+        return batched(output), batched(jacobian)
+    except Exception:  # it mixes in NumPy or branches on θ, so differences must do
+        return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel
 from kohlab.model.profiles import profile

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.target import Guide
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
@@ -33,7 +33,7 @@ def guide_for(posterior: Posterior, anchors: Array, tick: Callable[[], None]) ->
         if isinstance(source, Emulator) and likelihood.uncertain:
             respond, total = source.at(observed.inputs), np.zeros(1)
             for theta in posterior.arguments(name, draws)[0]:
-                total = total + respond(theta[None], None, False).covariance
+                total = total + np.asarray(respond(theta[None], None, False).covariance)
             covariance = linalg.symmetric(total[0]) * source.scale.width**2 / len(anchors)
             reported = observed.covariance
             covariance += np.diag(observed.error**2) if reported is None else reported

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lapack
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.likelihood import Likelihood
 

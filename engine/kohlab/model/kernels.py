@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model.profiles import Profile
 
 __all__ = ["Kernel", "KernelGradient", "Pullback"]
@@ -85,7 +85,7 @@ class Kernel:
         count = a.shape[1]
         u = a * (self.profile.stretch / lengths[:, None, :])
         matrix = np.zeros((len(u), count, count))
-        height = count if count <= 2 * _BLOCK else _BLOCK
+        height = count if count <= 2 * _BLOCK else max(_BLOCK, 24000 // (count * len(u)))
         blocks, prepared = [], self.prepare(a, lengths)
         for start in range(0, count, height):
             stop = min(start + height, count)
@@ -165,6 +165,7 @@ class Kernel:
         correlation, slope = self.profile.shape(squared, gradient)
 
         def spread(adjoint: Array, both: bool) -> tuple[Array, Array]:
+            assert slope is not None
             weights = adjoint * slope
             rows = weights @ right
             by_u = rows[..., :-2] - rows[..., -1:] * u

@@ -115,7 +115,7 @@ class Likelihood:
         count = len(self.output)
         if dense:
             entries = count**2 * (0.8 if self.discrepancy else 0.2)
-            return linalg.seconds(count**3 / 3, entries) + 5e-6
+            return linalg.seconds(count**3 / 3, entries, calls=3)
         rotated = self.uncertain or self.correlations is not None
         return linalg.seconds(4 * count**2 * rotated, count)
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.parallel import map_threads
 
 __all__ = [
@@ -30,9 +30,12 @@ __all__ = [
 ]
 
 
-def seconds(flops: float = 0.0, elements: float = 0.0) -> float:
-    """Nominal time of matrix work and kernel entries. Plans use it, as a clock would not repeat."""
-    return flops / 35e9 + elements * 5e-9
+def seconds(flops: float = 0.0, elements: float = 0.0, calls: float = 0.0) -> float:
+    """Nominal time of matrix work, kernel entries and LAPACK calls.
+
+    Plans use it, since a clock would not repeat.
+    """
+    return flops / 35e9 + elements * 5e-9 + calls * 5e-6
 
 
 def diagonal(matrices: Array) -> Array:

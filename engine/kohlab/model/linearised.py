@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.response import Moments, Response, Source
 
@@ -25,7 +25,20 @@ class Linearised:
         """The tangent is taken at the mean of `draws` [draws, parameters]."""
         self.scale, self._source = source.scale, source
         self._centre = np.where(np.ptp(draws, axis=0) > 0, draws.mean(0), draws[0])
-        self._steps = 1e-3 * (draws - draws[0]).std(0)
+        self._draws, self._steps = draws, 1e-3 * (draws - draws[0]).std(0)
+
+    def matched(self, some: Array) -> Array:
+        """Some of the draws, moved so as to have exactly the mean and covariance of them all."""
+        varies = self._steps > 0
+        if not varies.sum() < len(some) < len(self._draws):
+            return some
+        axes = np.linalg.qr(some[:, varies] - some[:, varies].mean(0))[0]
+        root = np.linalg.qr(self._draws[:, varies] - self._centre[varies])[1]
+        moved = some.copy()
+        moved[:, varies] = self._centre[varies] + axes @ root * np.sqrt(
+            len(some) / len(self._draws)
+        )
+        return moved
 
     def at(self, inputs: pd.DataFrame) -> Response:
         mean, jacobian = tangent(self._source.at(inputs), self._centre, self._steps)

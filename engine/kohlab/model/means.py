@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.posterior import Posterior
 

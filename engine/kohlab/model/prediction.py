@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.likelihood import Likelihood
 from kohlab.parallel import map_threads
@@ -46,6 +46,7 @@ def draw_cost(likelihood: Likelihood, count: int) -> float:
     size = len(likelihood.output)
     piece = min(count, max(size, 200))
     each = likelihood.source.cost(size + piece, likelihood.inferred)
+    each += linalg.seconds(elements=20 * (size + piece))
     if likelihood.dense:
         each += linalg.seconds(size**2 * (4 * size + 2 * piece), 2 * (size + piece) ** 2)
     return each * max(1.0, count / max(piece, 1))

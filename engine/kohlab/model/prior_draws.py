@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.stats import qmc
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.formula import Constraint
 from kohlab.priors import quantile

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel, KernelGradient, Pullback
 
@@ -74,14 +74,20 @@ class Process:
         prepared = self.kernel.prepare(self.points[None], self.unpack(hyperparameters)[0])
         return replace(factor, weights=weights, pullback=None, prepared=prepared)
 
-    def evidence_gradient(self, factor: Factor, extra: tuple[Array, Array] | None = None) -> Array:
-        """∂ log p(z) / ∂ hyperparameters, with (AᵀB + BᵀA) / 2 of `extra` added to K's adjoint."""
+    def evidence_gradients(
+        self, factor: Factor, extra: tuple[Array, Array] | None = None
+    ) -> tuple[Array, Array]:
+        """Of log p(z), by the hyperparameters and by the points.
+
+        With `extra`, (AᵀB + BᵀA) / 2 is added to the adjoint of K.
+        """
         assert factor.pullback is not None and factor.weights is not None
         adjoint = linalg.gaussian_adjoint(factor.lower, factor.weights)
         if extra:
             linalg.add_products(adjoint, 0.5, *extra)
         by_nugget = linalg.diagonal(adjoint).sum(1)
-        return self._pack(factor.hyperparameters, by_nugget, factor.pullback(adjoint))
+        by = factor.pullback(adjoint)
+        return self._pack(factor.hyperparameters, by_nugget, by), by.points
 
     def conditional(
         self, factor: Factor, points: Array, *, joint: bool, gradient: bool = False
@@ -119,7 +125,7 @@ class Process:
             if factor.pullback is None:
                 return by_points, None
             direct = self._pack(factor.hyperparameters, by_nugget, by_cross, by_own)
-            return by_points, direct + self.evidence_gradient(factor, (solved, by_simulations))
+            return by_points, direct + self.evidence_gradients(factor, (solved, by_simulations))[0]
 
         return Conditional(mean.reshape(batch, count, -1), covariance, pullback)
 

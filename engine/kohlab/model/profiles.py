@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 from scipy.interpolate import CubicSpline
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 
 __all__ = ["Profile", "profile"]
 

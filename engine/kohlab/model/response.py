@@ -6,7 +6,7 @@ from typing import Protocol
 
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model.scaling import Scale
 
 __all__ = ["Moments", "Response", "Source"]

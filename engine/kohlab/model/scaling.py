@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 
 __all__ = ["InputScale", "Scale", "named_columns", "numeric_columns"]
 

@@ -44,10 +44,10 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
         seconds += _EVALUATIONS * linalg.seconds(count**3 / 3, count**2 / 2)
         if data.simulations is None:
             continue
-        kind, campaign = candidate_kinds(dataset, name)[-1], data.simulations.campaign
+        kind, campaign = candidate_kinds(dataset, name)[0], data.simulations.campaign
         size, parts, rows = len(data.simulations.output), 1, count
         if kind in _ALIGNED and campaign is not None:
-            (size, points), rows = campaign.output.shape, 1
+            size, points, rows = len(campaign.design), len(campaign.points), 1
             parts = {"shared": 1, "components": min(points, MOST_COMPONENTS)}.get(kind, points)
             memory += 4 * 8 * points**2
         elif kind == "sparse" and not _integrated(dataset):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.modes import Mode, mixture_of, search, settle
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.guide import guide_for

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.inference.climbing import climb
 from kohlab.inference.modes import laplace_scale
 from kohlab.inference.target import Target
@@ -56,7 +56,7 @@ def _train(
         values, slopes = transform(scores)
         factor = process.factor(values, outputs[None], gradient)
         value = factor.log_evidence - 0.5 * np.vecdot(scores, scores)
-        return value, process.evidence_gradient(factor) * slopes - scores if gradient else None
+        return value, process.evidence_gradients(factor)[0] * slopes - scores if gradient else None
 
     cost = linalg.seconds(count**3 / 3 + count**2 * len(outputs), count**2 / 2)
     target = Target(size, log_density, cost, tick)

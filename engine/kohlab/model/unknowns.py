@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.priors import NormalMap, normal_map
 from kohlab.problem.schema import Hyperpriors, Prior
 

@@ -11,6 +11,7 @@ from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator, Recipe, Validation
 from kohlab.model.emulators.gaps import fill_gaps
 from kohlab.model.emulators.interpolation import Interpolation
+from kohlab.model.emulators.warping import fit_bends, warp
 from kohlab.model.process import Process
 from kohlab.model.response import Moments, Response
 from kohlab.model.scaling import Scale
@@ -30,7 +31,7 @@ class AlignedEmulator(Emulator):
     - per_point: one process for each point.
 
     How the errors of the processes go together, and their true size, are measured by leaving
-    design points out.
+    design points out. Each parameter's axis is first warped to suit the outputs.
     """
 
     def __init__(self, kind: str, campaign: Campaign, recipe: Recipe) -> None:
@@ -38,23 +39,33 @@ class AlignedEmulator(Emulator):
         self.scale = Scale.of_spread(campaign.output.ravel())
         self._theta = Scale.of_range(campaign.design)
         self._points = Scale.of_spread(campaign.output, fallback=1e-9 * float(self.scale.width))
-        lengths = np.arange(campaign.design.shape[1])
-        self.process = Process(recipe.kernel, self._theta(campaign.design), lengths)
+        widths = dict(zip(recipe.parameters, self._theta.width, strict=True))
+        self._part_unknowns = lambda label="": recipe.unknowns(widths, 1.0, label)
 
     def train(self, tick: Callable[[], None]) -> None:
-        self._decompose(tick)
+        table, _ = self._bend(np.zeros(len(self._theta.width)), tick)
+        self._decompose(fit_bends(self.process, table, self._part_unknowns(), tick), tick)
         super().train(tick)
 
     def restore(self, saved: Mapping[str, Array]) -> None:
         if not hasattr(self, "outputs"):
-            self._decompose(lambda: None, len(saved["hyperparameters"]))
+            self._decompose(saved["bends"], lambda: None, len(saved["hyperparameters"]))
         super().restore(saved)
 
-    def _decompose(self, tick: Callable[[], None], parts: int | None = None) -> None:
+    def saved(self) -> dict[str, np.ndarray]:
+        return super().saved() | {"bends": self.bends}
+
+    def _bend(self, bends: Array, tick: Callable[[], None]) -> tuple[Array, Array]:
+        """Set the process, and return the standardised outputs with their gaps filled."""
+        self.bends = bends
+        points = warp(self._theta(self._campaign.design), bends)[0]
+        self.process = Process(self._recipe.kernel, points, np.arange(len(bends)))
+        table = self._points(self._campaign.output)
+        return fill_gaps(self.process, table, self._part_unknowns(), tick)
+
+    def _decompose(self, bends: Array, tick: Callable[[], None], parts: int | None = None) -> None:
         """Set the outputs of the processes, and the loadings that turn them back into points."""
-        widths = dict(zip(self._recipe.parameters, self._theta.width, strict=True))
-        unknowns = self._recipe.unknowns(widths, 1.0)
-        table, gaps = fill_gaps(self.process, self._points(self._campaign.output), unknowns, tick)
+        table, gaps = self._bend(bends, tick)
         size, points = table.shape
         self._table, self._loadings, self._rest = table, np.eye(points), np.zeros((0, points))
         self._gap_variance, latent = gaps, table.T
@@ -71,10 +82,10 @@ class AlignedEmulator(Emulator):
             latent[None] if self.kind == "shared" else latent[:, None]
         )
         labels = [""] if self.kind == "shared" else [f".{i + 1}" for i in range(len(latent))]
-        self.unknowns = [u for label in labels for u in self._recipe.unknowns(widths, 1.0, label)]
+        self.unknowns = [u for label in labels for u in self._part_unknowns(label)]
 
     def coordinates(self, inputs: pd.DataFrame, theta: Array) -> Array:
-        return self._theta(theta)[:, None]
+        return warp(self._theta(theta), self.bends)[0][:, None]
 
     def rows(self, count: int) -> int:
         return 1
@@ -101,7 +112,7 @@ class AlignedEmulator(Emulator):
         def respond(theta: Array, hyperparameters: Array | None, gradient: bool) -> Moments:
             batch, held = len(theta), hyperparameters is None
             # Held, each part's one factor takes all θ at once. Otherwise each θ has its own.
-            scaled = self._theta(theta)
+            scaled, slopes = warp(self._theta(theta), self.bends)
             points = (
                 np.tile(scaled, (parts, 1, 1)) if held else np.repeat(scaled, parts, 0)[:, None]
             )
@@ -134,7 +145,11 @@ class AlignedEmulator(Emulator):
                     by_part(by_mean @ loadings.T, given.mean),
                     by_part(by_variances, given.covariance),
                 )
-                total = by_theta(by_points).reshape(batch, parts, -1).sum(1) / self._theta.width
+                total = (
+                    by_theta(by_points).reshape(batch, parts, -1).sum(1)
+                    * slopes
+                    / self._theta.width
+                )
                 if by_hyperparameters is None:
                     return total, None
                 return total, by_hyperparameters.reshape(batch, -1)

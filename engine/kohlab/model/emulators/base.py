@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel
 from kohlab.model.process import Factor, Process
@@ -125,7 +125,9 @@ class Emulator(ABC):
 
     def _factor_cost(self, inferred: bool) -> float:
         parts, columns, size = self.outputs.shape
-        return inferred * parts * linalg.seconds(size**3 / 3 + size**2 * columns, size**2 / 2)
+        return (
+            inferred * parts * linalg.seconds(size**3 / 3 + size**2 * columns, size**2 / 2, calls=5)
+        )
 
     @abstractmethod
     def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response: ...

@@ -50,25 +50,39 @@ def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lamb
     """Train the candidates and keep the best. Priors of θ and δ do not matter, so it is reused."""
     key = fingerprint(dataset, name)
     if key not in _choices:
-        kinds, simulations = candidate_kinds(dataset, name), _simulations(dataset, name)
-        trial = _trial(simulations) if len(kinds) > 1 else simulations
-        candidates = [_build(dataset, name, kind, trial) for kind in kinds]
-        for candidate in candidates:
-            candidate.train(tick)
-        best = simplest = candidates[0]
-        if len(kinds) > 1:
-            rival = min(candidates, key=lambda emulator: emulator.validation.relative_rmse)
-            gain = 1 - rival.validation.relative_rmse / (simplest.validation.relative_rmse or 1.0)
-            best = rival if gain >= _LEAST_GAIN else simplest
-        reason = _explain(dataset, name, best, candidates, trial is not simulations)
-        if trial is not simulations:
-            best = _build(dataset, name, best.kind)
-            best.train(tick)
-        _choices[key] = Choice(best, reason)
+        _choices[key] = _compete(dataset, name, tick)
         if len(_choices) > _REMEMBERED:
             _choices.popitem(last=False)
     _choices.move_to_end(key)
     return _choices[key]
+
+
+def _compete(dataset: Dataset, name: str, tick: Callable[[], None]) -> Choice:
+    """The first kind is the simplest. In a large campaign, rivals must first beat it on a part."""
+    kinds, simulations = candidate_kinds(dataset, name), _simulations(dataset, name)
+
+    def train(kind: str, part: Simulations) -> Emulator:
+        emulator = _build(dataset, name, kind, part)
+        emulator.train(tick)
+        return emulator
+
+    trial = _trial(simulations) if len(kinds) > 1 else simulations
+    candidates = [train(kind, trial) for kind in kinds]
+    best, on_part = _winner(candidates), trial is not simulations
+    if on_part and best is candidates[0]:
+        best = train(best.kind, simulations)
+    elif on_part:
+        candidates = [train(kind, simulations) for kind in (kinds[0], best.kind)]
+        best, on_part = _winner(candidates), False
+    return Choice(best, _explain(dataset, name, best, candidates, on_part))
+
+
+def _winner(candidates: list[Emulator]) -> Emulator:
+    if len(candidates) == 1:
+        return candidates[0]
+    errors = np.array([candidate.validation.relative_rmse for candidate in candidates])
+    errors[0] *= 1 - _LEAST_GAIN
+    return candidates[int(np.argmin(errors))]
 
 
 def restore_choice(dataset: Dataset, name: str, saved: Mapping[str, np.ndarray]) -> Choice:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Recipe
 from kohlab.model.process import Factor, Process
