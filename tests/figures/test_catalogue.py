@@ -178,3 +178,14 @@ def test_sobol_bars_are_named_and_sorted(tmp_path):
     assert panel.opts.get(backend="bokeh").kwargs["yticks"] == [(0, "b"), (-1, "a")]
     named = panels("predictions", run, axis="kind")[0]
     assert named.opts.get(backend="bokeh").kwargs["xticks"] == [(0, "p"), (1, "q")]
+
+
+def test_an_observable_of_one_point_and_one_parameter_has_sobol_indices(tmp_path):
+    rows = pd.DataFrame({"y": [2.0], "e": [0.2]})
+    observables = {
+        name: {"observations": rows, "output": "y", "error": "e", "formula": formula}
+        for name, formula in (("first", "a"), ("second", "a + b"))
+    }
+    parameters = {name: {"prior": "normal", "mean": 0, "sd": 1} for name in "ab"}
+    run = kohlab.fit({"parameters": parameters, "observables": observables}, tmp_path, method="map")
+    assert layers(panels("sobol", run)[0], hv.Polygons, "first order")[0].data[0]["x"][1] == 1

@@ -74,8 +74,8 @@ def _shares(outputs: Array) -> Array:
     """From [2 + groups, points, samples] to first-order and total indices, [2, groups]."""
     variances = outputs[:2].var(axis=(0, 2))
     moved = variances > 1e-24
-    if not moved.any():
-        return np.zeros((2, len(outputs) - 2))
+    if not moved.any() or len(outputs) == 3:  # a lone group has all the variance
+        return np.full((2, len(outputs) - 2), float(moved.any()))
     a, b, *mixed = outputs[:, moved]
     found = stats.sobol_indices(func={"f_A": a, "f_B": b, "f_AB": np.array(mixed)}, n=a.shape[1])
     indices = np.reshape([found.first_order, found.total_order], (2, len(a), -1))

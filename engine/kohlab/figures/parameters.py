@@ -16,7 +16,7 @@ from kohlab.data.types import Array
 from kohlab.errors import InputError
 from kohlab.figures import posterior
 from kohlab.figures.marks import cells, columns_for, plot
-from kohlab.figures.style import GREY, INK, PALETTE, dots, line, rule, styled
+from kohlab.figures.style import GREY, INK, PALETTE, area, dots, line, rule, styled
 from kohlab.figures.view import Drawing, View, result_table
 from kohlab.priors import density_curve
 from kohlab.problem.schema import Parameter
@@ -49,6 +49,8 @@ def densities(view: View) -> Drawing:
         parameter = view.parameter(name)
         base = posterior.density(sampled, name, parameter, "", colours=view.colours)
         layers, top = list(base), base.range("y")[1]
+        if parameter.prior:  # alone, it would come in a run's colour
+            layers[0] = area(layers[0]["x"], layers[0]["y"], GREY, label="prior", alpha=0.3)
         for run, moments in having.items():
             if run not in sampled:
                 layers += _estimate(moments, top, view.colours[run], run)
