@@ -120,9 +120,7 @@ def main() -> None:
         check = folded_validation(data / name / "problem.toml", seed)
         return {"rmse": check.rmse, "coverage_90": check.coverage_90}
 
-    results = run_study("campaigns", cells, measure, __doc__)
-    for _, rows in results.groupby(results["cell"].str[0]):
-        show(rows.dropna(axis=1, how="all"))
+    show(run_study("campaigns", cells, measure, __doc__))
 
 
 if __name__ == "__main__":

@@ -100,10 +100,9 @@ def main() -> None:
             )
 
     results = run_study("reproductions", cells, measure, __doc__)
-    for study, rows in results.groupby(results["cell"].str[0], sort=False):
-        if study == "logistic":
-            draw_contours(rows)
-        show(rows.drop(columns="draws", errors="ignore").dropna(axis=1, how="all"))
+    if "draws" in results:
+        draw_contours(results.dropna(subset="draws"))
+    show(results.drop(columns="draws", errors="ignore"))
 
 
 if __name__ == "__main__":

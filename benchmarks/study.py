@@ -52,4 +52,8 @@ def run_study(
 
 
 def show(table: pd.DataFrame) -> None:
-    print(table.to_string(float_format=lambda value: f"{value:.4g}", index=False), end="\n\n")
+    """One table for each kind of cell, without the columns that it lacks."""
+    kinds = table["cell"].str[0] if "cell" in table else [0] * len(table)
+    for _, rows in table.groupby(kinds, sort=False):
+        filled = rows.dropna(axis=1, how="all")
+        print(filled.to_string(float_format=lambda value: f"{value:.4g}", index=False), end="\n\n")

@@ -14,7 +14,7 @@ from kohlab.model.linearised import Linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new, pieces, predict_at
 
-__all__ = ["Part", "at_measurements", "at_new_inputs", "compare", "scores"]
+__all__ = ["Part", "at_measurements", "at_new_inputs", "compare", "draws_within", "scores"]
 
 Part = Literal["process", "simulator", "discrepancy"]
 Draws = Mapping[str, Array]
@@ -30,6 +30,15 @@ def at_measurements(
     inputs = data.test.inputs if data.test else data.observations.inputs.iloc[:0]
     arguments = _spread_out(posterior, name, draws, len(inputs), most)
     return fitted_and_new(likelihood, *arguments, inputs)
+
+
+def draws_within(posterior: Posterior, seconds: float) -> int:
+    """How many draws `at_measurements` can take for all observables in that time, from 2 to 50."""
+    cost = sum(
+        draw_cost(posterior.likelihoods[name], len(data.test.output) if data.test else 0)
+        for name, data in posterior.dataset.observables.items()
+    )
+    return int(np.clip(seconds / cost, 2, 50))
 
 
 def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataFrame:

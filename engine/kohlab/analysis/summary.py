@@ -44,7 +44,7 @@ def summarise(
     problem, fit = dataset.problem, dataset.problem.fit
     moments = _moments(outcome, exact=fit.method != "ko")
     log_scores = predictions.loc[predictions["set"] == "fitted", "log_score"].to_numpy()
-    summary = {
+    summary: dict[str, Any] = {
         "status": "converged" if outcome.converged else "not_converged",
         "title": problem.title,
         "caveat": problem.caveat,
@@ -68,6 +68,9 @@ def summarise(
             "elpd_loo_se": np.sqrt(len(log_scores)) * log_scores.std(),
         },
     }
+    if fit.method == "ko":  # it has no uncertainty to cover anything with
+        for figures in summary["observables"].values():
+            figures |= {"test_coverage_90": None, "loo_coverage_90": None}
     summary = _plain(summary)
     summary["verdict"] = verdict(summary, dataset, outcome.draws, outcome.ending)
     return summary

@@ -141,16 +141,16 @@ def _predictions(summary: Summary, dataset: Dataset) -> list[str]:
             if judged and points and _too_few_covered(figures[key], len(points.output)):
                 plain = dataset.problem.fit.discrepancy == "none"
                 reasons.append(
-                    f"The 90% intervals hold only {figures[key]:.0%} of the {what} points of {name}, "
-                    "so the uncertainties are too small. "
+                    f"The 90% intervals hold only {figures[key]:.0%} of the {what} points of "
+                    f"{name}, so the uncertainties are too small. "
                     + ("Try a discrepancy, or extra noise." if plain else "Look for outliers.")
                 )
                 break
         coverage = figures["emulator_coverage_90"]
         if data.simulations and _too_few_covered(coverage, len(data.simulations.output)):
             reasons.append(
-                f"The emulator of {name} is overconfident: its 90% intervals hold {coverage:.0%} of "
-                "left-out simulations. Try a rougher kernel, or add simulations."
+                f"The emulator of {name} is overconfident: its 90% intervals hold {coverage:.0%} "
+                "of left-out simulations. Try a rougher kernel, or add simulations."
             )
     return reasons
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis.emulators import Chooser, choose_emulators, describe_emulators
-from kohlab.analysis.predictions import at_measurements, compare
+from kohlab.analysis.predictions import at_measurements, compare, draws_within
 from kohlab.analysis.summary import Outcome, summarise
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
@@ -117,9 +117,10 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
 
 def _predict(posterior: Posterior, outcome: Outcome) -> pd.DataFrame:
     posterior, draws = for_prediction(posterior, outcome.draws, outcome.estimate)
-    hurried = 8 if outcome.ending == "stopped" else None
+    # Whoever pressed Stop is waiting.
+    most = draws_within(posterior, 0.3) if outcome.ending == "stopped" else None
     tables = [
-        compare(posterior, name, at_measurements(posterior, name, draws, hurried))
+        compare(posterior, name, at_measurements(posterior, name, draws, most))
         for name in posterior.likelihoods
     ]
     return pd.concat(tables, ignore_index=True)

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kohlab.analysis.predictions import at_measurements, compare, scores
+from kohlab.analysis.predictions import at_measurements, compare, draws_within, scores
 from kohlab.fitting.monitor import Monitor, draws_table
 from kohlab.inference.state import Report
 from kohlab.model.posterior import Posterior
-from kohlab.model.prediction import Predictive, draw_cost
+from kohlab.model.prediction import Predictive
 
 __all__ = ["Live", "history_rmses"]
 
@@ -26,11 +26,7 @@ class Live:
         self._recent: dict[str, deque[Predictive]] = {
             name: deque(maxlen=_POOLED) for name in posterior.likelihoods
         }
-        cost = sum(
-            draw_cost(posterior.likelihoods[name], len(data.test.output) if data.test else 0)
-            for name, data in posterior.dataset.observables.items()
-        )
-        self._count = int(np.clip(0.03 / cost, 2, 50))
+        self._count = draws_within(posterior, 0.03)
         self._next_predictions, self._predictions = 0.0, pd.DataFrame()
 
     @property

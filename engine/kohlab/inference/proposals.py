@@ -43,7 +43,7 @@ class Proposals:
         return float(np.sqrt(np.cov(gaps, aweights=counts[used])))
 
     def best_threshold(self, target: Target) -> float:
-        """The threshold that would give the most effective draws for the time, judged from these."""
+        """The threshold with the most effective draws for the time, judging by these."""
         if target.guide is None or self.guide_error > _MOST_GUIDE_ERROR:
             return UNSCREENED
         undo = np.exp(-_log_survival(self.merits, self.threshold))
@@ -68,7 +68,7 @@ def propose(
     *,
     tuning: bool = False,
 ) -> Proposals:
-    """`count` evaluated proposals. With `tuning`, merits are kept even where nothing is screened."""
+    """`count` evaluated proposals. With `tuning`, they have merits even if unscreened."""
     points, merits, drawn = np.empty((0, target.dimension)), np.empty(0), 0
     while len(points) < count:
         wanted = (count - len(points)) * ((drawn + 1) / (len(points) + 1) if drawn else 1)

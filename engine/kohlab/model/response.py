@@ -23,7 +23,7 @@ class Moments:
     log_evidence: Array | float = 0.0  # log p(simulations), where hyperparameters are inferred
 
 
-# Takes θ in the user's units, hyperparameters (None to hold them), and whether to prepare a pullback.
+# Takes θ in the user's units, hyperparameters (None to hold them), and if a pullback is wanted.
 Response = Callable[[Array, Array | None, bool], Moments]
 
 

@@ -72,15 +72,16 @@ def check_size(dataset: Dataset) -> None:
     if not _fits(dataset):
         memory, seconds = estimate(dataset)
         message = (
-            f"This fit would need about {memory / 1e9:,.1f} GB and {seconds / 3600:,.1f} hours. The "
-            f"limits are {MOST_BYTES / 1e9:.0f} GB and {MOST_SECONDS / 3600:.0f} hours. "
+            f"This fit would need about {memory / 1e9:,.1f} GB and {seconds / 3600:,.1f} hours. "
+            f"The limits are {MOST_BYTES / 1e9:.0f} GB and {MOST_SECONDS / 3600:.0f} hours. "
         )
         raise InputError(Complaint(message + _remedy(dataset), ("fit", "scheme")))
     for name, data in dataset.observables.items():
         if data.simulations and _integrated(dataset) and "sparse" in candidate_kinds(dataset, name):
             message = (
-                f"{name}: the sparse emulator of {len(data.simulations.output):,} simulations works "
-                'in the modular scheme only. Use scheme = "modular" (variant M), or emulator = "dense".'
+                f"{name}: the sparse emulator of {len(data.simulations.output):,} simulations "
+                'works in the modular scheme only. Use scheme = "modular" (variant M), or '
+                'emulator = "dense".'
             )
             raise InputError(Complaint(message, ("fit", "scheme")))
 

@@ -28,7 +28,7 @@ class Interpolation:
         self._process = Process(recipe.kernel, self._inputs(points), self._inputs.length_of)
 
     def __call__(self, inputs: pd.DataFrame) -> tuple[Array, Array, Array]:
-        """Outputs at `inputs` as centre + weights × standardised outputs, and the covariance left."""
+        """Outputs as centre + weights × standardised outputs, and the covariance left over."""
         known = np.array([self._index.get(row, -1) for row in _rows(inputs)])
         centre, widths = self._scale.centre[known], self._scale.width[known]
         weights = np.zeros((len(inputs), len(self._index)))
