@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kohlab.analysis.wording import variant_name
 from kohlab.data.load import load_data
 from kohlab.fitting import execute
 from kohlab.model.size import check_size
@@ -34,7 +35,10 @@ def fit(
     checked = as_problem(problem, **settings)
     dataset = load_data(checked)
     check_size(dataset)
-    with new_run(checked, out or Path(tempfile.mkdtemp(prefix="kohlab-")) / "run") as run:
+    if not out:
+        variant = variant_name(checked.fit.scheme, checked.fit.discrepancy).replace("−δ", "-delta")
+        out = Path(tempfile.mkdtemp(prefix="kohlab-"), f"{variant}-{checked.fit.method}")
+    with new_run(checked, out) as run:
         execute(run, trusted=checked, dataset=dataset, on_progress=on_progress)
     return run
 

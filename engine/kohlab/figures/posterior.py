@@ -66,11 +66,14 @@ def elbo_curve(history: pd.DataFrame) -> hv.Overlay:
 def _smoothed(values: Array) -> tuple[Array, Array]:
     from arviz_stats.base import array_stats  # takes a second, which a page's start cannot spare
 
-    if len(np.unique(values)) < 5:
+    repeats = np.unique(values, return_counts=True)[1]
+    if len(repeats) < 5:
         return np.empty(0), np.empty(0)
     centre, spread = values.mean(), values.std()
     # Wider than the rule for independent draws, which turns a chain's noise into false peaks.
-    grid, height, _ = array_stats.kde((values - centre) / spread, grid_len=256, bw_fct=1.6)
+    # Repeated draws, from resampling or refused moves, are worth less again.
+    widening = 1.45 * float((repeats**2).sum() / len(values)) ** 0.2
+    grid, height, _ = array_stats.kde((values - centre) / spread, grid_len=256, bw_fct=widening)
     return centre + spread * grid, height / spread
 
 
