@@ -74,6 +74,10 @@ _FREE = Need("a free parameter", lambda view: len(view.free) > 0)
 _TWO = Need("two free parameters", lambda view: len(view.free) > 1)
 _CHAINS = Need("a run by HMC", lambda view: view.summary["method"] == "hmc")
 _BAYESIAN = Need("a run by HMC, VI or MAP", lambda view: view.summary["method"] in BAYESIAN)
+_SPREAD = Need(
+    "a run with uncertainties, which KO has not",
+    lambda view: any(own["method"] != "ko" for own in view.summaries.values()),
+)
 _EMULATOR = Need("an emulator", lambda v: any(o.simulations is not None for o in _observables(v)))
 _INPUTS = Need("an input", lambda view: any(own.inputs for own in _observables(view)))
 _NUCLIDES = Need(
@@ -124,6 +128,7 @@ _ENTRIES = (
         "How often an interval holds the measurement. Below the diagonal, it is too narrow.",
         scores.coverage,
         ("observable",),
+        (_SPREAD,),
         several=True,
     ),
     Entry(
@@ -238,7 +243,7 @@ _ENTRIES = (
         "How much of each prior's width is left. Near 1, the data said little.",
         learning.narrowing,
         ("parameters",),
-        (_FREE,),
+        (_FREE, _SPREAD),
         several=True,
     ),
     Entry(
