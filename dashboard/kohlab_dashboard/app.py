@@ -1,5 +1,6 @@
 """What all tabs of a server share, and the page that each is given."""
 
+import gc
 import logging
 import os
 from functools import cache
@@ -39,7 +40,8 @@ def start() -> None:
     _workers()
     logging.getLogger("asyncio").addFilter(_is_news)
     import_module("kohlab_dashboard.views.shell")
-    Timer(3, import_module, ["arviz_stats.base"]).start()
+    gc.freeze()  # or each full collection walks the libraries, and stalls a click for 0.2 s
+    Timer(3, import_module, ["kohlab_dashboard.views.understand"]).start()
 
 
 def open_page() -> pn.viewable.Viewable:

@@ -1,6 +1,5 @@
 """A few tiny finished runs, of a plane over the chart of nuclides."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -41,5 +40,5 @@ def prepare(home):
     for name, settings in SETTINGS.items():
         kohlab.fit(PLANE, out=home / "study" / name, **settings)
     saved = Path(__file__).parents[1] / "runs" / "saved" / "format-1-campaign"
-    shutil.copytree(saved, home / "emulated")
+    kohlab.fit(saved / "problem.toml", out=home / "emulated")
     return home

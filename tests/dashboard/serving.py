@@ -121,9 +121,9 @@ class Dashboard:
     def topic(self, title):
         self.page.locator(".topics:visible").get_by_role("button", name=title).click()
 
-    def download(self, label):
+    def download(self, label, place=0):
         with self.page.expect_download(timeout=FIT_TIMEOUT) as download:
-            self.button(label).first.click()
+            self.button(label).nth(place).click()
         return Path(download.value.path()).read_bytes()
 
     def layers(self, name):

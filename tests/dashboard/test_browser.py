@@ -175,6 +175,8 @@ def test_a_typed_formula_gives_a_chi2_surface_and_identifiability_and_names_stay
     tab.topic("Identifiability")
     assert tab.until(lambda: tab.plot("surface"), 60)["points"] > 10
     assert tab.until(lambda: tab.plot("identifiability"), 60)["points"] > 4
+    for place in (0, 1):
+        assert b"<svg" in tab.download("SVG", place)
     expect(tab.page.locator(".subject")).to_contain_text(ATTACK)
     assert tab.page.evaluate("window.ran") is None
 

@@ -67,7 +67,8 @@ def test_runs_are_named_compared_exported_deleted_and_restored(open_tab, server)
     expect(again.page.locator(".card:has(.joint)")).to_have_css(
         "background-color", "rgb(31, 31, 31)"
     )
-    expect(again.page.locator(".joint .bk-Figure")).to_have_css("font-size", "20px")
+    axis = "[...Bokeh.index.all_views()].find(v => v.visuals?.axis_label_text).visuals"
+    assert again.page.evaluate(f"{axis}.axis_label_text.values().font_size") == "20px"
     expect(again.button("Fit")).to_be_hidden()
 
     again.button("End presentation").click()
@@ -175,4 +176,4 @@ def test_a_design_and_a_prior_check_need_no_fit_and_a_declared_sweep_is_one_butt
     assert [box.input_value() for box in ticked.get_by_label("name").all()] == ["KO", "χ²"]
     ticked.first.get_by_role("button", name="Open").click()
     expect(tab.page.locator(".parameters td").nth(1)).to_have_text("5")
-    tab.until(lambda: 5 in [x for layer in tab.layers("density") for x in layer["x"]], 30)
+    tab.until(lambda: [5, 5] in [layer["x"] for layer in tab.layers("density")], 30)

@@ -150,3 +150,31 @@ input()
         reaches(workers, run, "interrupted")
         workers.resume(run, "tab")
         reaches(workers, run, "finished")
+
+
+def test_with_a_scheduler_fits_go_to_dask_and_a_stopped_one_resumes_there(tmp_path):
+    distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=0, **local) as cluster:
+        workers = Workers(tmp_path, scheduler=cluster.scheduler_address)
+        try:
+            run = workers.start(PROBLEM.with_settings(method="chi2"), "tab")
+            assert workers.progress(run).state == "queued" and workers.fits.pids == []
+            workers.stop(run)
+            eventually(lambda: workers.progress(run).state == "stopped")
+            workers.resume(run, "tab")
+            cluster.scale(1)
+            eventually(lambda: workers.progress(run).state == "finished")
+            assert run.summary()["parameters"]["a"]["mean"] == pytest.approx(1, abs=0.01)
+        finally:
+            workers.close()
+
+
+def test_a_blank_scheduler_address_is_refused_and_leaves_no_run(tmp_path):
+    workers = Workers(tmp_path, scheduler=" ")
+    try:
+        with pytest.raises(InputError, match="scheduler"):
+            workers.start(PROBLEM, "tab")
+        assert list(tmp_path.iterdir()) == []
+    finally:
+        workers.close()

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import panel as pn
@@ -13,7 +14,7 @@ from kohlab_dashboard.parts.layout import button
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import safe_name
 
-__all__ = ["Saver", "download"]
+__all__ = ["Saver", "download", "image_buttons"]
 
 
 class Saver(JSComponent):
@@ -48,7 +49,11 @@ def download(
     def start() -> None:
         if control.label != label:
             return
-        name, promised = make()
+        try:
+            name, promised = make()
+        except InputError as error:
+            session.refuse(error)
+            return
         control.label, session.notice = f"{label}…", ""
 
         def done(content: str | bytes) -> None:
@@ -62,3 +67,10 @@ def download(
 
     control = button(label, start, **options)
     return control
+
+
+def image_buttons(session: Session, make: Callable[[str], tuple[str, Future[Any]]]) -> list[Any]:
+    return [
+        download(session, kind.upper(), partial(make, kind), css_classes=["chrome"])
+        for kind in ("png", "svg", "pdf")
+    ]

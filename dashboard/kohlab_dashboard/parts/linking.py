@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import panel as pn
-from bokeh.models import BoxSelectTool, GlyphRenderer, TapTool
+from bokeh.models import BoxSelectTool, TapTool
+from bokeh.models.renderers.glyph_renderer import GlyphRenderer
 
 __all__ = ["Linking"]
 

@@ -12,6 +12,8 @@ from kohlab_dashboard.parts.linking import Linking
 
 __all__ = ["Plot"]
 
+_LEGEND_CSS = ".bk-label { font-size: var(--legend-size, 11px) !important; }"
+
 
 class Plot:
     """HoloViews' own updates cost tens of milliseconds a plot, which the fit would pay for.
@@ -52,7 +54,8 @@ class Plot:
                 y_range=DataRange1d(range_padding=0.08, **from_zero),
             )
         _zoom_by_mouse(self._plot.state)
-        _follow_type_size(self._plot.state)
+        for legend in self._plot.state.legend:
+            legend.stylesheets = [_LEGEND_CSS]
         if self._linking:
             self._linking.join(self.name, self._plot.state)
         # Out of the flow, so that the box sizes the plot and never the plot its box.
@@ -60,23 +63,18 @@ class Plot:
             "position": "absolute",
             "width": "100%",
             "height": "100%",
-            "font-size": "var(--size)",
             "filter": "var(--plot-filter, none)",
         }
         self.panel[:] = [pn.pane.Bokeh(self._plot.state, sizing_mode="stretch_both", margin=0)]
+
+    def align_left(self) -> None:
+        """The same margin with or without a y axis, so that the panels of a column line up."""
+        self._plot.state.min_border_left = 72
 
     def say(self, text: str, title: str = "") -> None:
         if self._showing != (title, text):
             self._plot, self._showing = None, (title, text)
             self.panel[:] = [html(empty(title, text), fill=True)]
-
-
-def _follow_type_size(figure: Any) -> None:
-    """In em, so that a presentation's large type reaches the axes with nothing sent again."""
-    for axis in figure.axis:
-        axis.update(axis_label_text_font_size="1em", major_label_text_font_size="0.87em")
-    for legend in figure.legend:
-        legend.label_text_font_size = "0.87em"
 
 
 def _zoom_by_mouse(figure: Any) -> None:

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ class Entry:
     info: dict[str, Any]
     progress: Progress
     summary: dict[str, Any]
+    title: str = ""
 
     @property
     def has_result(self) -> bool:
@@ -78,6 +80,13 @@ class Library:
     def _entry(self, key: str, folder: Path) -> Entry:
         try:
             run = Run(folder)
-            return Entry(key, run.info, self._workers.progress(run), run.summary())
+            progress, summary = self._workers.progress(run), run.summary()
+            return Entry(key, run.info, progress, summary, summary.get("title") or _title(folder))
         except (InputError, OSError) as error:
             return Entry(key, {}, Progress(state="failed", message=str(error)), {})
+
+
+@lru_cache(maxsize=4096)
+def _title(folder: Path) -> str:
+    """Of a run that has no summary yet."""
+    return Run(folder).problem.title

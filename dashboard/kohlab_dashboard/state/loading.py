@@ -15,11 +15,9 @@ from kohlab.data.load import load_data
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, InputError
 from kohlab.model.size import check_size
-from kohlab.planning.space_filling import first_design
 from kohlab.problem.archive import pack, unpack
 from kohlab.problem.file import PROBLEM_FILE, load_confined, parse_problem, save_problem
 from kohlab.problem.schema import Problem
-from kohlab.publish.archive import unpack_run
 from kohlab.runs.files import INFO
 from kohlab.runs.run import Run
 from kohlab_dashboard.state.draft import TABLE_KEYS, Draft, map_tables, tables_in
@@ -68,6 +66,8 @@ def of_run(run: Run, store: TableStore) -> Draft:
 
 def design(settings: dict[str, Any], store: TableStore, points: int) -> pd.DataFrame:
     """A first design needs only the priors, so an unfinished observable is no obstacle."""
+    from kohlab.planning import first_design  # takes a second, which the start cannot spare
+
     if _gaps(settings):
         stand_in = {"observations": missing("none"), "simulations": missing("none"), "output": "-"}
         kept = {key: settings[key] for key in ("parameters", "constraints") if key in settings}
@@ -97,6 +97,8 @@ def unload(files: Mapping[str, Path], store: TableStore, new_run: Callable[[], P
     for name, path in files.items():
         try:
             if name.lower().endswith(".zip") and _holds_a_run(path):
+                from kohlab.publish.archive import unpack_run  # as slow to import
+
                 dropped.run = unpack_run(path.read_bytes(), new_run())
             elif name.lower().endswith((".zip", ".toml")):
                 read = _from_archive if name.lower().endswith(".zip") else _from_problem_file

@@ -9,6 +9,7 @@ import param
 
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
+from kohlab.runs.colours import run_colours
 from kohlab.runs.files import Progress
 from kohlab.runs.run import Run
 from kohlab.workers.service import Workers
@@ -16,7 +17,8 @@ from kohlab_dashboard.state.background import Background
 
 __all__ = ["RunWatch", "Snapshot"]
 
-_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_BETWEEN_LOOKS = 0.4
+_LOOKS_A_DRAWING = 4  # once there are plots, since each drawing takes time from the fit
 _SECONDS_A_FRAME = 0.7  # a run keeps up to 60 frames
 
 
@@ -30,11 +32,13 @@ class Snapshot:
     draws: pd.DataFrame | None
     history: pd.DataFrame | None
     predictions: pd.DataFrame | None
+    colour: str
 
     @classmethod
     def of(cls, run: Run) -> "Snapshot":
-        tables = (run.table(name) for name in ("draws", "history", "predictions"))
-        return cls(run, run.dataset, run.summary(), *tables)
+        draws, history, predictions = map(run.table, ("draws", "history", "predictions"))
+        (colour,) = run_colours([run])
+        return cls(run, run.dataset, run.summary(), draws, history, predictions, colour)
 
     @property
     def has_result(self) -> bool:
@@ -50,12 +54,15 @@ class Snapshot:
         draws, predictions = (self.run.table(f"replay_{name}") for name in ("draws", "predictions"))
         if draws is None or predictions is None or draws["seconds"].nunique() < 2:
             raise InputError("This fit ended in one step, so there is nothing to replay.")
-        summary, history, frames = self.summary | {"parameters": {}}, self.history, []
+        summary: dict[str, Any] = self.summary | {"parameters": {}}
+        history, frames = self.history, []
         for (_, drawn), (seconds, predicted) in zip(
             draws.groupby("seconds"), predictions.groupby("seconds"), strict=False
         ):
             so_far = None if history is None else history[history["seconds"] <= seconds]
-            frame = Snapshot(self.run, self.dataset, summary, drawn, so_far, predicted)
+            frame = replace(
+                self, summary=summary, draws=drawn, history=so_far, predictions=predicted
+            )
             frames.append((float(drawn["seconds"].iloc[0]), frame))
         return frames
 
@@ -105,10 +112,13 @@ class RunWatch(param.Parameterized):
 
         self._background.run(self.snapshot.frames, play, refuse)
 
-    def _look(self, run: Run, turn: int, seen: Progress | None) -> None:
+    def _look(self, run: Run, turn: int, seen: Progress | None, rest: int = 0) -> None:
+        """`seen` is the progress at the last snapshot. For `rest` looks, only an ending is news."""
+
         def read() -> tuple[Progress, Snapshot | None]:
             progress = self._workers.progress(run)
-            same = seen and (seen.revision, seen.active) == (progress.revision, progress.active)
+            same = seen and seen.active == progress.active
+            same = same and seen and (rest > 0 or seen.revision == progress.revision)
             return progress, None if same else Snapshot.of(run)
 
         def show(found: tuple[Progress, Snapshot | None]) -> None:
@@ -116,8 +126,14 @@ class RunWatch(param.Parameterized):
                 return
             progress, snapshot = found
             if progress.active:
-                wait = _SECONDS_BETWEEN_LOOKS
-                self._background.later(wait, lambda: self._look(run, turn, progress))
+                drawn = snapshot is not None and snapshot.draws is not None
+                after = (
+                    progress if snapshot else seen,
+                    _LOOKS_A_DRAWING - 1 if drawn else rest - 1,
+                )
+                self._background.later(
+                    _SECONDS_BETWEEN_LOOKS, lambda: self._look(run, turn, *after)
+                )
             if snapshot:
                 self.param.update(progress=progress, snapshot=snapshot)
             elif progress != self.progress:

@@ -1,9 +1,13 @@
 """The χ² surface of a run, and whether its parameters are identifiable."""
 
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from kohlab.figures import classical
 from kohlab.figures.style import axis_label
+from kohlab_dashboard.parts.download import image_buttons
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -37,15 +41,37 @@ def _label(snapshot: Snapshot, name: str) -> str:
     return axis_label(name, parameter.symbol, parameter.unit)
 
 
+class _Exports:
+    """Buttons that save the plot on show, which a worker draws again for print."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        self._session, self._name = session, name
+        self.panel = bar(*image_buttons(session, self._save))
+        self.offer(None)
+
+    def offer(self, draw: Callable[[], Any] | None) -> None:
+        self._draw, self.panel.visible = draw, draw is not None
+
+    def _save(self, kind: str) -> tuple[str, Future[Any]]:
+        session, function = self._session, "kohlab.workers.exports:single_image"
+        arguments = session.watch.snapshot.run, self._draw, kind
+        return f"{self._name}.{kind}", session.workers.ask(session.draft.id, function, *arguments)
+
+
 class _Identifiability:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._question = Question(session.background, self.refresh)
         self._parameter = Selector(self.refresh)
         self._plot, self._ranking, self._sentence = Plot("identifiability"), Plot("ranking"), html()
+        self._exports = _Exports(session, "identifiability")
         title = heading("Identifiability", "do three definitions of θ agree?")
         self.panel = card(
-            bar(title, self._parameter.panel), self._plot.panel, self._ranking.panel, self._sentence
+            bar(title, self._parameter.panel),
+            self._plot.panel,
+            self._ranking.panel,
+            self._sentence,
+            self._exports.panel,
         )
 
     def refresh(self) -> None:
@@ -64,13 +90,15 @@ class _Identifiability:
             self._plot.say(self._question.fault or "Working it out…")
             return
         name = self._parameter.choose({name: name for name in found.table["parameter"].unique()})
-        figure = classical.ko_against_phi(
+        draw = partial(
+            classical.ko_against_phi,
             found.table[found.table["parameter"] == name],
             _label(snapshot, name),
             l2=found.l2.get(name),
             posterior=found.posterior.get(name),
         )
-        self._plot.show(figure, (snapshot.subject, name))
+        self._exports.offer(draw)
+        self._plot.show(draw(), (snapshot.subject, name))
         if found.ranking is not None:
             self._ranking.show(classical.level_ranking(found.ranking), snapshot.subject)
 
@@ -83,9 +111,13 @@ class _Surface:
         self._plot = Plot("surface")
         self._drawn: Any = None
         self._refit = button("Fit by χ²", self._fit_by_chi2, align="center")
+        self._exports = _Exports(session, "chi2-surface")
         title = heading("χ² surface")
         self.panel = card(
-            bar(title, self._first.panel, self._second.panel), self._plot.panel, self._refit
+            bar(title, self._first.panel, self._second.panel),
+            self._plot.panel,
+            self._refit,
+            self._exports.panel,
         )
 
     def refresh(self) -> None:
@@ -108,10 +140,13 @@ class _Surface:
         )
         surface = self._question.answer
         if surface is None:
+            self._exports.offer(None)
             self._plot.say(self._question.fault or "Working it out…")
         elif surface is not self._drawn:
             labels = _label(snapshot, first), _label(snapshot, second)
-            self._plot.show(classical.chi2_surface(surface, *labels))
+            draw = partial(classical.chi2_surface, surface, *labels)
+            self._exports.offer(draw)
+            self._plot.show(draw())
         self._drawn = surface
 
     def _fit_by_chi2(self) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
+import pandas as pd
 import panel as pn
 from bokeh.models import PrintfTickFormatter
 
@@ -14,8 +14,8 @@ from kohlab.figures import catalogue
 from kohlab.figures.predictions import what_if_of
 from kohlab.figures.view import Drawing
 from kohlab.runs.run import Run
-from kohlab_dashboard.parts.download import download
-from kohlab_dashboard.parts.form import on_change
+from kohlab_dashboard.parts.download import image_buttons
+from kohlab_dashboard.parts.form import as_text, on_change
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -32,11 +32,13 @@ from kohlab_dashboard.parts.plot import Plot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.results import signed
 
 __all__ = ["FigureCard"]
 
 _EXPORTS = "kohlab.workers.exports"
 _PARAMETERS_SHOWN = 6
+_MOST_SLICES = 200
 _LEAST_ROW_HEIGHT = 150
 _WORDS = {"process": "with discrepancy", "simulator": "simulator alone"}
 
@@ -61,16 +63,14 @@ class FigureCard:
         self._moving = False
         self._menus = {
             key: Selector(self.refresh, width=150)
-            for key in ("observable", "parameters", "second", "axis", "part", "colour_by")
+            for key in ("observable", "parameters", "second", "axis", "at", "part", "colour_by")
         }
         self._plots: list[Plot] = []
         self._grid, self._notes = column(fill=True, classes="scrolls"), html()
         self._controls = column(width=220, fill=True, classes="stack scrolls sliders")
         self._controls.visible = False
-        exports = [
-            download(session, kind.upper(), partial(self._export, kind), css_classes=["chrome"])
-            for kind in ("png", "svg", "pdf")
-        ]
+        exports = image_buttons(session, self._export)
+        self._menus["at"].panel.width = 230
         title = html(headline(self._entry.title))
         self.panel = card(
             bar(
@@ -83,11 +83,8 @@ class FigureCard:
         )
 
     def refresh(self) -> None:
-        options = self._chosen()
-        if self._figure is not None and options == self._options:
-            return
-        self._options = options
         try:
+            self._options = options = self._chosen()
             self._figure = figure = catalogue.figure(self._name, self._runs, **options)
         except InputError as error:
             self._say(str(error))
@@ -124,8 +121,10 @@ class FigureCard:
             by_spread = sorted(inputs, key=lambda column: -table[column].nunique())
             axes: dict[str, Any] = {f"along {axis}": axis for axis in by_spread}
             if name != "predictions" and len(inputs) > 1:
-                axes = {"by row": None} | axes
-            options["axis"] = menus["axis"].choose(axes)
+                axes = {"by row": ""} | axes
+            options["axis"] = menus["axis"].choose(axes) or None
+            if name == "predictions" and len(inputs) > 1:
+                options["at"] = menus["at"].choose(_slices(table.drop(columns=options["axis"])))
         for key in ("part", "colour_by"):
             if key in lists:
                 options[key] = menus[key].choose({_WORDS.get(v, v): v for v in lists[key]})
@@ -163,7 +162,7 @@ class FigureCard:
             self._show(drawing)
 
     def _show(self, drawing: Drawing) -> None:
-        write(self._notes, "" if self._linking else hint(" ".join(drawing.notes)))
+        write(self._notes, "" if self._linking else hint(signed(" ".join(drawing.notes))))
         if self._sliders and self._plots:
             self._plots[0].show(drawing.panels[0], repr(self._options))
             return
@@ -177,6 +176,8 @@ class FigureCard:
                     panel.opts(backend="bokeh", show_legend=False, clone=True) if bare else panel
                 )
                 plot.show(panel, repr(self._options))
+                if drawing.corner:
+                    plot.align_left()
                 self._plots.append(plot)
             cells.append(plot.panel)
         cells += [column(fill=True) for _ in range(-len(cells) % drawing.columns)]
@@ -224,3 +225,13 @@ class FigureCard:
         if not self._moving:
             self._moving = True
             self._session.background.later(0.01, self._draw)
+
+
+def _slices(others: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Values at which the other inputs can be held, those with the most measurements first."""
+    common = others.value_counts().head(_MOST_SLICES).index.to_frame().to_dict("records")
+    return {
+        "at "
+        + ", ".join(f"{name} = {signed(as_text(value))}" for name, value in held.items()): held
+        for held in common
+    }

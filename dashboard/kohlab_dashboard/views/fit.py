@@ -140,7 +140,15 @@ class FitPage:
             name, parameter = names[index], parameters[names[index]]
             label = axis_label(name, parameter.symbol, parameter.unit)
             posterior = {"posterior": pd.DataFrame({name: []}) if draws is None else draws}
-            above.show(density(posterior, name, parameter, label, legend=False), (run, name))
+            colours = {"posterior": snapshot.colour}
+            figure = density(posterior, name, parameter, label, colours=colours, legend=False)
+            if method == "ko" and snapshot.has_result:  # one value, which has no density
+                from kohlab.figures import catalogue  # slow, so not at the server's start
+
+                estimate = catalogue.figure("densities", snapshot.run, parameters=[name])
+                above.show(estimate.drawing.panels[0])
+            else:
+                above.show(figure, (run, name))
             # The first draws come from an approximation, as one chain, and have no trace.
             if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:
                 below.show(traces(draws, name, label), (run, name))

@@ -145,8 +145,12 @@ class TablesCard:
                 ("LaTeX", "tex", found.latex),
             )
         ]
-        rows = ([signed(cell) for cell in cells] for cells in grid.rows[:MOST_ROWS])
+        filled = [
+            own for own in zip(grid.header, *grid.rows[:MOST_ROWS], strict=True) if any(own[1:])
+        ]
+        header, *cells = zip(*(filled or [(name,) for name in grid.header]), strict=True)
+        rows = ([signed(cell) for cell in line] for line in cells)
         more = f"The first {MOST_ROWS} rows. Downloads have all." * (len(grid.rows) > MOST_ROWS)
-        body = html(table(grid.header, rows) + hint(more), classes="scrolls-both")
+        body = html(table(header, rows) + hint(more), classes="scrolls-both compact")
         title = bar(heading(found.title), *buttons)
         return column(title, body, classes=f"tight table-{found.name}")

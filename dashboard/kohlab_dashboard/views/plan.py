@@ -104,7 +104,7 @@ class _Design:
         self._count = pn.widgets.IntInput(
             label="Design points", value=points, start=1, end=most, width=120, margin=0
         )
-        on_change(self._count, lambda _: self._asking and self.show(*self._asking))
+        on_change(self._count, self._recount)
         self._table = html(fill=True, classes=f"scrolls-both {name}")
 
         def make() -> tuple[str, Future[Any]]:
@@ -122,6 +122,10 @@ class _Design:
     def say(self, text: str) -> None:
         self._asking, self._save.disabled = None, True
         write(self._table, empty("", text))
+
+    def _recount(self, _: int) -> None:
+        if self._asking:
+            self.show(*self._asking)
 
     def _draw(self) -> None:
         if self._asking:

@@ -81,8 +81,10 @@ class PredictCard:
         session.background.run(lambda: session.store.add(path, name), take, session.refuse)
 
     def _ask(self, function: str, *more: Any) -> Future[Any]:
-        session, arguments = self._session, (self._run, self._inputs, self._name, *more)
-        return session.workers.ask(session.draft.id, f"{_EXPORTS}:{function}", *arguments)
+        session, arguments = self._session, (self._inputs, self._name, *more)
+        return session.workers.ask(
+            session.draft.id, f"{_EXPORTS}:{function}", self._run, *arguments
+        )
 
     def _predictions(self) -> tuple[str, Future[Any]]:
         found = self._question.answer

@@ -135,6 +135,7 @@ def _check(name: str, figures: dict[str, Any], snapshot: Snapshot) -> str | None
     for kind, words in (("test", "test"), ("loo", "leave-one-out")):
         if (rmse := figures.get(f"{kind}_rmse")) is not None:
             error = f"{rmse:.3g} {unit}".strip()
-            covered = shown(figures.get(f"{kind}_coverage_90"), ".0%")
-            return f"{name}: {words} RMSE {error}; the 90% intervals cover {covered}."
+            covered = figures.get(f"{kind}_coverage_90")
+            coverage = "" if covered is None else f"; the 90% intervals cover {covered:.0%}"
+            return f"{name}: {words} RMSE {error}{coverage}."
     return None

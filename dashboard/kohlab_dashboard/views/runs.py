@@ -143,7 +143,7 @@ class RunsPage:
 
 
 def _row(entry: Entry, selected: bool) -> list[Any]:
-    key, info, summary = entry.key, entry.info, entry.summary
+    key, info = entry.key, entry.info
     last = action("stop", key, "Stop") if entry.progress.active else action("delete", key, "Delete")
     if not info:
         return ["", key, hint(entry.progress.message or ""), "", chip("Damaged", "bad"), "", last]
@@ -155,7 +155,7 @@ def _row(entry: Entry, selected: bool) -> list[Any]:
         tick_box("select", key, f"Select {info['name']}", selected),
         entry_box("name", key, info["name"], "Name"),
         entry_box("note", key, info["note"], "Add a note"),
-        Markup('<span class="cut" title="{0}">{0}</span>').format(summary.get("title", "")),
+        Markup('<span class="cut" title="{0}">{0}</span>').format(entry.title),
         _state(entry),
         made,
         action("open", key, "Open") + action("edit", key, "Copy and edit") + last,

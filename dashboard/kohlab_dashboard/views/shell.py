@@ -1,6 +1,7 @@
 """The frame round the pages: navigation, the Fit button, and messages that have no field."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any, Protocol
 from urllib.parse import urlencode
 
@@ -14,15 +15,10 @@ from kohlab_dashboard.parts.form import Form, on_change, place_complaints
 from kohlab_dashboard.parts.layout import button, chip, column, html, row, write
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import wording
-from kohlab_dashboard.views.compare import ComparePage
 from kohlab_dashboard.views.data import DataPage
 from kohlab_dashboard.views.emulator import EmulatorPage
 from kohlab_dashboard.views.fit import FitPage
 from kohlab_dashboard.views.model import ModelPage
-from kohlab_dashboard.views.plan import PlanPage
-from kohlab_dashboard.views.prior_check import PriorCheckPage
-from kohlab_dashboard.views.runs import RunsPage
-from kohlab_dashboard.views.understand import UnderstandPage
 
 __all__ = ["PAGES", "Shell"]
 
@@ -34,17 +30,22 @@ class Page(Protocol):
         """Catch up with the session. Only the page on show is asked to, so others cost nothing."""
 
 
+def _later(name: str) -> Callable[[Session], Page]:
+    """The workbench takes a second to import, which the first page must not wait for."""
+    return lambda session: resolve_name(f"kohlab_dashboard.views.{name}")(session)
+
+
 # The path from data to result, then the workbench. A page is built when it is first opened.
 PAGES: dict[str, tuple[str, Callable[[Session], Page]]] = {
     "data": ("1  Data", DataPage),
     "model": ("2  Model", ModelPage),
     "emulator": ("3  Emulator", EmulatorPage),
     "fit": ("4  Result", FitPage),
-    "understand": ("Understand", UnderstandPage),
-    "runs": ("Runs", RunsPage),
-    "compare": ("Compare", ComparePage),
-    "plan": ("Plan", PlanPage),
-    "priors": ("", PriorCheckPage),  # reached from the Model page
+    "understand": ("Understand", _later("understand:UnderstandPage")),
+    "runs": ("Runs", _later("runs:RunsPage")),
+    "compare": ("Compare", _later("compare:ComparePage")),
+    "plan": ("Plan", _later("plan:PlanPage")),
+    "priors": ("", _later("prior_check:PriorCheckPage")),  # reached from the Model page
 }
 _LISTING_PAGES = ("runs", "compare")
 _SETUP_PAGES = ("data", "model")
@@ -121,11 +122,9 @@ class Shell:
         self._theme.label = "Light" if session.dark else "Dark"
         self._present.label = "End presentation" if session.presenting else "Present"
         self._method.value = draft.get(("fit", "method"), "hmc")
-        title, caveat = (
-            draft.get(("title",), "Calibration"),
-            chip(draft.get(("caveat",)), "caution"),
-        )
-        write(self._subject, Markup('<div class="subject"><b>{}</b>{}</div>').format(title, caveat))
+        write(self._subject, _subject(session))
+        if session.watch.replaying and session.view != "fit":
+            session.watch.follow(session.watch.run)
         self._follow_run()
         self._show_complaints()
         if len(self._body) < len(self._pages):  # joined once filled, and so sent in one piece
@@ -178,3 +177,13 @@ class Shell:
 
 def _tab_of(view: str) -> str:
     return "model" if view == "priors" else view
+
+
+def _subject(session: Session) -> Markup:
+    """The set-up's title and caveat, except over runs that may be of another problem."""
+    if session.view in _LISTING_PAGES:
+        return Markup("<div></div>")
+    title, caveat = session.draft.get(("title",), "Calibration"), session.draft.get(("caveat",))
+    shown_below = session.view == "understand" or (session.view == "fit" and session.presenting)
+    caution = chip(None if shown_below else caveat, "caution")
+    return Markup('<div class="subject"><b>{}</b>{}</div>').format(title, caution)

@@ -1,0 +1,124 @@
+"""The list of runs, the queue and every topic's card, without a browser."""
+
+import shutil
+from concurrent.futures import Future
+from pkgutil import resolve_name
+from types import SimpleNamespace
+
+import panel as pn
+import pytest
+
+from dashboard.prepared import prepare
+from kohlab.errors import InputError
+from kohlab.runs.run import Run
+from kohlab.sweep import all_variants
+from kohlab.workers.service import Workers
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.results import signed
+from kohlab_dashboard.views.shell import Shell
+
+
+class Idle(Workers):
+    """Makes runs that nothing fits, and answers questions in this process."""
+
+    def __init__(self, home):
+        self.home, self._scheduler = home, None
+        self.questions = SimpleNamespace(submit=self._answer)
+
+    def resume(self, run, owner):
+        pass
+
+    def progress(self, run):
+        return run.progress()
+
+    def _answer(self, owner, function, *arguments):
+        future = Future()
+        try:
+            future.set_result(resolve_name(function)(*arguments))
+        except InputError as error:
+            future.set_exception(error)
+        return future
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    return prepare(tmp_path_factory.mktemp("prepared"))
+
+
+@pytest.fixture
+def workers(prepared, tmp_path):
+    return Idle(shutil.copytree(prepared, tmp_path / "home"))
+
+
+def test_all_variants_are_queued_ticked_and_cannot_be_deleted_while_they_wait(workers):
+    session = Session(workers, {"run": "emulated"})
+    session.queue(all_variants)
+    fits = {e.info["name"]: session.library.find(e.key).problem.fit for e in session.runs.chosen}
+    assert list(fits) == ["I", "I−δ", "M", "M−δ", "VI", "χ²"]
+    assert (fits["I−δ"].scheme, fits["I−δ"].discrepancy) == ("integrated", "none")
+    session.delete(session.runs.selected[0])
+    assert "Stop it first" in session.notice and len(session.runs.chosen) == 6
+
+
+def test_deletions_are_undone_in_turn_and_overwrite_nothing(workers):
+    session = Session(workers, {"run": "emulated"})
+    for key in ("emulated", "study/exact"):
+        session.delete(key)
+    assert session.watch.run is None and "run" not in session.link
+    shutil.copytree(workers.home / "study" / "loose", workers.home / "study" / "exact")
+    session.runs.undo()
+    session.runs.undo()
+    names = sorted(entry.info["name"] for entry in session.runs.entries)
+    assert names == ["emulated", "exact", "loose", "loose", "squares"]
+
+
+@pytest.mark.parametrize("key", ["../outside", "linked", "study/../emulated", "study", "{path}"])
+def test_a_key_reaches_only_a_listed_run(workers, tmp_path, key):
+    outside = shutil.copytree(workers.home / "emulated", tmp_path / "outside")
+    (workers.home / "linked").symlink_to(outside)
+    key = key.format(path=outside)
+    session = Session(workers, {"run": key})
+    assert session.watch.run is None and "no longer on the server" in session.notice
+    session.runs.rename(key, "changed")
+    session.delete(key)
+    assert Run(outside).name == Run(workers.home / "emulated").name == "emulated"
+
+
+def test_a_damaged_run_is_listed_with_its_reason_beside_the_others(workers):
+    (workers.home / "emulated" / "run.json").write_text("{")
+    session = Session(workers, {"view": "runs"})
+    Shell(session)
+    *sound, damaged = session.runs.entries
+    assert "run.json cannot be read" in damaged.progress.message
+    assert [entry.has_result for entry in sound] == [True] * 3
+
+
+def test_a_link_keeps_its_run_after_the_set_up_has_moved_on(workers):
+    session = Session(workers, {"run": "study/exact", "view": "understand", "topic": "corner"})
+    link = session.link
+    session.draft.run = "study/loose"
+    session.changed()
+    reopened = Session(workers, link)
+    assert (reopened.watch.run.name, reopened.topic) == ("exact", "corner")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"view": "understand", "run": "emulated"},
+        {"view": "understand", "run": "study/squares"},
+        {"view": "compare", "runs": "study/loose|study/squares|emulated"},
+    ],
+)
+def test_every_topic_on_offer_is_drawn(workers, query):
+    session = Session(workers, query)
+    page = Shell(session).panel
+    (menu,) = (m for m in page.select(pn.widgets.RadioButtonGroup) if "topics" in m.css_classes)
+    figures = set(menu.options.values()) - {"tables", "predict"}
+    assert len(figures) > 4
+    for session.topic in figures:
+        assert menu.value == session.topic and page.select(pn.pane.Bokeh), session.topic
+
+
+def test_numbers_get_true_minus_signs_and_names_keep_their_hyphens():
+    assert signed("-1.5e-3 to -.2, Sn-132") == "−1.5e−3 to −.2, Sn-132"
