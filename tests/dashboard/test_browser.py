@@ -62,6 +62,21 @@ def test_one_click_fits_beta_decay_with_the_three_plots_on_one_screen(open_tab, 
     expect(tab.page.locator(".verdict")).to_contain_text("test RMSE", timeout=60_000)
     tab.until(lambda: tab.plot("density")["sum"] == final, 30)
 
+    tab.go("Understand")
+    tab.topic("Corner plot")
+    curve = tab.layers("corner")[-1]
+    assert np.average(curve["x"], weights=curve["y"]) == pytest.approx(mean, abs=0.05)
+    tab.topic("Hyperparameters")
+    curve = tab.layers("hyperparameters")[-1]
+    assert np.trapezoid(curve["y"], curve["x"]) == pytest.approx(1, abs=0.05)
+    tab.topic("Progress against wall time")
+    rmse = tab.layers("progress")[-1]["y"][-1]
+    tab.go("Result")
+    shown = re.search(
+        r"test RMSE ([\d.]+)", tab.page.locator(".verdict li", has_text="test RMSE").inner_text()
+    )
+    assert rmse == pytest.approx(float(shown[1]), abs=0.03)
+
     tab.go("Emulator")
     tab.shows("inside the 90% intervals", timeout=120_000)
     assert tab.until(lambda: tab.plot("predicted"))["points"] > 500

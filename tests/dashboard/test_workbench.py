@@ -46,6 +46,11 @@ def test_runs_are_named_compared_exported_deleted_and_restored(open_tab, server)
     colours = run_colours(list(runs.values()))
     assert set(colours) <= {layer["colour"] for layer in tab.layers("densities")}
     assert tab.download("PDF").startswith(b"%PDF")
+    tab.topic("Coverage")
+    curves = [layer for layer in tab.layers("coverage") if layer["colour"] in colours]
+    assert [(curve["y"][0], curve["y"][-1]) for curve in curves] == [(0, 100)] * 3
+    tab.topic("Residuals")
+    assert sorted(tab.layers("residuals")[-1]["x"]) == pytest.approx(sorted(TABLE["y"]))
     tab.topic("Leave-one-out ranking")
     best = [layer for layer in tab.layers("ranking") if layer["x"] == [0] and layer["y"] == [0]]
     assert best[0]["colour"] in colours
@@ -88,6 +93,9 @@ def test_a_run_is_understood_by_sliders_selection_and_new_inputs(open_tab, tmp_p
     tab.until(lambda: max(tab.layers("what_if")[-1]["y"]) < 0, 30)
     assert tab.layers("what_if")[-1]["y"] == pytest.approx(-TABLE["N"], rel=0.03)
 
+    assert tab.download("PNG").startswith(b"\x89PNG")
+    tab.topic("Prior narrowing")
+    assert 0 < max(x for layer in tab.layers("narrowing") for x in layer["x"]) < 0.1
     tab.topic("Sobol indices")
     assert max(max(layer["x"], default=0) for layer in tab.layers("sobol")) > 0.7
     tab.topic("Predictions along an input")
@@ -177,3 +185,13 @@ def test_a_design_and_a_prior_check_need_no_fit_and_a_declared_sweep_is_one_butt
     ticked.first.get_by_role("button", name="Open").click()
     expect(tab.page.locator(".parameters td").nth(1)).to_have_text("5")
     tab.until(lambda: [5, 5] in [layer["x"] for layer in tab.layers("density")], 30)
+
+    tab.go("Runs")
+    tab.button("Fit all variants").click()
+    expect(ticked).to_have_count(4)
+    names = [box.input_value() for box in ticked.get_by_label("name").all()]
+    assert names == ["χ²", "VI", "M−δ", "M"]  # a formula has no scheme to vary
+    for row in ticked.all():
+        row.locator("[data-action=stop]").evaluate_all("all => all.forEach(stop => stop.click())")
+    expect(ticked.get_by_role("button", name="Delete")).to_have_count(4, timeout=120_000)
+    expect(ticked.first).to_contain_text("Stopped")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from filelock import FileLock
 
 from kohlab.errors import FitError, InputError
 from kohlab.problem.schema import Problem
@@ -176,5 +177,15 @@ def test_a_blank_scheduler_address_is_refused_and_leaves_no_run(tmp_path):
         with pytest.raises(InputError, match="scheduler"):
             workers.start(PROBLEM, "tab")
         assert list(tmp_path.iterdir()) == []
+    finally:
+        workers.close()
+
+
+def test_a_run_that_a_living_sweep_has_queued_is_not_interrupted(tmp_path):
+    workers, run = Workers(tmp_path, scheduler=" "), create_run(PROBLEM, tmp_path / "study" / "M")
+    try:
+        with FileLock(tmp_path / "study" / "sweep.lock"):
+            assert workers.progress(run).state == "queued"
+        assert workers.progress(run).state == "interrupted"
     finally:
         workers.close()

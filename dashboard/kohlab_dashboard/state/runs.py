@@ -1,5 +1,6 @@
 """A tab's view of the saved runs: the list, the selection, the queue, and what can be undone."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ class RunList(param.Parameterized):
     def look(self) -> None:
         """Read the folder, and go on doing so while the list is on show and a fit is under way."""
         self._turn += 1
-        turn = self._turn
+        turn, started = self._turn, time.monotonic()
 
         def again() -> None:
             if turn == self._turn and self.on_show:
@@ -49,7 +50,9 @@ class RunList(param.Parameterized):
             if entries != self.entries:
                 self.entries = entries
             if self._background.served and any(entry.progress.active for entry in entries):
-                self._background.later(_SECONDS_BETWEEN_LOOKS, again)
+                # A long list is read less often, so that it takes little from the fits.
+                wait = max(_SECONDS_BETWEEN_LOOKS, 10 * (time.monotonic() - started))
+                self._background.later(wait, again)
 
         self._background.run(self._library.entries, show, self._refuse)
 

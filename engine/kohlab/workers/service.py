@@ -28,6 +28,7 @@ __all__ = ["Workers", "default_home"]
 
 # A server holds this for as long as it means to fit the run, so that any other can tell.
 _QUEUE_LOCK = "queue.lock"
+_SWEEP_LOCK = "sweep.lock"  # `kohlab sweep` holds this, beside its runs, to the same end
 _ON_RUN = "kohlab.workers.jobs:on_run"
 
 
@@ -109,11 +110,15 @@ class Workers:
 
     def progress(self, run: Run) -> Progress:
         """As `run.progress()`, knowing also whether any server has the run in its queue."""
+        if (progress := run.progress()).state == "finished":
+            return progress
         held = run.folder in self._jobs or _is_locked(run.folder / _QUEUE_LOCK)
         progress = run.progress()
         if held and progress.state not in ("running", "finished"):
             return replace(progress, state="queued", stage="Waiting for a worker", message=None)
         if not held and progress.state == "queued":
+            if _is_locked(run.folder.parent / _SWEEP_LOCK):
+                return progress
             message = "The server stopped before this fit could start."
             return replace(progress, state="interrupted", message=message)
         return progress
@@ -149,6 +154,8 @@ class Workers:
 
 
 def _is_locked(path: Path) -> bool:
+    if not path.exists():
+        return False
     try:
         with FileLock(path, blocking=False):
             return False
