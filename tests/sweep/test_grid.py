@@ -35,7 +35,7 @@ def test_sons_grid(tmp_path):
     ]
     parameters = grid["M−δ, uniform, gA fixed"].parameters
     assert parameters["g0"] == kohlab.Parameter(prior="uniform", low=0, high=4, symbol="g₀′")
-    assert parameters["gA"] == kohlab.Parameter(fixed=1, symbol="gA")
+    assert parameters["gA"] == kohlab.Parameter(fixed=1, symbol="g_A")
     assert grid["I, normal, gA free"].parameters == problem.parameters
     assert kohlab.load_problem(kohlab.save_problem(problem, tmp_path)).sweep == problem.sweep
 

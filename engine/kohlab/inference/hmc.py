@@ -21,6 +21,7 @@ __all__ = ["Hmc"]
 _CALL = 6e-4  # one leapfrog step of all chains, besides its arithmetic
 _JUMP = 5e-5  # one jump of all chains, likewise
 _REPORT = 0.15  # the work between two reports
+_LONGEST_PIECE = 0.8  # of jumps, even in a costly model
 _LEAST_WORK = 0.5  # so that a cheap model gets many draws
 
 _GLIDE_WORTH = 0.3  # independent draws for each NUTS transition
@@ -52,6 +53,7 @@ class Hmc(State):
     draws: Array = field(default_factory=empty)  # [chains, draws, dimension]
     diverging: Array = field(default_factory=empty)  # empty while the draws are of warm-up
     glides: int = 0
+    jumps_left: int = 0  # in the present sweep
     clean_glides: int = _CLEAN_GLIDES
     work: float = 0.0  # nominal seconds behind the draws held
     checked_work: float = 0.0
@@ -170,29 +172,33 @@ class Hmc(State):
         self.study(states, np.full(len(states), _GLIDE_WORTH))
 
     def _sample(self, target: Target, rng: np.random.Generator) -> None:
+        """Sweeps of one NUTS transition and many jumps. A long one takes several steps."""
         # Time goes mostly to whichever move gives independent draws more cheaply.
         glide_cost, jump_cost = self._costs(target)
         ratio = np.clip(self._advantage(target) ** 2, 0.15, 1 if self.jump_worth < _POOR else 4)
         jumps = max(1, int(ratio * glide_cost / jump_cost))
         thin = int(np.clip(0.4 / max(self.jump_worth, 1e-9), 1, jumps))
-        sweep_cost = glide_cost + jumps * jump_cost
-        sweeps = int(np.ceil(_REPORT / sweep_cost))
+        piece = thin * int(np.ceil(_LONGEST_PIECE / (thin * jump_cost)))
         if not self.diverging.size:
             self.draws, self.glides, self.work = empty(), 0, 0.0
-            self.checked_work = 0.0
+            self.checked_work, self.jumps_left = 0.0, 0
 
-        draws, diverging = [], []
-        for _ in range(sweeps):
-            moved = self._glide(target, rng)
-            self.clean_glides = 0 if moved.diverged.any() else self.clean_glides + 1
-            self.step_size *= 0.8 if moved.diverged.any() else 1.0
-            visited, _ = self._jump(target, jumps, rng)
-            draws.append(visited[::-thin][::-1])
+        draws, diverging, until = [], [], self.work + _REPORT
+        while self.work < until:
+            diverged = np.zeros(self.chains, bool)
+            if not self.jumps_left:
+                diverged = self._glide(target, rng).diverged
+                self.clean_glides = 0 if diverged.any() else self.clean_glides + 1
+                self.step_size *= 0.8 if diverged.any() else 1.0
+                self.glides, self.jumps_left = self.glides + 1, jumps
+                self.work += glide_cost
+            count = min(piece, self.jumps_left)
+            draws.append(self._jump(target, count, rng)[0][::-thin][::-1])
             diverging.append(np.zeros(draws[-1].shape[:2], bool))
-            diverging[-1][0] = moved.diverged
+            diverging[-1][0] = diverged
+            self.jumps_left, self.work = self.jumps_left - count, self.work + count * jump_cost
         self.draws = extended(self.draws, np.concatenate(draws).swapaxes(0, 1), axis=1)
         self.diverging = extended(self.diverging, np.concatenate(diverging).T, axis=1)
-        self.glides, self.work = self.glides + sweeps, self.work + sweeps * sweep_cost
 
     def _check(self, goal: Goal, rng: np.random.Generator) -> None:
         self.checked_work = self.work
