@@ -1,6 +1,8 @@
 """The list of runs, the queue and every topic's card, without a browser."""
 
 import shutil
+import subprocess
+import sys
 from concurrent.futures import Future
 from pkgutil import resolve_name
 from types import SimpleNamespace
@@ -122,3 +124,14 @@ def test_every_topic_on_offer_is_drawn(workers, query):
 
 def test_numbers_get_true_minus_signs_and_names_keep_their_hyphens():
     assert signed("-1.5e-3 to -.2, Sn-132") == "−1.5e−3 to −.2, Sn-132"
+
+
+def test_every_component_of_our_own_is_known_before_the_first_tab_opens():
+    code = """
+import pkgutil, panel.custom, kohlab_dashboard.views.shell
+early = panel.custom.JSComponent.__subclasses__()
+for module in pkgutil.walk_packages(kohlab_dashboard.__path__, "kohlab_dashboard."):
+    __import__(module.name)
+assert early and early == panel.custom.JSComponent.__subclasses__()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -95,7 +95,8 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
 
 def verdict(snapshot: Snapshot | None) -> Markup:
     if snapshot is None or not snapshot.has_result:
-        return empty("", "The verdict on whether to trust the fit appears when it ends.")
+        caveat = snapshot and snapshot.dataset.problem.caveat
+        return empty("", f"The verdict appears when the fit ends. {caveat or ''}")
     summary = snapshot.summary
     found = summary["verdict"]
     checks = [

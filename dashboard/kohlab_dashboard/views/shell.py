@@ -10,6 +10,7 @@ from markupsafe import Markup
 from panel.io.location import Location
 
 from kohlab.problem.schema import FitSettings
+from kohlab_dashboard.parts import sheet  # noqa: F401  # a tab learns its components as it opens
 from kohlab_dashboard.parts.download import Saver
 from kohlab_dashboard.parts.form import Form, on_change, place_complaints
 from kohlab_dashboard.parts.layout import button, chip, column, html, row, write
