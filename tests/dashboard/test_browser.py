@@ -122,6 +122,14 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     tab.reaches("running")
     changes_in_place(tab, "trace")
 
+    tab.button("Queue").click()
+    queued = tab.page.locator(".runs tr", has_text="Queued")
+    queued.get_by_role("button", name="Stop").click()
+    expect(queued).to_have_count(0)
+    tab.page.locator(".runs tr").nth(1).get_by_role("button", name="Delete").click()
+    tab.button("Undo deleting M").wait_for()
+    tab.go("Result")
+
     tab.button("Stop").click()
     tab.reaches("stopped")
     expect(tab.page.locator(".parameters")).to_contain_text("Not converged")

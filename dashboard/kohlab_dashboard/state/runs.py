@@ -1,6 +1,5 @@
 """A tab's view of the saved runs: the list, the selection, the queue, and what can be undone."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from kohlab_dashboard.state.library import Entry, Library
 __all__ = ["RunList"]
 
 _SECONDS_BETWEEN_LOOKS = 1.0
+_RUNS_A_SECOND = 100
 
 
 class RunList(param.Parameterized):
@@ -38,7 +38,7 @@ class RunList(param.Parameterized):
     def look(self) -> None:
         """Read the folder, and go on doing so while the list is on show and a fit is under way."""
         self._turn += 1
-        turn, started = self._turn, time.monotonic()
+        turn = self._turn
 
         def again() -> None:
             if turn == self._turn and self.on_show:
@@ -51,7 +51,7 @@ class RunList(param.Parameterized):
                 self.entries = entries
             if self._background.served and any(entry.progress.active for entry in entries):
                 # A long list is read less often, so that it takes little from the fits.
-                wait = max(_SECONDS_BETWEEN_LOOKS, 10 * (time.monotonic() - started))
+                wait = max(_SECONDS_BETWEEN_LOOKS, len(entries) / _RUNS_A_SECOND)
                 self._background.later(wait, again)
 
         self._background.run(self._library.entries, show, self._refuse)

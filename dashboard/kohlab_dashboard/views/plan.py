@@ -120,7 +120,7 @@ class _Design:
         self._draw()
 
     def say(self, text: str) -> None:
-        self._asking, self._save.disabled = None, True
+        self._asking, self._save.visible = None, False
         write(self._table, empty("", text))
 
     def _recount(self, _: int) -> None:
@@ -130,5 +130,5 @@ class _Design:
     def _draw(self) -> None:
         if self._asking:
             design, waiting = self._question.answer, self._question.fault or "Working it out…"
-            self._save.disabled = design is None
+            self._save.visible = design is not None
             write(self._table, empty("", waiting) if design is None else results.frame(design))

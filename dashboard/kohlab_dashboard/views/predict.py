@@ -59,8 +59,8 @@ class PredictCard:
             self._question.about((self._inputs, self._name), lambda: self._ask("predictions"))
             waiting = self._question.fault or "Working it out…"
         found = self._question.answer
-        for control in self._saving:
-            control.disabled = found is None
+        for control in (*self._saving, self._draws):
+            control.visible = found is not None
         if found is None:
             write(self._table, empty("", waiting))
         else:  # the page shows these two above the table

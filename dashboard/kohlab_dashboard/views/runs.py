@@ -89,7 +89,8 @@ class RunsPage:
         if runs.deleted:
             self._undo.label = f"Undo deleting {runs.deleted[-1][0][:24]}"
         count = len(runs.chosen)
-        self._compare.param.update(label=f"Compare {count or ''}".strip(), disabled=not count)
+        # Hidden, since Bokeh drops a whole update that disables a button which it has yet to draw.
+        self._compare.param.update(label=f"Compare {count}", visible=count > 0)
         if runs.entries is not None:
             self._list.write(self._table(runs.entries) if runs.entries else _NONE)
         self._differing.visible = count > 1
