@@ -37,8 +37,9 @@ def open_tab(browser, server):
 
     yield open_tab
     for tab in tabs:
-        if not tab.page.is_closed() and tab.button("Stop").is_visible():
-            tab.button("Stop").click()  # or it would hold the worker through the next tests
+        stop = tab.button("Stop").first
+        if not tab.page.is_closed() and stop.is_visible():
+            stop.click()  # or it would hold the worker through the next tests
             tab.button("Fit").wait_for()
     context.close()
     assert [fault for tab in tabs for fault in tab.faults] == []

@@ -129,6 +129,7 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     tab.page.locator(".runs tr").nth(1).get_by_role("button", name="Delete").click()
     tab.button("Undo deleting M").wait_for()
     tab.go("Result")
+    tab.reaches("running")  # the list has a Stop of its own
 
     tab.button("Stop").click()
     tab.reaches("stopped")
