@@ -23,8 +23,8 @@ class Linking:
 
     def join(self, place: Any, figure: Any) -> None:
         """Let a drag or a click select in a Bokeh figure, which takes over from the last there."""
-        glyphs = (mark for mark in figure.renderers if isinstance(mark, GlyphRenderer))
-        marks: list[Any] = [mark for mark in glyphs if "key" in mark.data_source.data]
+        glyphs: list[Any] = [mark for mark in figure.renderers if isinstance(mark, GlyphRenderer)]
+        marks = [mark for mark in glyphs if "key" in mark.data_source.data]
         self._sources[place] = sources = [mark.data_source for mark in marks]
         box = BoxSelectTool(renderers=marks)
         figure.add_tools(box, TapTool(renderers=marks))
