@@ -144,7 +144,8 @@ class Vi(State):
             return
         enough = count >= 1000 and self.effective_draws >= goal.min_ess
         # Tails that are too light hide from k until they are sampled, so be stricter where cheap.
-        thrifty = self.effective_draws > count * (0.35 if self.refits < 4 else 0.03)
+        wanted = 0.03 if self.refits >= 4 else 0.35 if target.cost < 1e-3 else 0.12
+        thrifty = self.effective_draws > wanted * count
         self.passed = self.done = reliable and enough and (thrifty or self.refits >= 4)
         if self.done or (thrifty and (reliable or count < 1000)):
             return
