@@ -1,5 +1,6 @@
 """A few tiny finished runs, of a plane over the chart of nuclides."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ import pandas as pd
 
 import kohlab
 from kohlab.problem.schema import Problem
+from kohlab.runs import files
+from kohlab.runs.run import Run
 
 CAVEAT = "Made-up <b>masses</b>"
 Z, N = (grid.ravel() for grid in np.meshgrid([20, 22, 24], [20, 23, 26, 29]))
@@ -15,7 +18,7 @@ PLANE = Problem(
     title="Plane",
     caveat=CAVEAT,
     parameters={
-        "a": {"prior": "uniform", "low": 0, "high": 4},
+        "a": {"prior": "uniform", "low": 0, "high": 4, "symbol": "a_V"},
         "b": {"prior": "uniform", "low": -2, "high": 0},
     },
     observables={
@@ -42,3 +45,13 @@ def prepare(home):
     saved = Path(__file__).parents[1] / "runs" / "saved" / "format-1-campaign"
     kohlab.fit(saved / "problem.toml", out=home / "emulated")
     return home
+
+
+def chained(home):
+    """The key of a run given two chains of 50 draws, each with a divergence at draw 7."""
+    run = Run(shutil.copytree(home / "study" / "exact", home / "chained"))
+    chain, draw = np.divmod(np.arange(100), 50)
+    draws = run.table("draws").head(100).assign(chain=chain, draw=draw, diverging=draw == 7)
+    draws.to_parquet(files.table_path(run.folder, "draws"))
+    files.write_json(run.folder / files.SUMMARY, run.summary() | {"method": "hmc"})
+    return "chained"

@@ -113,6 +113,7 @@ class Dashboard:
                 .map(r => r.data_source)
               const ys = sources.flatMap(s => Array.from(s.data.y ?? [])).filter(Number.isFinite)
               return {id: plot.id, range: [plot.x_range.start, plot.x_range.end],
+                      label: plot.below[0]?.axis_label,
                       points: ys.length, sum: ys.reduce((a, b) => a + b, 0)}
             }""",
             name,
@@ -126,6 +127,16 @@ class Dashboard:
             self.button(label).nth(place).click()
         return Path(download.value.path()).read_bytes()
 
+    def save(self, name, kind):
+        """Through the menu in the corner of the first plot with this name."""
+        plot = self.page.locator(f".plot.{name}:visible").first
+        plot.hover()
+        expect(plot.locator(".save")).to_have_css("opacity", "1")
+        with self.page.expect_download(timeout=FIT_TIMEOUT) as download:
+            plot.locator(".save select").select_option(label=kind)
+        expect(plot.locator(".save option:checked")).to_have_text("Save")
+        return Path(download.value.path()).read_bytes()
+
     def layers(self, name):
         """What each layer of the first plot with this name shows, once there is such a plot."""
         script = """name => [...Bokeh.index.all_views()].map(view => view.model)
@@ -133,9 +144,23 @@ class Dashboard:
           .map(({glyph, data_source: {data, selected}}) => ({
             kind: glyph.type, colour: glyph.line_color?.value?.toUpperCase?.(),
             x: Array.from(data.x ?? data.xs?.flat(3).flatMap(x => x.length ? [...x] : x) ?? []),
-            y: Array.from(data.y ?? []),
+            y: Array.from(data.y ?? []), value: Array.from(data.value ?? []),
             selected: [...selected.indices].map(i => data.name[i])}))"""
         return self.until(lambda: self.page.evaluate(script, name), 90)
+
+    def fills(self, name):
+        """The red, green and blue with which each square of a chart is painted, by its name."""
+        return self.page.evaluate(
+            """name => {
+              const {glyph: {fill_color}, data_source: {data}} = [...Bokeh.index.all_views()]
+                .map(view => view.model).find(m => m.toolbar && m.name == name)
+                .renderers.find(r => r.glyph?.fill_color?.transform)
+              const rgba = fill_color.transform.rgba_mapper.v_compute(data[fill_color.field])
+              return Object.fromEntries(
+                [...data.name].map((name, i) => [name, [...rgba.slice(4 * i, 4 * i + 3)]]))
+            }""",
+            name,
+        )
 
     def drag(self, name, *corners):
         """Across the plot with this name, between two points given in its own units."""

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from kohlab.problem.archive import unpack
 from kohlab.problem.file import load_problem
+from kohlab.runs.run import Run
 
 BALL = Path(__file__).parents[1] / "cases" / "ball_drop"
 ATTACK = "<img src=x onerror=window.ran=1>"
@@ -32,6 +33,11 @@ def changes_in_place(tab, name):
     first = tab.until(lambda: (plot := tab.plot(name)) and plot["points"] and plot)
     tab.until(lambda: tab.plot(name)["sum"] != first["sum"])
     assert tab.plot(name)["id"] == first["id"]
+
+
+def run_on(tab, server):
+    expect(tab.page).to_have_url(re.compile("run="))
+    return Run(server.home / re.search(r"run=([\w-]+)", tab.page.url)[1])
 
 
 def first_parameter(tab):
@@ -147,7 +153,7 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     expect(tab.page.locator(".badges:visible")).to_contain_text("Not converged: M")
 
 
-def test_vi_draws_its_elbo(open_tab):
+def test_vi_draws_its_elbo(open_tab, server):
     tab = open_tab()
     upload_ball_drop(tab)
     tab.method("VI")
@@ -156,6 +162,12 @@ def test_vi_draws_its_elbo(open_tab):
     tab.shows("ELBO")
     assert tab.until(lambda: tab.plot("trace"), 30)["points"] > 1
     assert first_parameter(tab) == pytest.approx([7.48, 0.46], abs=0.2)
+    assert tab.save("trace", "PDF").startswith(b"%PDF")
+    tab.go("Understand")
+    tab.topic("Progress against wall time")
+    curve, history = tab.layers("progress")[0], run_on(tab, server).table("history")
+    history = history.dropna(subset="elbo")
+    assert (curve["x"], curve["y"]) == (list(history["seconds"]), list(history["elbo"]))
 
 
 def test_a_typed_formula_gives_a_chi2_surface_and_identifiability_and_names_stay_text(

@@ -1,5 +1,7 @@
 """The list of runs, the queue and every topic's card, without a browser."""
 
+import itertools
+import pickle
 import shutil
 import subprocess
 import sys
@@ -12,9 +14,11 @@ import pytest
 
 from dashboard.prepared import prepare
 from kohlab.errors import InputError
+from kohlab.publish.symbols import lowered
 from kohlab.runs.run import Run
 from kohlab.sweep import all_variants
 from kohlab.workers.service import Workers
+from kohlab_dashboard.parts.layout import typeset
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.results import signed
 from kohlab_dashboard.views.shell import Shell
@@ -26,6 +30,7 @@ class Idle(Workers):
     def __init__(self, home):
         self.home, self._scheduler = home, None
         self.questions = SimpleNamespace(submit=self._answer)
+        self.fits = SimpleNamespace(idle=False)
 
     def resume(self, run, owner):
         pass
@@ -36,7 +41,7 @@ class Idle(Workers):
     def _answer(self, owner, function, *arguments):
         future = Future()
         try:
-            future.set_result(resolve_name(function)(*arguments))
+            future.set_result(resolve_name(function)(*pickle.loads(pickle.dumps(arguments))))
         except InputError as error:
             future.set_exception(error)
         return future
@@ -120,6 +125,39 @@ def test_every_topic_on_offer_is_drawn(workers, query):
     assert len(figures) > 4
     for session.topic in figures:
         assert menu.value == session.topic and page.select(pn.pane.Bokeh), session.topic
+
+
+@pytest.mark.parametrize(
+    ("view", "names"),
+    [
+        ("data", {"measurements"}),
+        ("model", {"prior"}),
+        ("priors", {"prior_check"}),
+        ("emulator", {"predicted", "standardised", "by-point", "coverage"}),
+        ("fit", {"density", "residuals"}),
+    ],
+)
+def test_every_plot_of_the_set_up_and_the_result_is_saved_from_its_menu(workers, view, names):
+    session = Session(workers, {"run": "emulated", "view": view})
+    plots = [box for box in Shell(session).panel.select(pn.Column) if "plot" in box.css_classes]
+    starts = itertools.cycle({"svg": b"<?xml", "pdf": b"%PDF", "png": b"\x89PNG"}.items())
+    saved = set()
+    for plot in (plot for plot in plots if plot.select(pn.pane.Bokeh)):
+        (menu,), (kind, start) = plot.select(pn.widgets.Select), next(starts)
+        menu.value = kind
+        name, content = session.file
+        assert (session.notice, menu.value) == ("", "") and content.startswith(start)
+        saved.add(name.removesuffix(f".{kind}"))
+    assert saved == names
+
+
+def test_only_symbols_get_subscripts_and_the_rest_stays_text():
+    symbols = ["g_A", "T_{1/2}", "m_b", "<b>x_1"]
+    text = "g_A T_{1/2} m_b half_life <b>x_1"
+    assert lowered(text, symbols) == "gᴀ T₁/₂ m_b half_life <b>x₁"
+    assert typeset(text, symbols) == (
+        "g<sub>A</sub> T<sub>1/2</sub> m<sub>b</sub> half_life &lt;b&gt;x<sub>1</sub>"
+    )
 
 
 def test_numbers_get_true_minus_signs_and_names_keep_their_hyphens():

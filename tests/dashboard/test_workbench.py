@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 from playwright.sync_api import expect
 
-from dashboard.prepared import CAVEAT, TABLE
+from dashboard.prepared import CAVEAT, TABLE, chained
 from kohlab.runs.colours import run_colours
 from kohlab.runs.run import Run
 
@@ -31,6 +31,12 @@ def test_runs_are_named_compared_exported_deleted_and_restored(open_tab, server)
     note.fill(ATTACK)
     note.press("Enter")
     tab.until(lambda: runs["exact"].note == ATTACK, 30)
+    name = listed(tab, "study/exact").get_by_label("name")
+    for text in ("no δ", "exact"):
+        name.fill(text)
+        name.press("Enter")
+        tab.until(lambda: Run(runs["exact"].folder).name == text, 30)  # noqa: B023
+        expect(listed(tab, "study/exact").get_by_label(f"Select {text}")).to_be_visible()
     listed(tab, "study/exact").get_by_role("button", name="Delete").click()
     expect(listed(tab, "study/exact")).to_have_count(0)
     assert not runs["exact"].folder.exists()
@@ -122,6 +128,34 @@ def test_a_run_is_understood_by_sliders_selection_and_new_inputs(open_tab, tmp_p
     )
     draws = csv(tab.download("Download joint draws")).filter(like="draw_").to_numpy()
     assert draws.shape == (2, 500) and np.corrcoef(draws)[0, 1] > 0.99
+
+
+def test_a_result_has_subscripts_a_save_menu_and_true_colours(open_tab, server):
+    tab, run = open_tab(query="run=study/exact&view=fit"), Run(server.home / "study" / "exact")
+    expect(tab.page.locator(".parameters sub")).to_have_text("V")
+    assert tab.until(lambda: tab.plot("density"), 30)["label"] == "aᵥ"
+    expect(tab.page.locator(".residuals .save")).to_have_css("opacity", "0")
+    assert b"Made-up" in tab.save("density", "SVG")
+
+    tab.go("Understand")
+    tab.topic("Correlations")
+    draws = run.table("draws")
+    assert tab.layers("correlations")[0]["value"] == pytest.approx([draws["a"].corr(draws["b"])])
+    tab.topic("Chart of nuclides")
+    tab.layers("nuclides")
+    rows, fills = run.table("predictions").set_index("label"), tab.fills("nuclides")
+    miss = rows["mean"] - rows["observed"]
+    clear = miss[miss.abs() > 0.1 * miss.abs().max()]
+    assert {name: fills[name][0] > fills[name][2] for name in clear.index} == dict(clear > 0)
+    assert min(fills, key=lambda name: sum(fills[name])) == miss.abs().idxmax()
+
+
+def test_traces_show_each_chain_and_mark_its_divergences(open_tab, server):
+    tab = open_tab(query=f"run={chained(server.home)}&view=understand&topic=traces")
+    *chains, divergent = tab.layers("traces")
+    draws = Run(server.home / "chained").table("draws")
+    assert [chain["y"] for chain in chains] == [list(own) for _, own in draws.groupby("chain")["a"]]
+    assert (divergent["x"], divergent["y"]) == ([7, 7], list(draws["a"][[7, 57]]))
 
 
 def test_a_run_leaves_as_files_and_opens_on_another_page(open_tab, server, tmp_path):

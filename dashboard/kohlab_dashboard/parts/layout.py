@@ -1,10 +1,12 @@
 """Boxes and text. Users' words reach HTML only through `Markup.format`, which escapes them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import panel as pn
 from markupsafe import Markup
+
+from kohlab.publish.symbols import with_subscripts
 
 __all__ = [
     "bar",
@@ -21,6 +23,7 @@ __all__ = [
     "page",
     "row",
     "table",
+    "typeset",
     "write",
 ]
 
@@ -76,6 +79,11 @@ def html(content: Markup | str = "", *, fill: bool = False, classes: str = "") -
 def write(pane: pn.pane.HTML, content: Markup | str) -> None:
     """Show markup, or any other string as text. An empty pane takes no room."""
     pane.param.update(object=str(Markup.escape(content)), visible=bool(content))
+
+
+def typeset(text: str, symbols: Collection[str]) -> Markup:
+    """The text, escaped, with the subscripts of its `symbols` lowered."""
+    return Markup(with_subscripts(text, symbols, Markup.escape, Markup("<sub>{}</sub>").format))
 
 
 def headline(title: str, aside: str = "") -> Markup:

@@ -1,12 +1,13 @@
 """A figure on the page, redrawn by sending only its data."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import holoviews as hv
 import panel as pn
 from bokeh.models import BoxZoomTool, CustomJS, DataRange1d
 
+from kohlab.publish.symbols import lowered
 from kohlab_dashboard.parts.layout import column, empty, html
 from kohlab_dashboard.parts.linking import Linking
 
@@ -34,8 +35,11 @@ class Plot:
         self.panel = column(height=height, fill=height is None, classes=f"plot {name}")
         self._plot: Any = None
         self._showing: Hashable = None
+        self._over: list[Any] = []  # controls that lie on the plot
 
-    def show(self, figure: hv.Overlay, subject: Hashable = None) -> None:
+    def show(
+        self, figure: hv.Overlay, subject: Hashable = None, symbols: Collection[str] = ()
+    ) -> None:
         """Draw a figure: in place if it has the `subject` and the layers of the one before."""
         showing = (subject, tuple(figure.keys()))
         if subject is not None and showing == self._showing:
@@ -54,6 +58,7 @@ class Plot:
                 y_range=DataRange1d(range_padding=0.08, **from_zero),
             )
         _zoom_by_mouse(self._plot.state)
+        _lower_subscripts(self._plot.state, symbols)
         for legend in self._plot.state.legend:
             legend.stylesheets = [_LEGEND_CSS]
         if self._linking:
@@ -65,7 +70,8 @@ class Plot:
             "height": "100%",
             "filter": "var(--plot-filter, none)",
         }
-        self.panel[:] = [pn.pane.Bokeh(self._plot.state, sizing_mode="stretch_both", margin=0)]
+        pane = pn.pane.Bokeh(self._plot.state, sizing_mode="stretch_both", margin=0)
+        self.panel[:] = [pane, *self._over]
 
     def align_left(self) -> None:
         """The same margin with or without a y axis, so that the panels of a column line up."""
@@ -75,6 +81,18 @@ class Plot:
         if self._showing != (title, text):
             self._plot, self._showing = None, (title, text)
             self.panel[:] = [html(empty(title, text), fill=True)]
+
+
+def _lower_subscripts(figure: Any, symbols: Collection[str]) -> None:
+    for axis in figure.axis:
+        axis.axis_label = lowered(axis.axis_label or "", symbols)
+        axis.major_label_overrides = {
+            place: lowered(label, symbols) if isinstance(label, str) else label
+            for place, label in axis.major_label_overrides.items()
+        }
+    for part in figure.right:
+        if isinstance(getattr(part, "title", None), str):  # a colour bar
+            part.title = lowered(part.title, symbols)
 
 
 def _zoom_by_mouse(figure: Any) -> None:

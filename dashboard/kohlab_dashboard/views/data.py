@@ -1,5 +1,6 @@
 """The Data page: where the problem comes from, which column is what, and a look at the tables."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -18,7 +19,7 @@ from kohlab_dashboard.parts.layout import (
     table,
     write,
 )
-from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.draft import TABLE_KEYS, tables_in
 from kohlab_dashboard.state.session import Session
@@ -40,7 +41,7 @@ class DataPage:
             session, lambda block: observable_fields(session, block), card(width=440)
         )
         self._along = Selector(self.refresh, width=130)
-        self._plot = Plot("measurements")
+        self._plot = SavablePlot(session, "measurements")
         self._table = Selector(self.refresh, width=220)
         self._size, self._rows = html(), html(fill=True, classes="scrolls-both preview")
         self._drawn: Any = None
@@ -72,7 +73,7 @@ class DataPage:
         along = self._along.choose({f"against {column}": column for column in by_spread})
         if self._drawn != (observable, along):
             self._drawn = (observable, along)
-            self._plot.show(measurements(data, observable, along))
+            self._plot.draw(partial(measurements, data, observable, along))
 
     def _show_table(self) -> None:
         draft, key = self._session.draft, ("observables", self._session.observable)

@@ -1,11 +1,13 @@
 """The Emulator page: how well the simulations can be predicted, before any calibration."""
 
+from functools import partial
 from typing import Any
 
 from markupsafe import Markup
 
 from kohlab.figures import emulator as figures
 from kohlab.figures.observations import fitted_scale_label
+from kohlab.publish.symbols import symbols_of
 from kohlab_dashboard.parts.layout import (
     bullets,
     card,
@@ -15,9 +17,10 @@ from kohlab_dashboard.parts.layout import (
     html,
     page,
     row,
+    typeset,
     write,
 )
-from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
@@ -45,7 +48,7 @@ class EmulatorPage:
         self._drawn: Any = None
         self._observable = Selector(self.refresh, width=250)
         self._summary, self._placeholder = html(), html(fill=True)
-        self._plots = {name: Plot(name) for name in _PLOTS}
+        self._plots = {name: SavablePlot(session, name) for name in _PLOTS}
         cards = [
             card(heading(*_PLOTS[name]), plot.panel, classes="tight")
             for name, plot in self._plots.items()
@@ -98,17 +101,17 @@ class EmulatorPage:
         check, score = table[table["observable"] == name], scores[name]
         label = fitted_scale_label(dataset.problem.observables[name])
         observations = dataset.observables[name].observations
-        self._plots["predicted"].show(figures.predicted_against_actual(check, label))
-        self._plots["standardised"].show(figures.standardised_errors(check))
-        self._plots["by-point"].show(figures.errors_by_point(check, observations, label))
-        self._plots["coverage"].show(figures.coverage(check))
+        self._plots["predicted"].draw(partial(figures.predicted_against_actual, check, label))
+        self._plots["standardised"].draw(partial(figures.standardised_errors, check))
+        self._plots["by-point"].draw(partial(figures.errors_by_point, check, observations, label))
+        self._plots["coverage"].draw(partial(figures.coverage, check))
         summary = Markup(
             '<div class="figures"><p><b>{}</b>RMSE of {}</p>'
             "<p><b>{}</b>inside the 90% intervals</p>"
             "<p><b>{}</b>is the emulator in use</p></div>{}"
         ).format(
             shown(score["emulator_rmse"]),
-            label,
+            typeset(label, symbols_of(dataset.problem)),
             shown(score["emulator_coverage_90"], ".0%"),
             wording.EMULATORS.get(score["emulator"], (score["emulator"],))[0],
             bullets(reasons),

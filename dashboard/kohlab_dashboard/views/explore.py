@@ -7,6 +7,7 @@ from typing import Any
 
 from kohlab.figures import classical
 from kohlab.figures.style import axis_label
+from kohlab.publish.symbols import symbols_of
 from kohlab_dashboard.parts.download import image_buttons
 from kohlab_dashboard.parts.layout import (
     bar,
@@ -18,6 +19,7 @@ from kohlab_dashboard.parts.layout import (
     write,
 )
 from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
@@ -63,7 +65,11 @@ class _Identifiability:
         self._session = session
         self._question = Question(session.background, self.refresh)
         self._parameter = Selector(self.refresh)
-        self._plot, self._ranking, self._sentence = Plot("identifiability"), Plot("ranking"), html()
+        self._plot, self._ranking, self._sentence = (
+            Plot("identifiability"),
+            SavablePlot(session, "ranking"),
+            html(),
+        )
         self._exports = _Exports(session, "identifiability")
         title = heading("Identifiability", "do three definitions of θ agree?")
         self.panel = card(
@@ -98,9 +104,10 @@ class _Identifiability:
             posterior=found.posterior.get(name),
         )
         self._exports.offer(draw)
-        self._plot.show(draw(), (snapshot.subject, name))
+        self._plot.show(draw(), (snapshot.subject, name), symbols_of(snapshot.dataset.problem))
         if found.ranking is not None:
-            self._ranking.show(classical.level_ranking(found.ranking), snapshot.subject)
+            ranking = partial(classical.level_ranking, found.ranking)
+            self._ranking.draw(ranking, snapshot.subject, of=snapshot)
 
 
 class _Surface:
@@ -146,7 +153,7 @@ class _Surface:
             labels = _label(snapshot, first), _label(snapshot, second)
             draw = partial(classical.chi2_surface, surface, *labels)
             self._exports.offer(draw)
-            self._plot.show(draw())
+            self._plot.show(draw(), symbols=symbols_of(snapshot.dataset.problem))
         self._drawn = surface
 
     def _fit_by_chi2(self) -> None:

@@ -13,6 +13,7 @@ from kohlab.errors import InputError
 from kohlab.figures import catalogue
 from kohlab.figures.predictions import what_if_of
 from kohlab.figures.view import Drawing
+from kohlab.publish.symbols import lowered
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.download import image_buttons
 from kohlab_dashboard.parts.form import as_text, on_change
@@ -25,6 +26,7 @@ from kohlab_dashboard.parts.layout import (
     hint,
     html,
     row,
+    typeset,
     write,
 )
 from kohlab_dashboard.parts.linking import Linking
@@ -162,7 +164,9 @@ class FigureCard:
             self._show(drawing)
 
     def _show(self, drawing: Drawing) -> None:
-        write(self._notes, "" if self._linking else hint(signed(" ".join(drawing.notes))))
+        symbols = self._figure.view.symbols
+        notes = typeset(signed(" ".join(drawing.notes)), symbols)
+        write(self._notes, "" if self._linking else hint(notes))
         if self._sliders and self._plots:
             self._plots[0].show(drawing.panels[0], repr(self._options))
             return
@@ -175,7 +179,7 @@ class FigureCard:
                 panel = (
                     panel.opts(backend="bokeh", show_legend=False, clone=True) if bare else panel
                 )
-                plot.show(panel, repr(self._options))
+                plot.show(panel, repr(self._options), symbols)
                 if drawing.corner:
                     plot.align_left()
                 self._plots.append(plot)
@@ -200,9 +204,10 @@ class FigureCard:
             return
         model = what_if_of(view)
         for name, (low, high) in model.ranges.items():
+            label = lowered(view.label(name), view.symbols)
             slider = pn.widgets.FloatSlider(
                 # Bokeh would typeset a title that holds a backslash or a dollar.
-                label=view.label(name).replace("\\", "\\\u2060").replace("$", "$\u2060"),
+                label=label.replace("\\", "\\\u2060").replace("$", "$\u2060"),
                 start=low,
                 end=high,
                 step=(high - low) / 200,

@@ -1,5 +1,6 @@
 """The Result page: progress, the three live plots, and at the end the verdict."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -21,7 +22,7 @@ from kohlab_dashboard.parts.layout import (
     row,
     write,
 )
-from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.watch import Snapshot
@@ -46,10 +47,10 @@ class FitPage:
         self._caveat = html()
         self._pager = Selector(self._draw, width=170)
         self._observable = Selector(self._draw, width=140)
-        self._densities = [Plot("density") for _ in range(_PARAMETERS_SHOWN)]
-        self._traces = [Plot("trace") for _ in range(_PARAMETERS_SHOWN)]
+        self._densities = [SavablePlot(session, "density") for _ in range(_PARAMETERS_SHOWN)]
+        self._traces = [SavablePlot(session, "trace") for _ in range(_PARAMETERS_SHOWN)]
         self._paths = row(*(plot.panel for plot in self._traces), fill=True)
-        self._residuals = Plot("residuals")
+        self._residuals = SavablePlot(session, "residuals")
         self._density_title, self._path_title, self._residual_title = html(), html(), html()
         self._table = html(fill=True, classes="scrolls-both parameters")
         self._verdict = html(fill=True, classes="scrolls verdict")
@@ -141,17 +142,19 @@ class FitPage:
             label = axis_label(name, parameter.symbol, parameter.unit)
             posterior = {"posterior": pd.DataFrame({name: []}) if draws is None else draws}
             colours = {"posterior": snapshot.colour}
-            figure = density(posterior, name, parameter, label, colours=colours, legend=False)
+            figure = partial(
+                density, posterior, name, parameter, label, colours=colours, legend=False
+            )
             if method == "ko" and snapshot.has_result:  # one value, which has no density
                 from kohlab.figures import catalogue  # slow, so not at the server's start
 
                 estimate = catalogue.figure("densities", snapshot.run, parameters=[name])
-                above.show(estimate.drawing.panels[0])
+                above.draw(partial(estimate.draw, estimate.view), of=snapshot)
             else:
-                above.show(figure, (run, name))
+                above.draw(figure, (run, name), of=snapshot)
             # The first draws come from an approximation, as one chain, and have no trace.
             if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:
-                below.show(traces(draws, name, label), (run, name))
+                below.draw(partial(traces, draws, name, label), (run, name), of=snapshot)
             elif method == "hmc":
                 below.say("The chains are warming up.")
 
@@ -161,7 +164,7 @@ class FitPage:
             if snapshot.history is None:
                 self._traces[0].say("Waiting for the first step.")
             else:
-                self._traces[0].show(elbo_curve(snapshot.history), run)
+                self._traces[0].draw(partial(elbo_curve, snapshot.history), run, of=snapshot)
         elif method != "hmc":
             title = None
         write(self._path_title, headline(*title) if title else "")
@@ -178,8 +181,8 @@ class FitPage:
         if predictions is None:
             self._residuals.say("Waiting for the first predictions.")
         else:
-            figure = residuals(predictions[predictions["observable"] == name], observable)
-            self._residuals.show(figure, (snapshot.run.folder, name))
+            figure = partial(residuals, predictions[predictions["observable"] == name], observable)
+            self._residuals.draw(figure, (snapshot.run.folder, name), of=snapshot)
 
 
 def _status(progress: Progress, snapshot: Snapshot | None) -> Markup:

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from kohlab.figures import catalogue
 from kohlab.publish import tables
+from kohlab.publish.symbols import symbols_of
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.layout import (
@@ -22,6 +23,7 @@ from kohlab_dashboard.parts.layout import (
     html,
     row,
     table,
+    typeset,
     write,
 )
 from kohlab_dashboard.state.question import Question
@@ -149,7 +151,8 @@ class TablesCard:
             own for own in zip(grid.header, *grid.rows[:MOST_ROWS], strict=True) if any(own[1:])
         ]
         header, *cells = zip(*(filled or [(name,) for name in grid.header]), strict=True)
-        rows = ([signed(cell) for cell in line] for line in cells)
+        symbols = {symbol for run in self._runs for symbol in symbols_of(run.problem)}
+        rows = ([typeset(signed(cell), symbols) for cell in line] for line in cells)
         more = f"The first {MOST_ROWS} rows. Downloads have all." * (len(grid.rows) > MOST_ROWS)
         body = html(table(header, rows) + hint(more), classes="scrolls-both compact")
         title = bar(heading(found.title), *buttons)

@@ -1,11 +1,12 @@
 """The prior predictive check of the set-up, which needs no fit."""
 
+from functools import partial
 from typing import Any
 
 from kohlab.figures.catalogue import FIGURES
 from kohlab.figures.predictions import prior_check_of
 from kohlab_dashboard.parts.layout import bar, button, card, heading, hint, html, page, write
-from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
@@ -18,7 +19,7 @@ class PriorCheckPage:
         self._session, entry = session, FIGURES["prior_check"]
         self._question = Question(session.background, self.refresh)
         self._observable = Selector(self.refresh)
-        self._plot, self._notes = Plot("prior_check", live=False), html()
+        self._plot, self._notes = SavablePlot(session, "prior_check", live=False), html()
         self._drawn: Any = None
         back = button("Back to the priors", lambda: session.param.update(view="model"))
         title = bar(heading(entry.title), self._observable.panel, back)
@@ -41,8 +42,8 @@ class PriorCheckPage:
             return
         name = self._observable.choose({name: name for name in dataset.observables})
         if self._drawn != name:
-            self._drawn, drawing = name, prior_check_of(dataset, table, name)
-            self._plot.show(drawing.panels[0])
+            self._drawn = name
+            drawing = self._plot.draw(partial(prior_check_of, dataset, table, name))
             write(self._notes, " ".join(drawing.notes))
 
     def _say(self, text: str) -> None:

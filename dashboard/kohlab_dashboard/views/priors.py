@@ -1,6 +1,7 @@
 """The prior editors of parameters and hyperparameters."""
 
 import math
+from functools import partial
 from typing import Any
 
 import panel as pn
@@ -12,7 +13,7 @@ from kohlab.priors import quantile
 from kohlab.problem.schema import PRIOR_FIELDS, Parameter, Prior
 from kohlab_dashboard.parts.form import Block, Field, Form, Options, as_number, on_change, split
 from kohlab_dashboard.parts.layout import bar, column, heading, row
-from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.state.draft import Key
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import wording
@@ -28,7 +29,7 @@ class ParameterEditor:
     def __init__(self, session: Session, name: str) -> None:
         self._session, self._name = session, name
         self._form = Form(session, ("parameters", name), Parameter)
-        self._plot = Plot("prior", height=165)
+        self._plot = SavablePlot(session, "prior", height=165)
         self._drawn: Any = None
         self._fields = Block(session, self._build, column(width=330, classes="field"))
         self.panel = row(self._fields.panel, self._plot.panel, classes="stack divided")
@@ -41,8 +42,8 @@ class ParameterEditor:
             self._plot.say(f"Held at {parameter.fixed:g}.")
         elif parameter != self._drawn:
             label = axis_label(self._name, parameter.symbol, parameter.unit)
-            figure = density({}, self._name, parameter, label, legend=False)
-            self._plot.show(figure, label)
+            figure = partial(density, {}, self._name, parameter, label, legend=False)
+            self._plot.draw(figure, label, symbols=[parameter.symbol] if parameter.symbol else [])
         self._drawn = parameter
 
     def _parameter(self) -> Parameter | None:

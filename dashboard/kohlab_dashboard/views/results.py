@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from kohlab.analysis.wording import with_error
 from kohlab.figures.style import axis_label
-from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table
+from kohlab.publish.symbols import symbols_of
+from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table, typeset
 from kohlab_dashboard.state.watch import Snapshot
 from kohlab_dashboard.views import wording
 
@@ -77,11 +78,14 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
     if snapshot is None or not snapshot.has_result:
         return empty("", "The table of parameters appears when the fit ends.")
     summary, parameters = snapshot.summary, snapshot.dataset.parameters
+    symbols = symbols_of(snapshot.dataset.problem)
 
-    def label(name: str) -> str:
-        return axis_label(name, parameters[name].symbol, parameters[name].unit)
+    def label(name: str) -> Markup:
+        return typeset(axis_label(name, parameters[name].symbol, parameters[name].unit), symbols)
 
-    rows = [[label(name), *_cells(found)] for name, found in summary["parameters"].items()]
+    rows: list[list[Any]] = [
+        [label(name), *_cells(found)] for name, found in summary["parameters"].items()
+    ]
     for name, value in (summary.get("fixed") or {}).items():
         rows.append([label(name), shown(value, ".10g"), "fixed", "", ""])
     for name, found in (summary.get("hyperparameters") or {}).items():

@@ -13,6 +13,7 @@ from kohlab.analysis.study import Trusted, free_parameter, result_of
 from kohlab.errors import InputError
 from kohlab.figures.style import axis_label
 from kohlab.problem.schema import Observable, Parameter
+from kohlab.publish.symbols import symbols_of
 from kohlab.runs.colours import run_colours
 from kohlab.runs.describe import warnings_for
 from kohlab.runs.run import Run
@@ -102,13 +103,7 @@ class View:
 
     @property
     def symbols(self) -> set[str]:
-        return {
-            section.symbol
-            for run in self.runs
-            for sections in (run.problem.parameters, run.problem.observables)
-            for section in sections.values()
-            if section.symbol
-        }
+        return {symbol for run in self.runs for symbol in symbols_of(run.problem)}
 
     def chosen(self) -> list[str]:
         """The parameters that were asked for, or else all."""

@@ -4,7 +4,8 @@ import io
 import re
 import textwrap
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import holoviews as hv
@@ -28,7 +29,7 @@ from kohlab.figures.view import Drawing
 from kohlab.publish.symbols import with_subscripts
 from kohlab.runs.text import printable
 
-__all__ = ["KINDS", "image", "usual_width"]
+__all__ = ["KINDS", "image", "plain_image", "usual_width"]
 
 KINDS = ("png", "svg", "pdf")
 
@@ -51,21 +52,43 @@ def image(
     figure: Figure, kind: str, *, width: float | None = None, dpi: int = 300, notes: bool = True
 ) -> bytes:
     """The figure with its warnings and, unless a caption will give them, its `notes`."""
+    draw, symbols = partial(figure.draw, figure.view), figure.view.symbols
+    return plain_image(draw, kind, symbols, figure.warnings, width=width, dpi=dpi, notes=notes)
+
+
+def plain_image(
+    draw: Callable[[], Any],
+    kind: str,
+    symbols: Collection[str],
+    warnings: Sequence[str],
+    *,
+    width: float | None = None,
+    dpi: int = 300,
+    notes: bool = True,
+) -> bytes:
+    """Of the Drawing or the single plot that `draw` gives, which needs no run."""
     if kind not in KINDS:
         raise InputError(f"A figure can be saved as {', '.join(KINDS)}, not as {kind!r}.")
     if width is not None and not 2 <= width <= 20:
         raise InputError(f"A figure's width must be from 2 to 20 inches, not {width:g}.")
     load_matplotlib()
-    drawing = figure.draw(figure.view)  # anew, since styles are set for the loaded backends
+    made = draw()  # anew, since styles are set for the loaded backends
+    drawing = made if isinstance(made, Drawing) else Drawing([made])
     buffer = io.BytesIO()
     with _DRAWING, mpl.rc_context(_STYLE):
-        canvas = _canvas(drawing, figure, width, drawing.notes if notes else ())
+        canvas = _canvas(drawing, symbols, warnings, width, drawing.notes if notes else ())
         canvas.savefig(buffer, format=kind, dpi=dpi, facecolor="white")
     return buffer.getvalue()
 
 
-def _canvas(drawing: Drawing, figure: Figure, width: float | None, notes: Any) -> Canvas:
-    columns, symbols = drawing.columns, figure.view.symbols
+def _canvas(
+    drawing: Drawing,
+    symbols: Collection[str],
+    warnings: Sequence[str],
+    width: float | None,
+    notes: Any,
+) -> Canvas:
+    columns = drawing.columns
     rows = -(-len(drawing.panels) // columns)
     width = width or usual_width(drawing)
     canvas = Canvas(layout="constrained")
@@ -91,7 +114,7 @@ def _canvas(drawing: Drawing, figure: Figure, width: float | None, notes: Any) -
                 axis.set_ticklabels(names)
     footer = [
         (text, colour)
-        for texts, colour in (([" ".join(notes)], "#556070"), (figure.warnings, "#A63603"))
+        for texts, colour in (([" ".join(notes)], "#556070"), (warnings, "#A63603"))
         for whole in texts
         for text in textwrap.wrap(whole, int(width * 18), max_lines=12)
     ]

@@ -1,0 +1,78 @@
+"""A plot with a menu in its corner that saves it, as a worker draws it again for print."""
+
+from collections.abc import Callable, Collection, Hashable
+from typing import Any
+
+import holoviews as hv
+import panel as pn
+
+from kohlab.errors import InputError
+from kohlab.publish.symbols import symbols_of
+from kohlab.runs.describe import warnings_for
+from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.state.watch import Snapshot
+
+__all__ = ["SavablePlot"]
+
+_KINDS = {"Save": "", "PNG": "png", "SVG": "svg", "PDF": "pdf"}
+
+
+class SavablePlot(Plot):
+    def __init__(self, session: Session, name: str, **options: Any) -> None:
+        super().__init__(name, **options)
+        self._session = session
+        self._menu = pn.widgets.Select(
+            options=_KINDS,
+            width=74,
+            margin=0,
+            css_classes=["save"],
+            styles={"position": "absolute", "top": "0", "right": "0", "z-index": "2"},
+        )
+        self._menu.param.watch(self._save, "value")
+        self._over = [self._menu]
+
+    def draw(
+        self,
+        make: Callable[[], Any],
+        subject: Hashable = None,
+        *,
+        of: Snapshot | None = None,
+        symbols: Collection[str] | None = None,
+    ) -> Any:
+        """Show and return the plot or Drawing that `make` gives, `of` a run or else of the set-up.
+
+        A worker calls `make` again, so it must be a `partial` of one of the engine's functions.
+        """
+        if symbols is None:
+            symbols = symbols_of((of or self._session).dataset.problem)
+        self._make, self._of, self._symbols = make, of, symbols
+        made = make()
+        self.show(made if isinstance(made, hv.Overlay) else made.panels[0], subject, symbols)
+        return made
+
+    def _warnings(self) -> list[str]:
+        if self._of is None:
+            lines = [self._session.draft.get(("caveat",))]
+        elif self._of.has_result:
+            lines = list(warnings_for(self._of.summary))
+        else:
+            lines = ["Not final: drawn before the fit ended.", self._of.dataset.problem.caveat]
+        return [str(line) for line in lines if line]
+
+    def _save(self, event: Any) -> None:
+        session, kind = self._session, event.new
+        if not kind:
+            return
+
+        def done(content: bytes) -> None:
+            self._menu.value, session.file = "", (f"{self.name}.{kind}", content)
+
+        def failed(error: InputError) -> None:
+            self._menu.value = ""
+            session.refuse(error)
+
+        function = "kohlab.publish.images:plain_image"
+        arguments = self._make, kind, self._symbols, self._warnings()
+        promised = session.workers.questions.submit(session.draft.id, function, *arguments)
+        session.background.wait(promised, done, failed)
