@@ -11,6 +11,7 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.moves import DEEP, SHALLOW, Glide, glide, guided_glide, jump
+from kohlab.inference.priming import primed
 from kohlab.inference.proposals import UNSCREENED, Proposals, log_proposal, propose
 from kohlab.inference.state import Goal, Report, State, empty, extended
 from kohlab.inference.target import Target
@@ -46,6 +47,7 @@ class Hmc(State):
     proposal_cost: float = 0.0
     jump_worth: float = 0.0  # independent draws for each proposal
 
+    primed: bool = False
     warming: bool = True
     rounds: int = 0
     warm_work: float = 0.0
@@ -62,7 +64,7 @@ class Hmc(State):
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         if not self.points.size:
-            self._start(target, rng)
+            self._start(target, goal, rng)
         elif self.warming:
             self._warm_up(target, goal, rng)
         else:
@@ -84,9 +86,10 @@ class Hmc(State):
         figures = {"divergences": diverging.sum(), "nuts_transitions": self.glides * self.chains}
         return Report(draws, self.done, diverging, figures=figures)
 
-    def _start(self, target: Target, rng: np.random.Generator) -> None:
+    def _start(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         """Chains start in different modes, so that R-hat shows it if they cannot leave them."""
-        mixture = self.mixture
+        mixture = primed(self.mixture, target, goal)
+        self.primed, self.mixture = mixture is not self.mixture, mixture
         modes = np.arange(self.chains) % np.sum(mixture.weights > 0.01 * mixture.weights.max())
         noise = rng.standard_normal((4, self.chains, target.dimension))
         tries = mixture.means[modes] + np.matvec(mixture.scales[modes], noise)
@@ -128,6 +131,8 @@ class Hmc(State):
         per_draw = min(glide_cost / _GLIDE_WORTH, jump_cost / max(self.jump_worth, 1e-9))
         ahead = (400 if self.jump_worth > _POOR else 700) * per_draw / self.chains
         self.warming = self.rounds < 2 or (self.warm_work < ahead and self.rounds < _MOST_ROUNDS)
+        if self.primed and self.rounds == 2 and self.jump_worth > _POOR / 2:
+            self.warming = False  # a few exact points can add little to what the guide taught
         self.patience = max(self.patience, 3.0, 2 * ahead)
         shown = np.concatenate([visited[:: max(1, count // 50)], path]).swapaxes(0, 1)
         self.draws, self.diverging = extended(self.draws, shown, axis=1)[:, -250:], empty()
@@ -163,7 +168,7 @@ class Hmc(State):
             missed = np.flatnonzero(log_weights > np.log(100))
             if len(missed) and self.rounds:
                 worth = min(worth, 1 / np.exp(np.minimum(log_weights, 7)).mean())
-            if self.depth == SHALLOW and self.lesson_counts.sum() > 30:
+            if self.depth == SHALLOW and self.can_reach:
                 last_of_chain = dict(zip(missed % self.chains, missed, strict=True))
                 for row in last_of_chain.values():
                     self.mixture = self.mixture.reaching(states[row], 0.03)
@@ -175,7 +180,7 @@ class Hmc(State):
         """Sweeps of one NUTS transition and many jumps. A long one takes several steps."""
         # Time goes mostly to whichever move gives independent draws more cheaply.
         glide_cost, jump_cost = self._costs(target)
-        ratio = np.clip(self._advantage(target) ** 2, 0.15, 1 if self.jump_worth < _POOR else 4)
+        ratio = np.clip(self._advantage(target) ** 2, 0.15, np.clip(40 * self.jump_worth, 1, 4))
         jumps = max(1, int(ratio * glide_cost / jump_cost))
         thin = int(np.clip(0.4 / max(self.jump_worth, 1e-9), 1, jumps))
         piece = thin * int(np.ceil(_LONGEST_PIECE / (thin * jump_cost)))

@@ -146,10 +146,12 @@ class Mixture:
     def _maximise(self, points: Array, counts: Array, anchor: "Mixture") -> "Mixture":
         """One EM step, with the anchor's components counted as a few points each."""
         shares = softmax(self.log_components(points)[0]).T * counts
-        totals, prior = shares.sum(1), 2.0 * self.dimension + 2
+        # Noise in a mean costs in proportion to the dimension, and in a covariance to its square.
+        totals, mean_prior = shares.sum(1), max(2.0, 2.0 * self.dimension - 16)
+        prior = max(2.0 * self.dimension + 2, min(self.dimension**2 / 4, 200.0))
         # In the anchor's whitened coordinates even a very thin component is well conditioned.
         offsets = (points - anchor.means[:, None]) @ anchor.inverse_scales.mT
-        shift = np.einsum("kn,knd->kd", shares, offsets) / (totals + 2)[:, None]
+        shift = np.einsum("kn,knd->kd", shares, offsets) / (totals + mean_prior)[:, None]
         offsets -= shift[:, None]
         scatter = (offsets * shares[..., None]).mT @ offsets + prior * np.eye(self.dimension)
         roots = np.linalg.cholesky(scatter / (totals + prior)[:, None, None])

@@ -44,7 +44,9 @@ class Proposals:
 
     def best_threshold(self, target: Target) -> float:
         """The threshold with the most effective draws for the time, judging by these."""
-        if target.guide is None or self.guide_error > _MOST_GUIDE_ERROR:
+        # A guide that sees only some coordinates is not to blame for the weights of the others.
+        partial = target.guide is not None and len(target.guide.columns) < target.dimension
+        if target.guide is None or self.guide_error > _MOST_GUIDE_ERROR * (1 + 0.7 * partial):
             return UNSCREENED
         undo = np.exp(-_log_survival(self.merits, self.threshold))
         weights, usable = lesson_counts(self.log_weights) / undo, np.isfinite(self.merits)

@@ -72,6 +72,11 @@ class State(ABC):
             raise
         self.steps += 1
 
+    @property
+    def can_reach(self) -> bool:
+        """Whether a new component could be learnt. In many dimensions one point says too little."""
+        return bool(self.lesson_counts.sum() > max(30, self.mixture.dimension**2 / 3))
+
     def study(self, points: Array, counts: Array) -> None:
         self.lessons = extended(self.lessons, points)
         self.lesson_counts = extended(self.lesson_counts, counts)
@@ -79,7 +84,7 @@ class State(ABC):
     def study_proposals(self, points: Array, log_weights: Array) -> None:
         """Lessons are clipped, so a point of outstanding weight gets a component of its own."""
         self.study(points, lesson_counts(log_weights))
-        if np.isfinite(log_weights).any() and self.lesson_counts.sum() > 30:
+        if np.isfinite(log_weights).any() and self.can_reach:
             weights = softmax(log_weights)
             for row in np.argsort(-weights)[:2]:
                 if weights[row] > max(0.03, 40 / len(weights)):

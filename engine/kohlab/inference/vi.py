@@ -13,6 +13,7 @@ from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.mixture import Mixture, resample, softmax
+from kohlab.inference.priming import primed
 from kohlab.inference.proposals import UNSCREENED, propose
 from kohlab.inference.state import Goal, Report, State, empty, extended
 from kohlab.inference.target import Target
@@ -48,6 +49,8 @@ class Vi(State):
             self._choose_family()
         if self.climbing:
             self._climb(target, rng)
+            if not self.climbing and self.family == "auto":
+                self.mixture = primed(self.mixture, target, goal)
         else:
             self._check(target, goal, rng)
 
