@@ -136,7 +136,8 @@ def test_levels_are_each_profiled(fit):
     found = {row["level"]["n"]: row["objective"] for row in run.summary()["diagnostics"]["levels"]}
     expected = {n: np.polyfit(x**n, y, 1, full=True)[1][0] / 0.01 for n in (0.5, 1, 2)}
     assert found == pytest.approx(expected)
-    assert moments(run)[:, 2].tolist() == [1, 0]
+    chosen = run.summary()["parameters"]["n"]
+    assert (chosen["mean"], chosen["sd"]) == (1, None)
 
 
 @pytest.mark.parametrize("method", ["chi2", "l2", "ko"])

@@ -143,7 +143,7 @@ def test_mangled_problems_are_accepted_or_complained_of():
     for _ in range(1500):
         section = mapping = tomllib.loads(text)
         while isinstance(section[key := generator.choice(list(section))], dict):
-            if generator.random() < 0.2:
+            if generator.random() < 0.2 or not section[key]:
                 break
             section = section[key]
         key = generator.choice([key, key, "levels", "where", "fit", "design", "hyperpriors"])

@@ -137,10 +137,11 @@ def test_the_command_killed_then_stopped_then_resumed(tmp_path):
     strays = [line for line in messages.splitlines() if line and "% " not in line[:5]]
     assert [line.split()[0] for line in strays] == ["Stopping,", "To"]
     assert run.progress().state == "stopped"
-    assert run.posterior()["sample_stats/diverging"].dtype == bool
+    assert run.posterior()["posterior"].to_dataset().to_dataarray().notnull().all()
 
     (tmp_path / "slow").unlink()
     assert_same_draws(kohlab.resume(folder, problem=path), whole)
+    assert run.posterior()["sample_stats/diverging"].dtype == bool
 
 
 def test_out_of_time_then_resumed(tmp_path):

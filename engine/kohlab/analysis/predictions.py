@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from kohlab.data.types import Array, Measurements
+from kohlab.arrays import Array
+from kohlab.data.types import Measurements
 from kohlab.inference.mixture import softmax
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.linearised import Linearised

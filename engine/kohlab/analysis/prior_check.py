@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import special
 
 from kohlab.analysis.emulators import choose_emulators
-from kohlab.data.types import Array, Dataset
+from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.errors import FitError
 from kohlab.model import linalg
 from kohlab.model.assembly import assemble

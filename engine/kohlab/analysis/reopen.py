@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from kohlab.analysis.predictions import Part, at_new_inputs
+from kohlab.arrays import Array
 from kohlab.data.load import load_inputs
-from kohlab.data.types import Array
 from kohlab.errors import InputError
 from kohlab.model.assembly import assemble, for_prediction
 from kohlab.model.emulators.choice import restore_emulator

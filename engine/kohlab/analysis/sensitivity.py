@@ -8,7 +8,7 @@ from scipy.stats import qmc
 
 from kohlab.analysis.reopen import reopen
 from kohlab.analysis.study import Trusted, result_of
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import FitError
 from kohlab.model.means import SimulatorMean
 from kohlab.model.prior_draws import PriorDraws

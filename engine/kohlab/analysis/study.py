@@ -1,15 +1,14 @@
 """What the questions asked of a finished run have in common."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kohlab.analysis.reopen import saved_draws
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import InputError
-from kohlab.problem.schema import Problem
+from kohlab.problem.file import ProblemSource
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.runs.run import Run
 
@@ -24,7 +23,7 @@ __all__ = [
 ]
 
 # The user's own problem, which alone may supply a Python simulator.
-Trusted: TypeAlias = str | Path | Problem | None
+Trusted: TypeAlias = ProblemSource | None
 
 BAYESIAN = ("hmc", "vi", "map")
 

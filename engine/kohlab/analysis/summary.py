@@ -11,7 +11,8 @@ import pandas as pd
 from kohlab.analysis.predictions import scores
 from kohlab.analysis.verdict import verdict
 from kohlab.analysis.wording import variant_name
-from kohlab.data.types import Array, Dataset
+from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import mixing
 
 __all__ = ["Outcome", "summarise"]

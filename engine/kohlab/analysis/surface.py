@@ -5,10 +5,10 @@ import pandas as pd
 
 from kohlab.analysis.reopen import reopen
 from kohlab.analysis.study import Trusted, free_parameter
+from kohlab.arrays import Array
 from kohlab.classical.chi2 import ChiSquare
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
-from kohlab.data.types import Array
 from kohlab.errors import FitError, InputError
 from kohlab.parallel import single_threaded_blas
 from kohlab.runs.run import Run

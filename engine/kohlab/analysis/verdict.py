@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from kohlab.analysis.wording import listed
-from kohlab.data.types import Array, Dataset
+from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_DIVERGENT, MOST_PARETO_K, MOST_R_HAT
 from kohlab.priors import quantile, support
 

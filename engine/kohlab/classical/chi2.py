@@ -10,11 +10,11 @@ import numpy as np
 from scipy import optimize, special
 
 from kohlab.analysis.wording import listed
+from kohlab.arrays import Array
 from kohlab.classical.result import Result, matched_normals
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.classical.weights import Weights, reported, weighted_misses
-from kohlab.data.types import Array
 from kohlab.errors import FitError
 
 __all__ = ["ChiSquare", "scatter_about"]

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
+from kohlab.arrays import Array
 from kohlab.classical.region import Region
 from kohlab.classical.result import Minimum, Result
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.classical.truth import Truths
 from kohlab.classical.weights import Weights, reported, weighted_misses
-from kohlab.data.types import Array
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.kernels import Kernel

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import spatial, special
 from scipy.stats import qmc
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.model.scaling import Scale, named_columns, numeric_columns
 
 __all__ = ["Region"]

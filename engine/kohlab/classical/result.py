@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 
 __all__ = ["Minimum", "Result", "matched_normals"]
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.stats import qmc
 
 from kohlab.analysis.wording import listed
+from kohlab.arrays import Array
 from kohlab.classical.margins import margins
 from kohlab.classical.result import Minimum
-from kohlab.data.types import Array
 from kohlab.errors import InputError
 from kohlab.model.assembly import spread_of
 from kohlab.model.means import SimulatorMean

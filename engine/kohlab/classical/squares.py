@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import optimize
 
 from kohlab.analysis.wording import listed
+from kohlab.arrays import Array
 from kohlab.classical.result import Minimum
 from kohlab.classical.space import Space
-from kohlab.data.types import Array
 from kohlab.errors import FitError
 from kohlab.inference.mixture import triangular
 from kohlab.model.linearised import tangent

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from kohlab.arrays import Array
 from kohlab.classical.space import Space
-from kohlab.data.types import Array, Dataset
+from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.inference.climbing import climb
 from kohlab.inference.modes import laplace_scale

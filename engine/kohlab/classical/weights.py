@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kohlab.arrays import Array
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
-from kohlab.data.types import Array
 from kohlab.model.likelihood import Likelihood
 
 __all__ = ["Weights", "reported", "weighted_misses"]

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import linalg
 from scipy.spatial import distance
 
+from kohlab.arrays import Array
 from kohlab.data.rows import DATASET, Index, Key, Mask, Rows, group_ids
-from kohlab.data.types import Array
 from kohlab.errors import InputError
 from kohlab.problem.schema import Table, Tables
 from kohlab.problem.wording import quoted, suggestion

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from kohlab import limits
+from kohlab.arrays import Array
 from kohlab.data.correlated import read_covariance, smoothed
 from kohlab.data.rows import DATASET, Key, Mask, Rows, group_ids
-from kohlab.data.types import Array, Measurements
+from kohlab.data.types import Measurements
 from kohlab.errors import InputError
 from kohlab.problem.schema import AsymmetricError, Observable
 from kohlab.problem.wording import counted, quoted

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from kohlab import priors
+from kohlab.arrays import Array
 from kohlab.data.rows import Findings
-from kohlab.data.types import Array, ObservableData
+from kohlab.data.types import ObservableData
 from kohlab.errors import InputError
 from kohlab.formula import Constraint, Formula
 from kohlab.problem.schema import Parameter, Problem

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import Complaint, InputError
 from kohlab.problem.schema import Tables
 from kohlab.problem.wording import quoted

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from kohlab import limits
+from kohlab.arrays import Array
 from kohlab.data.correlated import matrices_for
 from kohlab.data.measurements import CANNOT_LOG
 from kohlab.data.rows import Findings, Index, Mask, Rows, group_ids
-from kohlab.data.types import Array, Campaign, Simulations
+from kohlab.data.types import Campaign, Simulations
 from kohlab.errors import InputError
 from kohlab.problem.schema import Observable, Parameter
 from kohlab.problem.wording import counted, listed, quoted

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from kohlab.arrays import Array
 from kohlab.data.rows import group_ids
-from kohlab.data.types import Array
 
 __all__ = ["snap"]
 

@@ -11,7 +11,7 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.problem.schema import Parameter, Problem
 
-__all__ = ["Array", "Campaign", "Dataset", "Measurements", "ObservableData", "Simulations"]
+__all__ = ["Campaign", "Dataset", "Measurements", "ObservableData", "Simulations"]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array, ObservableData
+from kohlab.arrays import Array
+from kohlab.data.types import ObservableData
 from kohlab.figures.style import BLUE, GREY, ORANGE, axis_label, compose, dots, error_bars, rule
 from kohlab.problem.schema import Observable
 

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from kohlab.analysis import draws as analysis
 from kohlab.analysis.study import BAYESIAN
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.figures import posterior
 from kohlab.figures.marks import cells, columns_for, plot

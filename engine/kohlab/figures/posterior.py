@@ -6,7 +6,7 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.figures.style import BLUE, GREY, PALETTE, area, compose, dots, error_bars, line
 from kohlab.priors import density_curve
 from kohlab.problem.schema import Parameter

@@ -1,6 +1,5 @@
 """Catalogue figures that set a model's output beside the measurements."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,14 @@ import pandas as pd
 from kohlab.analysis.curves import along, typical_inputs
 from kohlab.analysis.prior_check import prior_predictive
 from kohlab.analysis.what_if import WhatIf
-from kohlab.data.types import Array, Dataset
+from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.figures.marks import band, cells, plot, points
 from kohlab.figures.scores import miss_label
 from kohlab.figures.style import BLUE, GREY, INK, axis_label, dots, error_bars, line, rule, styled
 from kohlab.figures.view import Drawing, View, keyed, points_of
-from kohlab.problem.file import load_problem
+from kohlab.problem.file import as_problem
 from kohlab.problem.schema import Observable
 
 __all__ = [
@@ -199,7 +199,7 @@ def prior_check_of(
 
 
 def _prior_table(view: View) -> pd.DataFrame:
-    trusted = load_problem(view.problem) if isinstance(view.problem, str | Path) else view.problem
+    trusted = None if view.problem is None else as_problem(view.problem)
     return prior_predictive(view.run.dataset, problem=trusted)
 
 

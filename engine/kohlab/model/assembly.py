@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kohlab.data.types import Array, Dataset
+from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.model.direct import DirectSimulator, load_function
 from kohlab.model.linearised import Linearised

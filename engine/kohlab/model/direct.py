@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array, ObservableData
+from kohlab.arrays import Array
+from kohlab.data.types import ObservableData
 from kohlab.errors import FitError, InputError
 from kohlab.formula import Formula
 from kohlab.model import linalg
@@ -102,7 +103,7 @@ class DirectSimulator:
         def checked(values: Array) -> Any:
             try:
                 result = call(values)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 where = ", ".join(f"{n} = {v}" for n, v in zip(self._names, values, strict=True))
                 raise FitError(
                     f"The simulator raised {type(error).__name__} at {where}: {error}"
@@ -112,6 +113,8 @@ class DirectSimulator:
                     f"The simulator returned shape {np.shape(result)} for {count} inputs. "
                     "It must return one number for each."
                 )
+            if np.asarray(result).dtype.kind not in "fiub":
+                raise FitError(f"The simulator must return real numbers: {result!r:.60}")
             if not traced:
                 in_tensorflow = type(result).__module__.startswith("tensorflow")
                 traced.append(_trace(call, values, count) if in_tensorflow else None)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from kohlab.data.types import Array, Dataset
+from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.model import linalg
 from kohlab.model.discrepancy import Discrepancy
 from kohlab.model.emulators.base import Emulator

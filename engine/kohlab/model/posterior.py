@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from kohlab.data.types import Array, Dataset
+from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.formula import Constraint
 from kohlab.inference.state import Report
 from kohlab.inference.target import Target

@@ -10,7 +10,7 @@ import pandas as pd
 
 from kohlab.analysis.reopen import reopen, saved_draws
 from kohlab.analysis.study import BAYESIAN, Trusted, check_count, result_of, thinned
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator

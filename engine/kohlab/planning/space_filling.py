@@ -8,8 +8,8 @@ from scipy import stats
 from scipy.stats import qmc
 
 from kohlab.analysis.study import check_count
+from kohlab.arrays import Array
 from kohlab.data.load import load_data
-from kohlab.data.types import Array
 from kohlab.errors import InputError
 from kohlab.model.prior_draws import PriorDraws
 from kohlab.problem.schema import Parameter, Problem

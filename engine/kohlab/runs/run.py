@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-    from kohlab.data.types import Array, Dataset
+    from kohlab.arrays import Array
+    from kohlab.data.types import Dataset
     from kohlab.problem.file import ProblemSource
     from kohlab.problem.schema import Problem
 

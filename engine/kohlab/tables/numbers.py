@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 
 __all__ = [
     "MISSING",

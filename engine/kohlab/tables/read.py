@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab import limits
-from kohlab.data.types import Array
+from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.tables import binary
 from kohlab.tables.layout import build_table

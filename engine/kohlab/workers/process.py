@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from kohlab.errors import FitError
 
 __all__ = ["WorkerDiedError", "WorkerProcess"]
@@ -36,7 +38,9 @@ class WorkerProcess:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        # A killed process cannot be reaped until the last of its threads has gone.
+        running = self._process.poll() is None
+        return running and psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE
 
     def call(self, function: str, *arguments: Any) -> Any:
         """Run `module:function` in the process, and return or raise as it does."""

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array, Campaign
+from kohlab.arrays import Array
+from kohlab.data.types import Campaign
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator, Recipe, Validation
 from kohlab.model.emulators.gaps import fill_gaps

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Array, Simulations
+from kohlab.arrays import Array
+from kohlab.data.types import Simulations
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator, Recipe, Validation
 from kohlab.model.process import Factor, Process
