@@ -39,8 +39,10 @@ class WorkerProcess:
     @property
     def alive(self) -> bool:
         # A killed process cannot be reaped until the last of its threads has gone.
-        running = self._process.poll() is None
-        return running and psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE
+        with suppress(psutil.NoSuchProcess):
+            if self._process.poll() is None:
+                return psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE
+        return False
 
     def call(self, function: str, *arguments: Any) -> Any:
         """Run `module:function` in the process, and return or raise as it does."""
