@@ -49,6 +49,7 @@ def fit(tab: Dashboard, home: Path) -> tuple[float, float, kohlab.Run]:
     tab.until(lambda: run.table("draws") is not None and (tab.plot("density") or {}).get("points"))
     first = time.perf_counter() - started
     tab.until(lambda: not run.progress().active, 1800)
+    assert run.progress().state == "finished", run.progress().message
     tab.reaches("finished")
     return first, time.perf_counter() - started, run
 

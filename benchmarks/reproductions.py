@@ -64,16 +64,16 @@ def spot_weld(problem: Path, out: Path) -> Record:
 def draw_contours(results: pd.DataFrame) -> None:
     figure = Figure(figsize=(9, 3.2), layout="constrained")
     panels = dict(zip(LOGISTIC_SIZES, figure.subplots(1, 3, sharex=True, sharey=True), strict=True))
-    grid = np.meshgrid(np.linspace(0.8, 1.2, 120), np.linspace(1.65, 1.95, 120))
+    grid = np.meshgrid(np.linspace(0.8, 1.3, 120), np.linspace(1.58, 1.92, 120))
     for (_, size, method), draws in zip(results["cell"], results["draws"], strict=True):
-        density, axes = stats.gaussian_kde(np.transpose(draws), 0.4), panels[size]
+        density, axes = stats.gaussian_kde(np.transpose(draws), 0.5), panels[size]
         levels = np.quantile(density(np.transpose(draws)), [0.05, 0.32])
         heights = density(np.reshape(grid, (2, -1))).reshape(120, 120)
         axes.contour(*grid, heights, levels, colors=COLOURS[method])
         axes.plot([], [], color=COLOURS[method], label=method.upper())
     for size, axes in panels.items():
         axes.plot(*logistic.TRUE_PARAMETERS.values(), "k+", markersize=12, label="truth")
-        axes.set(title=f"{size} observations, {LOGISTIC_SIZES[size]} simulations", xlabel="θ₁")
+        axes.set(title=f"n = {size}, s = {LOGISTIC_SIZES[size]}", xlabel="θ₁")
     panels[125].set_ylabel("θ₂")
     panels[500].legend(frameon=False)
     figure.savefig(CHART, dpi=110)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from dataclasses import replace
@@ -130,7 +131,8 @@ class Run:
 
         path = files.table_path(self.folder, name)
         try:
-            return pd.read_parquet(path) if path.exists() else None
+            # In one read: given the path, Arrow opens it twice, and a fit may replace it between.
+            return pd.read_parquet(io.BytesIO(path.read_bytes())) if path.exists() else None
         except (OSError, ValueError) as error:
             raise self._damaged(path, error) from error
 
