@@ -56,13 +56,14 @@ def problem_of(kind: str, size: int) -> dict:
 def fit(kind: str, size: int) -> Record:
     import kohlab.inference.hmc  # so that the import is not timed
 
-    problem, started = problem_of(kind, size), time.perf_counter()
+    problem, started, used = problem_of(kind, size), time.perf_counter(), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         summary = kohlab.fit(problem, Path(folder, "run")).summary()
     return {
         "status": summary["status"],
         "emulator": summary["observables"]["y"]["emulator"],
         "seconds": time.perf_counter() - started,
+        "cpu_seconds": time.process_time() - used,
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
         "least_ess": min(p["ess_bulk"] or 0 for p in summary["parameters"].values()),
     }

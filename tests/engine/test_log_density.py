@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from kohlab.model.guide import guide_for
 from problems import UNIT, aligned, posterior_of, scattered, simulator, some_scores, values_at
 from twin import Twin, kernel, normal
 
@@ -186,3 +187,14 @@ def test_duplicates_without_error_can_be_factorised():
     observable |= {"formula": "a * x", "extra_noise": False}
     posterior = posterior_of({"parameters": {"a": UNIT}, "observables": {"y": observable}})
     assert np.isfinite(posterior.target().values(some_scores(posterior, 20))).all()
+
+
+def test_the_low_rank_guide_follows_the_exact_density():
+    problem = scattered(900, simulations=None, formula="3 + sin(3*x*a) + b*x", inputs=["x"])
+    posterior = posterior_of(problem)
+    scores, exact = some_scores(posterior), posterior.target()
+    guide = guide_for(posterior, scores, lambda: None).target
+    assert guide.cost < exact.cost / 8  # what priming asks for
+    (values, gradients), expected = guide.gradients(scores), exact.gradients(scores)
+    np.testing.assert_allclose(values, expected[0], atol=0.1)
+    np.testing.assert_allclose(gradients, expected[1], rtol=0.02, atol=0.1)

@@ -1,7 +1,8 @@
 """A cheap approximation of the posterior, which steers searches and proposals but never decides.
 
 Nearly all of an emulator's cost lies in its variance and its factor. The guide keeps its mean and
-freezes its covariance, which then counts as one more reported error.
+freezes its covariance, which then counts as one more reported error. Over very many
+observations, it also gives δ a low rank.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from kohlab.arrays import Array
 from kohlab.inference.target import Guide
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.low_rank import LowRankLikelihood, low_rank_saving
 from kohlab.model.posterior import Posterior
 
 __all__ = ["guide_for"]
@@ -24,7 +26,7 @@ _LEAST_SAVING = 3.0
 def guide_for(posterior: Posterior, anchors: Array, tick: Callable[[], None]) -> Guide | None:
     """Freeze the covariance at its average over the normal scores `anchors`, if that pays."""
     dataset, exact = posterior.dataset, posterior.target().cost
-    cheap = sum(likelihood.frozen_cost for likelihood in posterior.likelihoods.values())
+    cheap = sum(each.frozen_cost - low_rank_saving(each) for each in posterior.likelihoods.values())
     if exact < max(_WORTHWHILE, _LEAST_SAVING * cheap):
         return None
     observables, draws = dict(dataset.observables), posterior.named(anchors)
@@ -43,4 +45,9 @@ def guide_for(posterior: Posterior, anchors: Array, tick: Callable[[], None]) ->
     frozen = Posterior(
         replace(dataset, problem=problem, observables=observables), posterior.sources
     )
+    for name, likelihood in frozen.likelihoods.items():
+        if low_rank_saving(likelihood):
+            frozen.likelihoods[name] = LowRankLikelihood(
+                frozen.dataset, name, likelihood.source, discrepancy=True, integrated=False
+            )
     return Guide(frozen.target(tick), posterior.columns_of(frozen))

@@ -95,13 +95,13 @@ class Likelihood:
         """Nominal seconds for one value."""
         if not self.uncertain:
             return self.frozen_cost
-        return self._own_cost(True) + self.source.cost(len(self.output), self.inferred)
+        return self.own_cost(True) + self.source.cost(len(self.output), self.inferred)
 
     @property
     def frozen_cost(self) -> float:
         """The same, without the emulator's variance."""
         count, source = len(self.output), self.source
-        own = self._own_cost(self.dense and bool(self.discrepancy or self.dof))
+        own = self.own_cost(self.dense and bool(self.discrepancy or self.dof))
         return own + (
             source.mean_cost(count) if isinstance(source, Emulator) else source.cost(count, False)
         )
@@ -112,7 +112,7 @@ class Likelihood:
             return self.source.least_batch(len(self.output))
         return 1
 
-    def _own_cost(self, dense: bool) -> float:
+    def own_cost(self, dense: bool) -> float:
         count = len(self.output)
         if dense:
             entries = count**2 * (0.8 if self.discrepancy else 0.2)
