@@ -83,6 +83,7 @@ def _run_row(row: Row, seed: int, options: argparse.Namespace, results: Results)
 
 def _in_new_process(job: Job) -> Record:
     environment = {name: value for name, value in os.environ.items() if "_THREADS" not in name}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or late imports would compile on the clock
     print(f"{job.row}, {job.contestant}, seed {job.seed}: ", end="", file=sys.stderr, flush=True)
     clock = Clock()
     with tempfile.TemporaryDirectory() as folder:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
-from scipy.stats import qmc
+from scipy import stats
 
 __all__ = [
     "CORES",
@@ -26,6 +26,7 @@ __all__ = [
     "Record",
     "best_seconds",
     "elbo",
+    "ensemble_ess",
     "hardware",
     "least_ess",
     "markdown",
@@ -87,6 +88,20 @@ def least_ess(draws: np.ndarray) -> float:
     return float(np.nan_to_num(array_stats.ess(np.moveaxis(draws, 2, 0), method="bulk")).min())
 
 
+def ensemble_ess(draws: np.ndarray) -> float:
+    """`least_ess` for chains that swap places at every step, which hides their autocorrelation.
+
+    Their average is untouched by swaps. Its ESS, times the draws that one average is worth, is
+    the bulk ESS that the chains would show if each could be followed.
+    """
+    count = draws[..., 0].size
+    ranks = stats.rankdata(draws.reshape(count, -1), axis=0).reshape(draws.shape)
+    scores = stats.norm.ppf(ranks / (count + 1))
+    averages = scores.mean(0, keepdims=True)
+    worth = scores.var((0, 1)) / averages.var((0, 1))
+    return float(min(least_ess(averages[..., [i]]) * share for i, share in enumerate(worth)))
+
+
 def summarise(draws: np.ndarray) -> Record:
     record: Record = {"ess": least_ess(draws), "draws": draws[..., 0].size}
     if record["ess"]:
@@ -98,7 +113,7 @@ def elbo(
     log_densities: Callable[[np.ndarray], np.ndarray], mean: np.ndarray, scale: np.ndarray
 ) -> float:
     """Of N(mean, scale scaleᵀ). All get the same draws, so differences are sharper than values."""
-    noise = qmc.MultivariateNormalQMC(np.zeros(len(mean)), rng=0).random(_ELBO_DRAWS // 2)
+    noise = stats.qmc.MultivariateNormalQMC(np.zeros(len(mean)), rng=0).random(_ELBO_DRAWS // 2)
     noise = np.vstack([noise, -noise])
     log_q = -0.5 * (noise**2 + np.log(2 * np.pi)).sum(1) - np.linalg.slogdet(scale)[1]
     return float(np.mean(log_densities(mean + noise @ scale.T) - log_q))

@@ -6,23 +6,28 @@ from statistics import median
 
 import numpy as np
 from benchmarks.peers.measures import ELBO_TOLERANCE, Record, hardware, markdown
-from benchmarks.peers.results import LEAST_ESS, Results, Score
+from benchmarks.peers.results import LEAST_ESS, OUTPACED, Results, Score
 from benchmarks.peers.rows import ROWS, Row
 
 __all__ = ["draw", "tables"]
 
 _NAMES = {"kohlab": "kohlab", "numpyro": "NumPyro", "pymc": "PyMC + nutpie", "surmise": "surmise"}
-_MARKS = {"measured": "", "extended": " †", "borrowed": " ‡", "unfinished": " §"}
+_MARKS = {"measured": "", "extended": " †", "borrowed": " ‡", "credited": " §", "unfinished": " §"}
+_MOST_SHIFT, _MOST_RATIO = 0.3, 1.5  # wide enough for the few effective draws of a capped peer
 _NOTES = f"""\
 Figures are medians over seeds, with ranges in brackets. A peer samples until it has kohlab's ESS.
-VI is timed until it first comes within {ELBO_TOLERANCE} of kohlab's final ELBO. Agreement is with
-kohlab, for the worst parameter; surmise fits its own model and need not agree. NumPyro and PyMC
-are handed kohlab's scaled tables and its choice of emulator at no cost. Memory includes imports.
+VI is timed until it first comes within {ELBO_TOLERANCE} of kohlab's final ELBO. A peer agrees if
+every mean is within {_MOST_SHIFT} sd of kohlab's and every sd within a factor {_MOST_RATIO}; the
+worst are shown, and its speed counts either way. NumPyro and PyMC are handed kohlab's scaled tables
+and its choice of emulator at no cost. surmise fits its own model. Its chains swap places at every
+step, which inflates the usual ESS, so its ESS is taken from their average. Memory includes imports.
 
-- † Extrapolated: its sampling or emulator fit was stopped early, and extended at its own rate.
+- † Extrapolated: its sampling or emulator fit was stopped at the cap, and extended at its own rate.
 - ‡ Extrapolated: under {LEAST_ESS} effective draws fit within the cap. Set-up and seconds per
-  gradient are measured on this problem, and the count of gradients on the easier one named.
-- § Stopped short of the goal, and credited as if it had reached it."""
+  gradient are measured on this problem, and the count of gradients on the easier one named. Where
+  not even the warm-up could end, its mode search is free.
+- § Stopped short, and credited with {LEAST_ESS} effective draws or with the ELBO, so it is slower
+  than shown."""
 
 
 def tables(results: Results) -> str:
@@ -32,9 +37,10 @@ def tables(results: Results) -> str:
             peer, ratio, mark = fastest
             complete = all(results.seeds(row.name, name) for name in row.peers)
             met = "no" if ratio < row.aim else "yes" if complete else "a peer is missing"
-            headline.append([row.title, _NAMES[peer], f"{ratio:.1f}×{mark}", f"{row.aim}×", met])
+            figures = [f"{ratio:.1f}×{mark}", f"{row.aim}×", met, _agreement(results, row, peer)[0]]
+            headline.append([row.title, _NAMES[peer], *figures])
         else:
-            headline.append([row.title, f"not run: {row.skipped or 'no results'}", "", "", ""])
+            headline.append([row.title, f"not run: {row.skipped or 'no results'}", *[""] * 4])
         if (row.name, "kohlab", 0) in results.records:
             details += [_detail(results, row, name) for name in ("kohlab", *row.peers)]
     caps = {r["cap"] for r in results.records.values() if r["contestant"] != "kohlab"}
@@ -42,8 +48,10 @@ def tables(results: Results) -> str:
     columns = ["Work", "Library", "Seeds", "Seconds", "ESS", "ESS/s", "Peak MB"]
     return "\n\n".join(
         [
-            markdown(["Work", "Fastest peer", "kohlab is faster by", "Aim", "Met"], headline),
-            markdown([*columns, "Δ mean / sd", "sd ratio", "Note"], details),
+            markdown(
+                ["Work", "Fastest peer", "kohlab is faster by", "Aim", "Met", "Agrees"], headline
+            ),
+            markdown([*columns, "Agrees", "Δ mean / sd", "sd ratio", "Note"], details),
             _NOTES,
             f"{hardware()}; {', '.join(f'{name} {version(name)}' for name in libraries)}. "
             f"Cap: {' or '.join(f'{cap:g} s' for cap in sorted(caps)) or 'none'}.",
@@ -59,15 +67,17 @@ def draw(results: Results, path: Path) -> bool:
     if not bars:
         return False
     bars.sort(key=lambda bar: bar[2])
-    figure = Figure(figsize=(8, 1.3 + 0.38 * len(bars)), dpi=160, layout="constrained")
+    figure = Figure(figsize=(8, 1.5 + 0.38 * len(bars)), dpi=160, layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.15, h_pad=0.08)
     axes, longest = figure.subplots(), max(bars[-1][2], 1.0)
-    for position, (_, peer, ratio, mark) in enumerate(bars):
+    for position, (row, peer, ratio, mark) in enumerate(bars):
         axes.barh(position, ratio, 0.66, color="#56B4E9" if mark else "#0072B2")
         label = f"{ratio:.1f}× {_NAMES[peer]}{' *' if mark else ''}"
+        label += ", whose posterior differs" * (_agreement(results, row, peer)[0] == "no")
         axes.text(max(ratio, 1) + 0.012 * longest, position, label, va="center", fontsize=9.5)
     axes.axvline(1, color="#1D2733", linewidth=0.8, linestyle=":")
     axes.set_yticks(range(len(bars)), [bar[0].title for bar in bars])
-    axes.set_xlim(0, 1.42 * longest)
+    axes.set_xlim(0, 1.5 * longest)
     axes.set_xlabel("Times faster: effective draws per second, or time to the same ELBO")
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.tick_params(axis="y", length=0)
@@ -103,20 +113,20 @@ def _detail(results: Results, row: Row, name: str) -> list[str]:
     if not scores:
         return [
             *first,
-            *[""] * 7,
+            *[""] * 8,
             "failed" if (row.name, name, 0) in results.records else "not run",
         ]
-    records = [results.records[row.name, name, seed] for seed in results.seeds(row.name, name)]
+    records = results.finished(row.name, name)
     notes = sorted({f"gradients as in {score.lender}" for score in scores if score.lender})
     if name == "kohlab" and row.method == "vi":
         notes.append(f"whole fit {median(record['seconds'] for record in records):.1f} s")
     elif name == "kohlab":
         notes += sorted({record["status"].replace("_", " ") for record in records} - {"converged"})
     elif len(scores) == 1 and results.outpaced(row, name):
-        notes.append("one seed: over twice as slow as the fastest peer")
+        notes.append(f"one seed: over {OUTPACED} times slower than the fastest peer")
     if name == "surmise":
-        share = median(record["ensemble_ess"] / record["ess"] for record in records)
-        notes.append(f"swaps between chains inflate its ESS; its ensemble shows {share:.0%} of it")
+        apparent = median(record["apparent_ess"] / record["seconds"] for record in records)
+        notes.append(f"{apparent:.3g} a second by the usual ESS")
     memory = [max(r["megabytes"], r.get("preparation", r)["megabytes"]) for r in records]
     sampled = [f"{median(score.ess for score in scores):,.0f}", _spread([s.speed for s in scores])]
     return [
@@ -125,23 +135,28 @@ def _detail(results: Results, row: Row, name: str) -> list[str]:
         _spread([score.seconds for score in scores]) + _mark(scores),
         *(["", ""] if row.method == "vi" else sampled),
         f"{median(memory):,.0f}",
-        *(["", ""] if name == "kohlab" else _agreement(results, row, records)),
+        *([""] * 3 if name == "kohlab" else _agreement(results, row, name)),
         "; ".join(notes),
     ]
 
 
-def _agreement(results: Results, row: Row, theirs: list[Record]) -> list[str]:
-    """Of the moments pooled over seeds."""
-    ours = [results.records[row.name, "kohlab", s] for s in results.seeds(row.name, "kohlab")]
-    theirs = [record for record in theirs if record.get("ess", np.inf) >= LEAST_ESS]
-    if not theirs:
-        return ["too few draws", ""]
-    (our_mean, our_sd), (mean, sd) = (
-        np.mean([[record["means"], record["sds"]] for record in side], 0) for side in (ours, theirs)
-    )
-    ratios = sd / our_sd
-    shift, worst = np.abs((mean - our_mean) / our_sd).max(), np.abs(np.log(ratios)).argmax()
-    return [f"{shift:.2f}", f"{ratios[worst]:.2f}"]
+def _agreement(results: Results, row: Row, peer: str) -> list[str]:
+    """A verdict, the worst shift of a mean, and the worst ratio of sds."""
+    theirs = [record for record in results.finished(row.name, peer) if "means" in record]
+    if sum(record.get("ess", np.inf) for record in theirs) < LEAST_ESS:
+        return ["too few draws", "", ""]
+    (our_mean, our_sd), (mean, sd) = _pooled(results.finished(row.name, "kohlab")), _pooled(theirs)
+    shift = np.abs((mean - our_mean) / our_sd).max()
+    ratio = max(sd / our_sd, key=lambda ratio: abs(np.log(ratio)))
+    agrees = shift <= _MOST_SHIFT and 1 / _MOST_RATIO <= ratio <= _MOST_RATIO
+    verdict = "its own model" if peer == "surmise" else "yes" if agrees else "no"
+    return [verdict, f"{shift:.2f}", f"{ratio:.2f}"]
+
+
+def _pooled(records: list[Record]) -> tuple[np.ndarray, np.ndarray]:
+    """Means and sds over all seeds, which may have found different modes."""
+    means, sds = (np.array([record[key] for record in records]) for key in ("means", "sds"))
+    return means.mean(0), np.sqrt((sds**2).mean(0) + means.var(0))
 
 
 def _spread(values: list[float]) -> str:

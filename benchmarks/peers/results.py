@@ -1,22 +1,24 @@
 """Saved records, and the seconds that each implies for the same result as kohlab's."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.peers.measures import ELBO_TOLERANCE, Record
 from benchmarks.peers.rows import ROWS, Row
 
-__all__ = ["LEAST_ESS", "Results", "Score"]
+__all__ = ["LEAST_ESS", "OUTPACED", "Results", "Score"]
 
 LEAST_ESS = 40  # below this, a run says too little of its own rate or of the posterior
+OUTPACED = 1.3  # a peer this many times slower than another on the first seed gets no more seeds
 
 
 @dataclass(frozen=True)
 class Score:
     seconds: float
     ess: float = 1.0  # VI's finishing line counts as one
-    # "measured"; "extended" at its own rate; "borrowed" from a smaller row; or "unfinished".
+    # "measured"; "extended" at its own rate; "credited" with more effective draws than it had;
+    # "borrowed" from a smaller row; or "unfinished".
     how: str = "measured"
     lender: str | None = None
 
@@ -49,15 +51,17 @@ class Results:
             key[2] for key in self.records if key[:2] == (row, contestant) and self.get(*key)
         )
 
+    def finished(self, row: str, contestant: str) -> list[Record]:
+        return [self.records[row, contestant, seed] for seed in self.seeds(row, contestant)]
+
     def goal(self, row: Row, seed: int) -> float | None:
         if not (ours := self.get(row.name, "kohlab", seed)):
             return None
         return ours["elbos"][-1][1] if row.method == "vi" else ours["ess"]
 
     def outpaced(self, row: Row, peer: str) -> bool:
-        """Whether it was over twice as slow as another peer on the first seed."""
         speeds = {name: score.speed for name in row.peers if (score := self.score(row, name, 0))}
-        return peer in speeds and 2 * speeds[peer] < max(speeds.values())
+        return peer in speeds and OUTPACED * speeds[peer] < max(speeds.values())
 
     def score(self, row: Row, contestant: str, seed: int) -> Score | None:
         record, goal = self.get(row.name, contestant, seed), self.goal(row, seed)
@@ -71,19 +75,17 @@ class Results:
             how = "extended" if before.get("extrapolated_seconds") else "measured"
             return Score(spent, record["ess"], how)
 
-        lender, counts = row.name, record
-        if record["ess"] < LEAST_ESS:
-            lender, counts = self._lender(row, contestant, seed) or (lender, counts)
-        if not counts["ess"]:
-            return Score(spent, goal, "unfinished")
-        per_draw = (counts["gradients"] - counts["warmup_gradients"]) / counts["ess"]
-        warmup = counts["warmup_gradients"] * record["chains"] / counts["chains"]
-        left = warmup + goal * per_draw - record["gradients"]
+        # A short run says little of its own rate, so it is credited with LEAST_ESS.
         each = (record["seconds"] - record["setup_seconds"]) / record["gradients"]
-        if counts is record:
-            return Score(spent + left * each, goal, "extended")
-        each = min(each, before["seconds_per_gradient"])  # the bare gradient at its quickest
-        return Score(spent + max(left, 0) * each, goal, "borrowed", lender)
+        own = Score(spent + each * _gradients_left(record, record, goal), goal, "extended")
+        if record["ess"] >= LEAST_ESS:
+            return own
+        bounds = [replace(own, how="credited")]
+        if lent := self._lender(row, contestant, seed):
+            each = min(each, before["seconds_per_gradient"])  # the bare gradient at its quickest
+            left = _gradients_left(record, lent[1], goal)
+            bounds.append(Score(spent + each * left, goal, "borrowed", lent[0]))
+        return max(bounds, key=lambda score: score.seconds)
 
     def _lender(self, row: Row, peer: str, seed: int) -> tuple[str, Record] | None:
         """The peer's run of the nearest smaller row in which it really sampled."""
@@ -96,6 +98,13 @@ class Results:
 
     def _keep(self, record: Record) -> None:
         self.records[record["row"], record["contestant"], record["seed"]] = record
+
+
+def _gradients_left(record: Record, counts: Record, goal: float) -> float:
+    """What `record` still needs for an ESS of `goal`, at the rate of `counts`."""
+    per_draw = (counts["gradients"] - counts["warmup_gradients"]) / max(counts["ess"], LEAST_ESS)
+    warmup = counts["warmup_gradients"] * record["chains"] / counts["chains"]
+    return max(warmup + goal * per_draw - record["gradients"], 0)
 
 
 def _first_crossing(record: Record, before: float, line: float) -> Score:

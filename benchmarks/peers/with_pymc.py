@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import nutpie
+import pyarrow as pa
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
@@ -56,12 +57,13 @@ def run(job: Job) -> Record:
     last: list[Any] = []
 
     def chains(trace: Any) -> list[Chain]:
+        """Without copies into Python's lists: looking must take no time from the sampler."""
         made = []
         for draws, statistics in zip(*trace.get_arrow_trace(), strict=True):
-            positions = np.array(draws["z"].to_pylist()).reshape(-1, len(start.centre))
-            made.append((positions, np.array(statistics["n_steps"].to_pylist())))
+            positions = np.array(pa.array(draws["z"]).flatten()).reshape(-1, len(start.centre))
+            made.append((positions, np.array(pa.array(statistics["n_steps"]))))
             if len(positions):
-                last[:] = positions[-1], statistics["logp"].to_pylist()[-1]
+                last[:] = positions[-1], pa.array(statistics["logp"])[-1].as_py()
         return made
 
     # JAX compiles on the first call, and that is set-up, not sampling.

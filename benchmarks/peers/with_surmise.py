@@ -2,8 +2,15 @@
 
 import numpy as np
 import surmise
-from benchmarks.peers.measures import Clock, Job, Record, least_ess, peak_megabytes, summarise
-from scipy import stats
+from benchmarks.peers.measures import (
+    Clock,
+    Job,
+    Record,
+    ensemble_ess,
+    least_ess,
+    peak_megabytes,
+    summarise,
+)
 from surmise.calibrationmethods import directbayeswoodbury
 
 __all__ = ["run"]
@@ -72,20 +79,6 @@ def run(job: Job) -> Record:
         "gradients": ensemble * (length + warmup),
         "warmup_gradients": ensemble * warmup,
         "megabytes": peak_megabytes(),
-        "ensemble_ess": _ensemble_ess(draws),
+        "ess": ensemble_ess(draws),
+        "apparent_ess": least_ess(draws),
     }
-
-
-def _ensemble_ess(draws: np.ndarray) -> float:
-    """PTLMC shuffles its cold chains at every step, which hides their autocorrelation.
-
-    Their average is untouched by that. Its ESS, times the draws that one average is worth, is
-    the bulk ESS that independent chains would show. It is reported beside the usual figure,
-    which flatters surmise and is the one that is scored.
-    """
-    count = draws[..., 0].size
-    ranks = stats.rankdata(draws.reshape(count, -1), axis=0).reshape(draws.shape)
-    scores = stats.norm.ppf(ranks / (count + 1))
-    averages = scores.mean(0, keepdims=True)
-    worth = scores.var((0, 1)) / averages.var((0, 1))
-    return min(least_ess(averages[..., [i]]) * share for i, share in enumerate(worth))
