@@ -6,7 +6,10 @@ from scipy import stats
 import kohlab
 from kohlab.analysis import predictions
 from kohlab.analysis.predictions import at_measurements, at_new_inputs, compare
-from problems import posterior_of, scattered, some_scores, values_at
+from kohlab.model import prediction
+from kohlab.model.joint import joint_at
+from kohlab.model.means import SimulatorMean
+from problems import aligned, posterior_of, scattered, some_scores, values_at
 from twin import Twin
 
 NEW = pd.DataFrame(np.random.default_rng(3).uniform(size=(230, 2)), columns=["x", "w"])
@@ -15,7 +18,8 @@ COVARIANCE = pd.DataFrame(0.002 * (np.eye(9) + 0.7))
 
 @pytest.mark.parametrize("scheme", ["modular", "integrated"])
 @pytest.mark.parametrize("part", ["process", "simulator", "discrepancy"])
-def test_predictions_mix_the_conditional_normals(scheme, part):
+def test_predictions_mix_the_conditional_normals(scheme, part, monkeypatch):
+    monkeypatch.setattr(prediction, "_piece_size", lambda _: 100)
     posterior = posterior_of(scattered(fit={"scheme": scheme}))
     scores = some_scores(posterior)
     means, variances = [], []
@@ -33,6 +37,39 @@ def test_predictions_mix_the_conditional_normals(scheme, part):
     for column, level in [("q05", 0.05), ("q50", 0.5), ("q95", 0.95)]:
         below = stats.norm(means, np.sqrt(variances)).cdf(table[column].to_numpy()).mean(0)
         np.testing.assert_allclose(below, level, atol=1e-3)
+
+
+@pytest.mark.parametrize("scheme", ["modular", "integrated"])
+@pytest.mark.parametrize("emulator", ["shared", "components", "dense"])
+def test_pointwise_predictions_are_the_diagonal_of_joint_ones(scheme, emulator):
+    problem = aligned(12, emulator=emulator, discrepancy_mean="linear", fit={"scheme": scheme})
+    observable = problem["observables"]["y"]
+    for key in ("observations", "simulations"):
+        observable[key] = observable[key].assign(shot=lambda t: np.where(t.x > 0.5, "a", "b"))
+    observable["inputs"] = ["x", "w", "shot"]
+    posterior, new = posterior_of(problem), NEW[:8].assign(shot=list("abababab"))
+    likelihood = posterior.likelihoods["y"]
+    arguments = posterior.arguments("y", posterior.named(some_scores(posterior)))
+    found = prediction.predict_at(likelihood, *arguments, new)
+    for row, draw in enumerate(zip(*arguments, strict=True)):
+        mean, covariance = joint_at(likelihood, new)(*draw)
+        np.testing.assert_allclose(found.process_mean[row], mean, atol=1e-7)
+        np.testing.assert_allclose(found.process_variance[row], np.diag(covariance), atol=1e-7)
+
+
+def test_the_slopes_of_an_emulators_mean_are_its_differences():
+    problem = scattered(mean="linear")
+    problem["parameters"] = {"b": problem["parameters"]["b"], "a": {"fixed": 0.3}}
+    simulator = SimulatorMean(posterior_of(problem), "y")
+    up, down = simulator(np.array([[0.4001], [0.3999]]))
+    np.testing.assert_allclose(simulator.slopes(np.array([0.4])), [(up - down) / 2e-4], rtol=1e-5)
+
+
+def test_very_many_measurements_are_mixed_over_few_draws():
+    problem = scattered(n=50_000, simulations=None, formula="a * x + b * w")
+    posterior = posterior_of(problem | {"fit": {"discrepancy": "none"}})
+    draws = posterior.named(some_scores(posterior, 1000))
+    assert at_measurements(posterior, "y", draws).process_mean.shape == (40, 50_000)
 
 
 @pytest.mark.parametrize("settings", [{}, {"covariance": COVARIANCE, "error": None}])

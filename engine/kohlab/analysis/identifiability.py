@@ -7,7 +7,7 @@ import pandas as pd
 
 from kohlab.analysis.reopen import reopen
 from kohlab.analysis.study import BAYESIAN, Trusted, result_of
-from kohlab.analysis.wording import listed, with_error
+from kohlab.analysis.wording import with_error
 from kohlab.classical.ko import KennedyOHagan
 from kohlab.classical.l2 import project
 from kohlab.classical.result import Minimum
@@ -19,6 +19,7 @@ from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.model.starts import find_modes
 from kohlab.parallel import single_threaded_blas
+from kohlab.problem.wording import listed
 from kohlab.runs.run import Run
 
 __all__ = ["Identifiability", "identifiability"]

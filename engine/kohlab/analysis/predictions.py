@@ -21,6 +21,8 @@ Part = Literal["process", "simulator", "discrepancy"]
 Draws = Mapping[str, Array]
 
 _SECONDS = 0.7  # nominal work that decides how many draws are mixed
+_FEWEST_DRAWS = 24
+_MOST_VALUES = 2_000_000  # draws × measurements, which are all held at once
 
 
 def at_measurements(
@@ -29,7 +31,9 @@ def at_measurements(
     """Draw by draw, at the fitted points (left out in turn) and then the test points."""
     data, likelihood = posterior.dataset.observables[name], posterior.likelihoods[name]
     inputs = data.test.inputs if data.test else data.observations.inputs.iloc[:0]
-    arguments = _spread_out(posterior, name, draws, len(inputs), most)
+    room = max(_FEWEST_DRAWS, _MOST_VALUES // (len(likelihood.output) + len(inputs)))
+    most = min(most or _affordable(likelihood, len(inputs)), room)
+    arguments = _spread_out(posterior, name, draws, most)
     return fitted_and_new(likelihood, *arguments, inputs)
 
 
@@ -102,7 +106,8 @@ def at_new_inputs(
     """Mean, sd and quantiles in the user's units, and the interval of a new measurement."""
     likelihood = posterior.likelihoods[name]
     logged = posterior.dataset.problem.observables[name].transform == "log10"
-    arguments, scale = _spread_out(posterior, name, draws, len(inputs)), likelihood.source.scale
+    arguments = _spread_out(posterior, name, draws, _affordable(likelihood, len(inputs)))
+    scale = likelihood.source.scale
     offset = 0.0 if part == "discrepancy" else scale.centre
     # A new measurement is taken to report the typical error of those made so far.
     reported = float(np.median(likelihood.variances))
@@ -131,12 +136,14 @@ def at_new_inputs(
     return pd.concat(tables, ignore_index=True)
 
 
-def _spread_out(
-    posterior: Posterior, name: str, draws: Draws, count: int, most: int | None = None
-) -> tuple[Array, Array]:
-    """As many evenly spaced draws as can be afforded."""
-    cost = draw_cost(posterior.likelihoods[name], count)
-    most = most or int(np.clip(_SECONDS / cost, np.clip(10 / cost, 24, 100), 1000))
+def _affordable(likelihood: Likelihood, count: int) -> int:
+    """How many draws to mix at `count` new inputs. Reaching 100 is worth a longer wait."""
+    cost = draw_cost(likelihood, count)
+    return int(np.clip(_SECONDS / cost, np.clip(10 / cost, _FEWEST_DRAWS, 100), 1000))
+
+
+def _spread_out(posterior: Posterior, name: str, draws: Draws, most: int) -> tuple[Array, Array]:
+    """θ and the hyperparameters of at most `most` evenly spaced draws."""
     total = next(iter(draws.values())).size
     rows = np.linspace(0, total - 1, min(most, total)).astype(int)
     theta, values = posterior.arguments(name, {k: draw.ravel()[rows] for k, draw in draws.items()})

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from kohlab.analysis.wording import listed
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_DIVERGENT, MOST_PARETO_K, MOST_R_HAT
 from kohlab.priors import quantile, support
+from kohlab.problem.wording import listed
 
 __all__ = ["verdict"]
 

@@ -2,7 +2,7 @@
 
 import math
 
-__all__ = ["listed", "variant_name", "with_error"]
+__all__ = ["variant_name", "with_error"]
 
 
 def with_error(value: float, sd: float | None) -> tuple[str, str]:
@@ -20,10 +20,3 @@ def with_error(value: float, sd: float | None) -> tuple[str, str]:
 
 def variant_name(scheme: str, discrepancy: str) -> str:
     return ("I" if scheme == "integrated" else "M") + ("" if discrepancy == "gp" else "−δ")
-
-
-def listed(names: list[str]) -> str:
-    """a, b and c."""
-    if len(names) > 5:
-        names = [*names[:4], f"{len(names) - 4} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

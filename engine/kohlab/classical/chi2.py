@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from kohlab.analysis.wording import listed
 from kohlab.arrays import Array
 from kohlab.classical.result import Result, matched_normals
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.errors import FitError
+from kohlab.problem.wording import listed
 
 __all__ = ["ChiSquare", "scatter_about"]
 

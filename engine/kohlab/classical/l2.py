@@ -11,7 +11,7 @@ from kohlab.classical.result import Result, matched_normals
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.classical.truth import Truths
-from kohlab.model.means import SimulatorMean
+from kohlab.model.means import SimulatorMean, exact_slopes
 
 __all__ = ["project"]
 
@@ -39,6 +39,7 @@ def project(space: Space, truths: Truths) -> Result:
             lambda points: truth - np.hstack([simulator(points) for simulator in simulators]),
             lambda misses: misses * weights,
             sum(simulator.cost for simulator in simulators),
+            exact_slopes(simulators),
         )
 
     mean = np.concatenate(means)

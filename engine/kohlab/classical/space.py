@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import qmc
 
-from kohlab.analysis.wording import listed
 from kohlab.arrays import Array
 from kohlab.classical.margins import margins
 from kohlab.classical.result import Minimum
@@ -17,6 +16,7 @@ from kohlab.model.assembly import spread_of
 from kohlab.model.means import SimulatorMean
 from kohlab.model.posterior import Posterior
 from kohlab.priors import quantile, support
+from kohlab.problem.wording import listed
 
 __all__ = ["MOST_COMBINATIONS", "Space"]
 

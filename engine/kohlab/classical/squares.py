@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
 
-from kohlab.analysis.wording import listed
 from kohlab.arrays import Array
 from kohlab.classical.result import Minimum
 from kohlab.classical.space import Space
@@ -15,6 +14,7 @@ from kohlab.errors import FitError
 from kohlab.inference.mixture import triangular
 from kohlab.model.linearised import tangent
 from kohlab.model.response import Moments
+from kohlab.problem.wording import listed
 
 __all__ = ["Squares"]
 
@@ -32,6 +32,7 @@ class Squares:
     outputs: Callable[[Array], Array]  # [batch, free] to standardised values [batch, n]
     weigh: Callable[[Array], Array]  # linear, along the last axis
     cost: float  # nominal seconds of one θ
+    slopes: Callable[[Array], Array] | None = None  # of the outputs, [free, n]; else differences
 
     def residuals(self, points: Array) -> Array:
         self.space.tick()
@@ -47,6 +48,8 @@ class Squares:
 
     def jacobian(self, point: Array, columns: Columns) -> Array:
         """Of the residuals, [n, columns]."""
+        if self.slopes:
+            return self.weigh(self.slopes(point)[columns]).T
 
         def respond(values: Array, *_: object) -> Moments:
             points = np.tile(point, (len(values), 1))

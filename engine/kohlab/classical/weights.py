@@ -9,6 +9,7 @@ from kohlab.arrays import Array
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.model.likelihood import Likelihood
+from kohlab.model.means import exact_slopes
 
 __all__ = ["Weights", "reported", "weighted_misses"]
 
@@ -50,4 +51,5 @@ def weighted_misses(space: Space, weights: Mapping[str, Weights]) -> Squares:
         lambda points: np.hstack([space.misses(name, points) for name in weights]),
         weigh,
         sum(space.simulators[name].cost for name in weights),
+        exact_slopes([space.simulators[name] for name in weights]),
     )

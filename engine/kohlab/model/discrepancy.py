@@ -9,6 +9,7 @@ from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel
 from kohlab.model.profiles import profile
+from kohlab.model.response import Bordered
 from kohlab.model.scaling import InputScale, named_columns
 from kohlab.model.unknowns import process_unknowns
 from kohlab.priors import NormalMap
@@ -41,9 +42,7 @@ class Discrepancy:
         self.unknowns = process_unknowns(name, "discrepancy", self.scale.widths, spread, priors)
 
     def at(self, inputs: pd.DataFrame) -> DiscrepancyAt:
-        points, named = self.scale(inputs)[None], named_columns(inputs)
-        groups = inputs.groupby(named).ngroup().to_numpy() if named else None
-        together = None if groups is None else (groups[:, None] == groups).astype(float)
+        points, together = self.scale(inputs)[None], _same_group(inputs, len(inputs))
 
         def covariance(values: Array, gradient: bool) -> tuple[Array, Callable[[Array], Array]]:
             sd = values[:, -1]
@@ -60,3 +59,27 @@ class Discrepancy:
             return matrix, pullback
 
         return covariance
+
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Callable[[Array], Bordered]:
+        """As `at`, for predictions given the first `size` inputs."""
+        points, together = self.scale(inputs)[None], _same_group(inputs, size)
+
+        def moments(values: Array) -> Bordered:
+            lengths, variance = values[:, :-1], values[:, -1] ** 2
+            border, _ = self.kernel.between(points, points[:, :size], lengths, variance, False)
+            if together is not None:
+                border *= together
+            jitter = _JITTER * variance[:, None]
+            linalg.diagonal(border[:, :size])[:] += jitter
+            variances = self.kernel.alone(points, lengths, variance)[0] + jitter
+            return Bordered(np.zeros_like(variances), variances, border)
+
+        return moments
+
+
+def _same_group(inputs: pd.DataFrame, size: int) -> Array | None:
+    """1 where a row has the same named inputs as one of the first `size`. None without names."""
+    if not (named := named_columns(inputs)):
+        return None
+    groups = inputs.groupby(named).ngroup().to_numpy()
+    return (groups[:, None] == groups[:size]).astype(float)

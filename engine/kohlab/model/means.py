@@ -1,13 +1,16 @@
 """The simulator, or its emulator's mean, as a plain function of the free parameters."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.emulators.scattered import DenseEmulator
 from kohlab.model.posterior import Posterior
 
-__all__ = ["SimulatorMean"]
+__all__ = ["SimulatorMean", "exact_slopes"]
 
 _BATCH_SECONDS = 5e-4  # which keeps a batch in cache
 
@@ -27,6 +30,8 @@ class SimulatorMean:
             self.cost = source.mean_cost(self.count)
         else:
             self._respond, self.cost = source.at(inputs), source.cost(self.count, False)
+        # Where one value is costly, differences would be too.
+        self._slopes = source.slopes_at(inputs) if isinstance(source, DenseEmulator) else None
 
     def __call__(self, free: Array) -> Array:
         theta = self._parameters.complete(free)[:, self._used]
@@ -34,3 +39,22 @@ class SimulatorMean:
         batches = (theta[row : row + step] for row in range(0, len(theta), step))
         with np.errstate(all="ignore"):
             return np.vstack([self._respond(batch, None, False).mean for batch in batches])
+
+    @property
+    def has_slopes(self) -> bool:
+        return self._slopes is not None
+
+    def slopes(self, point: Array) -> Array:
+        """The derivatives at one point, [free parameters, inputs]."""
+        assert self._slopes is not None
+        theta = self._parameters.complete(point[None])[0]
+        slopes = np.zeros((len(theta), self.count))
+        slopes[self._used] = self._slopes(theta[self._used])
+        return slopes[self._parameters.free_columns]
+
+
+def exact_slopes(simulators: Sequence[SimulatorMean]) -> Callable[[Array], Array] | None:
+    """Those of the misses y − f of all the simulators side by side, if each has them."""
+    if not all(simulator.has_slopes for simulator in simulators):
+        return None
+    return lambda point: -np.hstack([simulator.slopes(point) for simulator in simulators])

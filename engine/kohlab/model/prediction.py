@@ -1,6 +1,6 @@
 """Conditioning on the observations, for each draw of the unknowns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -8,7 +8,9 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
-from kohlab.model.likelihood import Likelihood
+from kohlab.model.emulators.base import Emulator
+from kohlab.model.likelihood import Hyperparameters, Likelihood
+from kohlab.model.response import Bordered
 from kohlab.parallel import map_threads
 
 __all__ = ["Predictive", "draw_cost", "fitted_and_new", "pieces", "predict_at"]
@@ -30,15 +32,26 @@ class Predictive:
 
     @staticmethod
     def join(parts: Sequence["Predictive"], axis: int) -> "Predictive":
+        if len(parts) == 1:
+            return parts[0]
         names = [field.name for field in fields(Predictive)]
         return Predictive(*(np.concatenate([getattr(p, n) for p in parts], axis) for n in names))
 
 
+_Batch = Callable[[Array, Hyperparameters], Predictive]
+
+
 def pieces(likelihood: Likelihood, inputs: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """New inputs in pieces, so that time and memory grow in proportion to their number."""
-    size = max(len(likelihood.output), 500 if likelihood.inferred else 200)
-    size = size if likelihood.dense else 2000
+    """New inputs in pieces, so that memory does not grow with their number."""
+    size = _piece_size(likelihood)
     return (inputs.iloc[start : start + size] for start in range(0, max(len(inputs), 1), size))
+
+
+def _piece_size(likelihood: Likelihood) -> int:
+    """Each piece repeats the work at the observations and any factorisation of the emulator."""
+    if likelihood.inferred or not likelihood.dense:
+        return 2000
+    return int(np.clip(6 * len(likelihood.output), 400, 2000))
 
 
 def draw_cost(likelihood: Likelihood, count: int) -> float:
@@ -72,39 +85,65 @@ def fitted_and_new(
 def _condition(
     likelihood: Likelihood, theta: Array, values: Array, inputs: pd.DataFrame, leave_out: bool
 ) -> Predictive:
-    size, count = len(likelihood.output), len(inputs)
-    together = likelihood.observed.inputs
-    if len(inputs):
-        together = pd.concat([together, inputs], ignore_index=True)
-    respond = likelihood.response_at(together)
-    discrepancy_at = likelihood.discrepancy.at(together) if likelihood.discrepancy else None
-    wanted = slice(0 if leave_out else size, size + count)
+    """At the observed points, if they are to be left out, and then at `inputs`."""
+    prepare = _with_processes if likelihood.dense else _without_processes
+    moments = prepare(likelihood, inputs, leave_out)
+    cost = draw_cost(likelihood, len(inputs))
+    step = int(np.clip(4e-3 / cost, 1, 1000))
 
-    def batch(rows: slice) -> Predictive:
-        hyper = likelihood.split(values[rows])
+    def batch(start: int) -> Predictive:
+        rows = slice(start, start + step)
         with np.errstate(all="ignore"):
-            moments = respond(theta[rows], hyper.emulator, False)
-        mean, noise = moments.mean[:, wanted], likelihood.noise_variances(hyper)
-        residuals = likelihood.output - moments.mean[:, :size]
-        zero = np.zeros_like(mean)
-        extra = zero + (hyper.noise**2).sum(1, keepdims=True)
-        if not likelihood.dense:
-            log_weights = zero.copy()
-            if leave_out:
-                log_weights[:, :size] = -likelihood.each_given_the_rest(residuals, noise)
-            return Predictive(mean, zero, zero, zero, mean, zero, extra, log_weights)
+            return moments(theta[rows], likelihood.split(values[rows]))
 
-        priors = [
-            moments.covariance,
-            discrepancy_at(hyper.discrepancy, False)[0] if discrepancy_at else None,
-        ]
-        lower = np.zeros((len(mean), size, size))
-        for prior in priors:
-            lower += 0.0 if prior is None else prior[:, :size, :size]
+    return Predictive.join(map_threads(batch, range(0, len(theta), step), cost * step), axis=0)
+
+
+def _after_observed(likelihood: Likelihood, inputs: pd.DataFrame) -> pd.DataFrame:
+    observed = likelihood.observed.inputs
+    return pd.concat([observed, inputs], ignore_index=True) if len(inputs) else observed
+
+
+def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: bool) -> _Batch:
+    """Given a draw, the observations say no more about any other point."""
+    size = len(likelihood.output) if leave_out or not len(inputs) else 0
+    respond = likelihood.response_at(_after_observed(likelihood, inputs) if size else inputs)
+
+    def moments(theta: Array, hyper: Hyperparameters) -> Predictive:
+        mean = respond(theta, hyper.emulator, False).mean[:, 0 if leave_out else size :]
+        zero, log_weights = np.zeros_like(mean), np.zeros_like(mean)
+        if leave_out:
+            residuals, noise = likelihood.output - mean[:, :size], likelihood.noise_variances(hyper)
+            log_weights[:, :size] = -likelihood.each_given_the_rest(residuals, noise)
+        extra = zero + (hyper.noise**2).sum(1, keepdims=True)
+        return Predictive(mean, zero, zero, zero, mean, zero, extra, log_weights)
+
+    return moments
+
+
+def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: bool) -> _Batch:
+    size, together = len(likelihood.output), _after_observed(likelihood, inputs)
+    source, wanted = likelihood.source, slice(0 if leave_out else size, None)
+    emulated = None
+    if likelihood.uncertain and isinstance(source, Emulator):
+        emulated = source.bordered_at(together, size)
+    else:
+        respond = likelihood.response_at(together)
+    discrepancy_at = likelihood.discrepancy and likelihood.discrepancy.bordered_at(together, size)
+
+    def moments(theta: Array, hyper: Hyperparameters) -> Predictive:
+        f = emulated(theta, hyper.emulator if likelihood.inferred else None) if emulated else None
+        simulated = f.mean if f else respond(theta, hyper.emulator, False).mean
+        priors = f, discrepancy_at(hyper.discrepancy) if discrepancy_at else None
+        lower = np.zeros((len(theta), size, size))
+        for prior in filter(None, priors):
+            lower += prior.border[:, :size]
         likelihood.add_noise(lower, hyper)
         linalg.cholesky(lower)
-        whitened = linalg.solve(lower, residuals[:, None])
+        whitened = linalg.solve(lower, (likelihood.output - simulated[:, :size])[:, None])
 
+        mean = simulated[:, wanted]
+        zero = np.zeros_like(mean)
         (f_shift, f_prior, f_rows), (d_shift, d_prior, d_rows) = (
             _given(prior, wanted, lower, whitened, zero) for prior in priors
         )
@@ -116,29 +155,22 @@ def _condition(
             np.maximum(d_prior - np.vecdot(d_rows, d_rows), 0),
             mean + f_shift + d_shift,
             np.maximum(f_prior + d_prior - np.vecdot(rows_sum, rows_sum), 0),
-            extra,
+            zero + (hyper.noise**2).sum(1, keepdims=True),
             zero.copy(),
         )
         return _leave_out(result, lower, whitened, rows_sum[:, :size]) if leave_out else result
 
-    cost = draw_cost(likelihood, count)
-    step = int(np.clip(4e-3 / cost, 1, 1000))
-    batches = [slice(start, start + step) for start in range(0, len(theta), step)]
-    return Predictive.join(map_threads(batch, batches, cost * step), axis=0)
+    return moments
 
 
 def _given(
-    prior: Array | None, wanted: slice, lower: Array, whitened: Array, zero: Array
+    prior: Bordered | None, wanted: slice, lower: Array, whitened: Array, zero: Array
 ) -> tuple[Array, Array, Array]:
     """A process's shift in mean, its prior variance, and its covariance with y times L⁻ᵀ."""
     if prior is None:
         return zero, zero, zero[..., None]
-    size = lower.shape[1]
-    rows = prior[:, wanted, :size].copy()
-    if wanted.start == 0:
-        rows[:, :size] = linalg.symmetric(rows[:, :size])
-    linalg.solve(lower, rows)
-    return np.vecdot(rows, whitened), linalg.diagonal(prior)[:, wanted], rows
+    rows = linalg.solve(lower, np.ascontiguousarray(prior.border[:, wanted]))
+    return np.vecdot(rows, whitened), prior.variances[:, wanted], rows
 
 
 def _leave_out(given_all: Predictive, lower: Array, whitened: Array, rows: Array) -> Predictive:

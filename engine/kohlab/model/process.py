@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel, KernelGradient, Pullback
+from kohlab.model.response import Bordered
 
 __all__ = ["Conditional", "Factor", "Process"]
 
@@ -38,6 +39,7 @@ class Conditional:
     # From the adjoints of both to gradients by the points and, log p(z) included, by the
     # hyperparameters. It uses up a factor whose hyperparameters are being inferred.
     pullback: Callable[[Array, Array], tuple[Array, Array | None]]
+    projected: Array | None = None  # [batch, n, s] k(points, z) L⁻ᵀ, until the pullback is called
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,17 @@ class Process:
             direct = self._pack(factor.hyperparameters, by_nugget, by_cross, by_own)
             return by_points, direct + self.evidence_gradients(factor, (solved, by_simulations))[0]
 
-        return Conditional(mean.reshape(batch, count, -1), covariance, pullback)
+        return Conditional(mean.reshape(batch, count, -1), covariance, pullback, projected)
+
+    def bordered(self, factor: Factor, points: Array, size: int) -> Bordered:
+        """As `conditional` for one column, but of the covariance only the first `size` columns."""
+        lengths, variance, nugget = self.unpack(factor.hyperparameters)
+        given = self.conditional(factor, points, joint=False)
+        assert given.projected is not None
+        border, _ = self.kernel.between(points, points[:, :size], lengths, variance, False)
+        linalg.diagonal(border[:, :size])[:] += nugget[:, None]
+        border -= given.projected @ given.projected[:, :size].mT
+        return Bordered(given.mean[..., 0], given.covariance, border)
 
     def mean(self, factor: Factor, points: Array, gradient: bool) -> Conditional:
         """As `conditional` for a held factor, but without the variance and nearly all the cost."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model.scaling import Scale
 
-__all__ = ["Moments", "Response", "Source"]
+__all__ = ["Bordered", "Moments", "Response", "Source"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,17 @@ class Moments:
 
 # Takes θ in the user's units, hyperparameters (None to hold them), and if a pullback is wanted.
 Response = Callable[[Array, Array | None, bool], Moments]
+
+
+class Bordered(NamedTuple):
+    """As much of a process at n inputs as conditioning on the first few of them needs.
+
+    Unlike a whole covariance, it grows only in proportion to n.
+    """
+
+    mean: Array  # [batch, n]
+    variances: Array  # [batch, n]
+    border: Array  # [batch, n, few] the covariances with those
 
 
 class Source(Protocol):

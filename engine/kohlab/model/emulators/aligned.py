@@ -1,7 +1,7 @@
 """Gaussian processes over θ alone, for campaigns that ran every design point at the same points."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ from kohlab.model.emulators.base import Emulator, Recipe, Validation
 from kohlab.model.emulators.gaps import fill_gaps
 from kohlab.model.emulators.interpolation import Interpolation
 from kohlab.model.emulators.warping import fit_bends, warp
-from kohlab.model.process import Process
-from kohlab.model.response import Moments, Response
+from kohlab.model.process import Conditional, Factor, Process
+from kohlab.model.response import Bordered, Moments, Response
 from kohlab.model.scaling import Scale
 from kohlab.model.training import leave_one_out
 
@@ -92,11 +92,7 @@ class AlignedEmulator(Emulator):
         return 1
 
     def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response:
-        centre, weights, unexplained = self._interpolation(inputs)
-        centre, weights = self.scale(centre), weights.T / self.scale.width
-        loadings, rest = self._loadings @ weights, self._rest @ weights
-        floor = rest.T @ rest + (weights.T * self._gap_variance) @ weights
-        floor += unexplained / self.scale.width**2
+        centre, loadings, floor = self._mixing(inputs)
         parts, errors = len(self.outputs), self._error_moments
         # With one part, its variance only scales a matrix that never changes.
         fixed = loadings.T @ errors @ loadings if parts == 1 else None
@@ -112,19 +108,9 @@ class AlignedEmulator(Emulator):
 
         def respond(theta: Array, hyperparameters: Array | None, gradient: bool) -> Moments:
             batch, held = len(theta), hyperparameters is None
-            # Held, each part's one factor takes all θ at once. Otherwise each θ has its own.
-            scaled, slopes = warp(self._theta(theta), self.bends)
-            points = (
-                np.tile(scaled, (parts, 1, 1)) if held else np.repeat(scaled, parts, 0)[:, None]
-            )
             factor = self.factor(hyperparameters, gradient)
-            if mean_only:
-                given = self.process.mean(factor, points, gradient)
-            else:
-                given = self.process.conditional(factor, points, joint=False, gradient=gradient)
-
-            def by_theta(array: Array) -> Array:
-                return (array.swapaxes(0, 1) if held else array).reshape(batch, -1)
+            given, slopes = self._latent(theta, factor, held, mean_only, gradient)
+            by_theta = partial(_by_theta, batch=batch, held=held)
 
             def by_part(array: Array, like: Array) -> Array:
                 array = array.reshape(batch, parts, -1)
@@ -159,6 +145,47 @@ class AlignedEmulator(Emulator):
             return Moments(mean, covariance, pullback, 0.0 if held else factor.log_evidence)
 
         return respond
+
+    def bordered_at(
+        self, inputs: pd.DataFrame, size: int
+    ) -> Callable[[Array, Array | None], Bordered]:
+        centre, loadings, floor = self._mixing(inputs)
+
+        def respond(theta: Array, hyperparameters: Array | None) -> Bordered:
+            held = hyperparameters is None
+            given, _ = self._latent(theta, self.factor(hyperparameters, False), held, False, False)
+            means, variances = (
+                _by_theta(array, len(theta), held) for array in (given.mean, given.covariance)
+            )
+            widened = np.sqrt(np.maximum(variances, 1e-30))[..., None] * loadings
+            mixed = self._error_moments @ widened
+            return Bordered(
+                centre + means @ loadings,
+                (widened * mixed).sum(1) + np.diag(floor),
+                widened.mT @ mixed[..., :size] + floor[:, :size],
+            )
+
+        return respond
+
+    def _mixing(self, inputs: pd.DataFrame) -> tuple[Array, Array, Array]:
+        """At `inputs`: the centre, the processes' loadings, and the covariance that θ leaves."""
+        centre, weights, unexplained = self._interpolation(inputs)
+        centre, weights = self.scale(centre), weights.T / self.scale.width
+        loadings, rest = self._loadings @ weights, self._rest @ weights
+        floor = rest.T @ rest + (weights.T * self._gap_variance) @ weights
+        floor += unexplained / self.scale.width**2
+        return centre, loadings, floor
+
+    def _latent(
+        self, theta: Array, factor: Factor, held: bool, mean_only: bool, gradient: bool
+    ) -> tuple[Conditional, Array]:
+        """The processes at θ, and the slopes of the warp."""
+        # Held, each part's one factor takes all θ at once. Otherwise each θ has its own.
+        parts, (scaled, slopes) = len(self.outputs), warp(self._theta(theta), self.bends)
+        points = np.tile(scaled, (parts, 1, 1)) if held else np.repeat(scaled, parts, 0)[:, None]
+        if mean_only:
+            return self.process.mean(factor, points, gradient), slopes
+        return self.process.conditional(factor, points, joint=False, gradient=gradient), slopes
 
     def cost(self, count: int, inferred: bool) -> float:
         parts, columns, size = self.outputs.shape
@@ -207,3 +234,8 @@ class AlignedEmulator(Emulator):
     @cached_property
     def _interpolation(self) -> Interpolation:
         return Interpolation(self._campaign.points, self._points, self._table, self._recipe)
+
+
+def _by_theta(array: Array, batch: int, held: bool) -> Array:
+    """A result of `_latent`, with one row for each θ."""
+    return (array.swapaxes(0, 1) if held else array).reshape(batch, -1)

@@ -12,7 +12,7 @@ from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel
 from kohlab.model.process import Factor, Process
-from kohlab.model.response import Response
+from kohlab.model.response import Bordered, Response
 from kohlab.model.scaling import Scale
 from kohlab.model.training import train
 from kohlab.model.unknowns import Transform, Unknown, process_unknowns
@@ -131,6 +131,12 @@ class Emulator(ABC):
 
     @abstractmethod
     def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response: ...
+
+    @abstractmethod
+    def bordered_at(
+        self, inputs: pd.DataFrame, size: int
+    ) -> Callable[[Array, Array | None], Bordered]:
+        """As `at`, for predictions given the first `size` inputs."""
 
     @abstractmethod
     def coordinates(self, inputs: pd.DataFrame, theta: Array) -> Array:

@@ -1,5 +1,6 @@
 """One Gaussian process over inputs and parameters together, for simulations laid out anyhow."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from kohlab.data.types import Simulations
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator, Recipe, Validation
 from kohlab.model.process import Factor, Process
-from kohlab.model.response import Moments, Response
+from kohlab.model.response import Bordered, Moments, Response
 from kohlab.model.scaling import InputScale, Scale
 from kohlab.model.training import leave_one_out
 from kohlab.parallel import map_threads
@@ -36,19 +37,23 @@ class DenseEmulator(Emulator):
         self.unknowns = recipe.unknowns(widths, float(self.scale.width))
 
     def coordinates(self, inputs: pd.DataFrame, theta: Array) -> Array:
-        across = np.tile(self._inputs(inputs), (len(theta), 1, 1))
-        return np.dstack([across, np.repeat(self._theta(theta)[:, None], len(inputs), 1)])
+        return self._joined(self._inputs(inputs), theta)
+
+    def _joined(self, coordinates: Array, theta: Array) -> Array:
+        count, width = coordinates.shape
+        points = np.empty((len(theta), count, width + theta.shape[1]))
+        points[..., :width], points[..., width:] = coordinates, self._theta(theta)[:, None]
+        return points
 
     def rows(self, count: int) -> int:
         return count
 
     def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response:
         coordinates = self._inputs(inputs)
-        count, width = coordinates.shape
+        width = coordinates.shape[1]
 
         def respond(theta: Array, hyperparameters: Array | None, gradient: bool) -> Moments:
-            points = np.empty((len(theta), count, width + theta.shape[1]))
-            points[..., :width], points[..., width:] = coordinates, self._theta(theta)[:, None]
+            points = self._joined(coordinates, theta)
             factor = self.factor(hyperparameters, gradient)
             if mean_only:
                 given = self.process.mean(factor, points, gradient)
@@ -66,6 +71,27 @@ class DenseEmulator(Emulator):
             return Moments(given.mean[..., 0], covariance, pullback, evidence)
 
         return respond
+
+    def bordered_at(
+        self, inputs: pd.DataFrame, size: int
+    ) -> Callable[[Array, Array | None], Bordered]:
+        coordinates = self._inputs(inputs)
+        return lambda theta, hyperparameters: self.process.bordered(
+            self.factor(hyperparameters, False), self._joined(coordinates, theta), size
+        )
+
+    def slopes_at(self, inputs: pd.DataFrame) -> Callable[[Array], Array]:
+        """From one θ to the derivatives of the mean, [parameters, inputs]."""
+        coordinates = self._inputs(inputs)
+        count, width = coordinates.shape
+
+        def slopes(theta: Array) -> Array:
+            given = self.process.mean(self.held, self._joined(coordinates, theta[None]), True)
+            # Each mean depends on its own point alone, so one pullback gives them all.
+            by_points, _ = given.pullback(np.ones((1, count, 1)), given.covariance)
+            return (by_points[0, :, width:] / self._theta.width).T
+
+        return slopes
 
     def cost(self, count: int, inferred: bool) -> float:
         size = len(self.process.points)
