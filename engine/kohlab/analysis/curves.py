@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from kohlab.analysis.predictions import Part, at_new_inputs
+from kohlab.analysis.predictions import Part, at_new_inputs, thinned
 from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
-from kohlab.analysis.study import Trusted, check_count, thinned
+from kohlab.analysis.study import Trusted, check_count
 from kohlab.data.load import load_inputs
 from kohlab.errors import InputError
 from kohlab.model.assembly import for_prediction

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import spatial, stats
 
+from kohlab.analysis.predictions import thinned
 from kohlab.analysis.reopen import saved_draws
-from kohlab.analysis.study import check_count, parameter_draws, result_of, thinned
+from kohlab.analysis.study import check_count, parameter_draws, result_of
 from kohlab.errors import InputError
 from kohlab.model.prior_draws import PriorDraws
 from kohlab.runs.run import Run

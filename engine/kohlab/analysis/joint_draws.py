@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kohlab.analysis.predictions import Part
+from kohlab.analysis.predictions import Part, thinned
 from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
-from kohlab.analysis.study import Trusted, check_count, thinned
+from kohlab.analysis.study import Trusted, check_count
 from kohlab.data.load import load_inputs
 from kohlab.errors import InputError
 from kohlab.model import linalg

@@ -15,7 +15,15 @@ from kohlab.model.linearised import Linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new, pieces, predict_at
 
-__all__ = ["Part", "at_measurements", "at_new_inputs", "compare", "draws_within", "scores"]
+__all__ = [
+    "Part",
+    "at_measurements",
+    "at_new_inputs",
+    "compare",
+    "draws_within",
+    "scores",
+    "thinned",
+]
 
 Part = Literal["process", "simulator", "discrepancy"]
 Draws = Mapping[str, Array]
@@ -23,6 +31,13 @@ Draws = Mapping[str, Array]
 _SECONDS = 0.7  # nominal work that decides how many draws are mixed
 _FEWEST_DRAWS = 24
 _MOST_VALUES = 2_000_000  # draws × measurements, which are all held at once
+
+
+def thinned(draws: Mapping[str, Array], most: int) -> dict[str, Array]:
+    """At most `most` evenly spaced draws of each unknown, chains joined."""
+    total = next(iter(draws.values())).size
+    rows = np.linspace(0, total - 1, min(most, total)).astype(int)
+    return {name: values.ravel()[rows] for name, values in draws.items()}
 
 
 def at_measurements(
@@ -144,9 +159,7 @@ def _affordable(likelihood: Likelihood, count: int) -> int:
 
 def _spread_out(posterior: Posterior, name: str, draws: Draws, most: int) -> tuple[Array, Array]:
     """θ and the hyperparameters of at most `most` evenly spaced draws."""
-    total = next(iter(draws.values())).size
-    rows = np.linspace(0, total - 1, min(most, total)).astype(int)
-    theta, values = posterior.arguments(name, {k: draw.ravel()[rows] for k, draw in draws.items()})
+    theta, values = posterior.arguments(name, thinned(draws, most))
     source = posterior.sources[name]
     return source.matched(theta) if isinstance(source, Linearised) else theta, values
 

@@ -1,14 +1,12 @@
 """What the questions asked of a finished run have in common."""
 
-from collections.abc import Mapping
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from kohlab.analysis.reopen import saved_draws
 from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.problem.file import ProblemSource
+from kohlab.problem.schema import BAYESIAN
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.runs.run import Run
 
@@ -19,13 +17,10 @@ __all__ = [
     "free_parameter",
     "parameter_draws",
     "result_of",
-    "thinned",
 ]
 
 # The user's own problem, which alone may supply a Python simulator.
 Trusted: TypeAlias = ProblemSource | None
-
-BAYESIAN = ("hmc", "vi", "map")
 
 
 def result_of(run: Run) -> dict[str, Any]:
@@ -48,13 +43,6 @@ def parameter_draws(run: Run) -> dict[str, Array]:
     """[chains, draws] of each free parameter, in the problem's order."""
     names, draws = result_of(run)["parameters"], saved_draws(run)[0]
     return {name: draws[name] for name in names}
-
-
-def thinned(draws: Mapping[str, Array], most: int) -> dict[str, Array]:
-    """At most `most` evenly spaced draws of each unknown, chains joined."""
-    total = next(iter(draws.values())).size
-    rows = np.linspace(0, total - 1, min(most, total)).astype(int)
-    return {name: values.ravel()[rows] for name, values in draws.items()}
 
 
 def check_count(what: str, count: int, most: int, least: int = 1) -> None:

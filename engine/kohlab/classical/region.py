@@ -10,7 +10,7 @@ from scipy import spatial, special
 from scipy.stats import qmc
 
 from kohlab.arrays import Array
-from kohlab.model.scaling import Scale, named_columns, numeric_columns
+from kohlab.model.scaling import Scale, named_groups, numeric_columns
 
 __all__ = ["Region"]
 
@@ -19,13 +19,11 @@ _MOST_DIMENSIONS = 4  # beyond this, Ω is the observed points themselves
 
 class Region:
     def __init__(self, inputs: pd.DataFrame, most_nodes: int = 512) -> None:
-        numeric, named = numeric_columns(inputs), named_columns(inputs)
+        numeric = numeric_columns(inputs)
         values = inputs[numeric].to_numpy(float)
         scale = Scale.of_range(values)
         self.points = scale(values)  # each input on a unit range
-        self.groups = (
-            inputs.groupby(named).ngroup().to_numpy() if named else np.zeros(len(inputs), int)
-        )
+        self.groups = named_groups(inputs)
         members = [np.flatnonzero(self.groups == group) for group in np.unique(self.groups)]
         designs = [
             np.unique(self.points[rows], axis=0) if numeric else np.empty((1, 0))

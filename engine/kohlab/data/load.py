@@ -16,13 +16,11 @@ from kohlab.data.snapping import snap
 from kohlab.data.types import Dataset, Measurements, ObservableData, Simulations
 from kohlab.errors import InputError
 from kohlab.formula import Constraint, Formula
-from kohlab.problem.schema import Observable, Problem
+from kohlab.problem.schema import CLASSICAL, Observable, Problem
 from kohlab.problem.wording import counted, listed, quoted, suggestion
 from kohlab.tables.layout import are_quantities
 
 __all__ = ["load_data", "load_inputs"]
-
-_METHODS_WITH_LEVELS = ("chi2", "l2", "ko")
 
 
 def load_data(problem: Problem) -> Dataset:
@@ -60,9 +58,9 @@ def load_inputs(dataset: Dataset, observable: str, table: Path | pd.DataFrame) -
 
 def _check_settings(problem: Problem, findings: Findings) -> None:
     for name, parameter in problem.parameters.items():
-        if parameter.levels and problem.fit.method not in _METHODS_WITH_LEVELS:
+        if parameter.levels and problem.fit.method not in CLASSICAL:
             findings.complain(
-                f"{name} has levels, which only the methods {listed(_METHODS_WITH_LEVELS)} accept. "
+                f"{name} has levels, which only the methods {listed(CLASSICAL)} accept. "
                 "Choose one of those, or give it a prior.",
                 ("parameters", name, "levels"),
             )

@@ -14,7 +14,7 @@ from kohlab.model.linearised import Linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.response import Source
 from kohlab.priors import quantile
-from kohlab.problem.schema import Parameter, Problem
+from kohlab.problem.schema import CLASSICAL, Parameter, Problem
 
 __all__ = ["assemble", "for_prediction", "spread_of", "without_processes"]
 
@@ -26,7 +26,7 @@ def assemble(
         name: emulators.get(name) or _direct_simulator(dataset, name, trusted)
         for name in dataset.observables
     }
-    if dataset.problem.fit.method in ("chi2", "l2", "ko"):
+    if dataset.problem.fit.method in CLASSICAL:
         dataset = without_processes(dataset)
     return Posterior(dataset, sources)
 

@@ -10,7 +10,7 @@ from kohlab.model import linalg
 from kohlab.model.kernels import Kernel
 from kohlab.model.profiles import profile
 from kohlab.model.response import Bordered
-from kohlab.model.scaling import InputScale, named_columns
+from kohlab.model.scaling import InputScale, named_groups
 from kohlab.model.unknowns import process_unknowns
 from kohlab.priors import NormalMap
 from kohlab.problem.schema import Observable
@@ -78,8 +78,6 @@ class Discrepancy:
 
 
 def _same_group(inputs: pd.DataFrame, size: int) -> Array | None:
-    """1 where a row has the same named inputs as one of the first `size`. None without names."""
-    if not (named := named_columns(inputs)):
-        return None
-    groups = inputs.groupby(named).ngroup().to_numpy()
-    return (groups[:, None] == groups[:size]).astype(float)
+    """1 where a row has the same named inputs as one of the first `size`. None if all do."""
+    groups = named_groups(inputs)
+    return (groups[:, None] == groups[:size]).astype(float) if groups.any() else None

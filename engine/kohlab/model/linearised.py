@@ -5,6 +5,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
+from kohlab.model.emulators.base import mean_at
 from kohlab.model.response import Moments, Response, Source
 
 __all__ = ["Linearised", "tangent"]
@@ -41,7 +42,7 @@ class Linearised:
         return moved
 
     def at(self, inputs: pd.DataFrame) -> Response:
-        mean, jacobian = tangent(self._source.at(inputs), self._centre, self._steps)
+        mean, jacobian = tangent(mean_at(self._source, inputs), self._centre, self._steps)
         return lambda theta, _, __: Moments(
             mean + (theta - self._centre) @ jacobian,
             None,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
-from kohlab.model.emulators.base import Emulator
+from kohlab.model.emulators.base import Emulator, mean_at
 from kohlab.model.emulators.scattered import DenseEmulator
 from kohlab.model.posterior import Posterior
 
@@ -25,11 +25,11 @@ class SimulatorMean:
         self.scale, self.count = source.scale, len(inputs)
         self._parameters = posterior.parameters
         self._used = posterior.parameters.columns(data.parameters)
+        self._respond = mean_at(source, inputs)
         if isinstance(source, Emulator):
-            self._respond = source.at(inputs, mean_only=True)
             self.cost = source.mean_cost(self.count)
         else:
-            self._respond, self.cost = source.at(inputs), source.cost(self.count, False)
+            self.cost = source.cost(self.count, False)
         # Where one value is costly, differences would be too.
         self._slopes = source.slopes_at(inputs) if isinstance(source, DenseEmulator) else None
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
+from kohlab.data.rows import Index, group_ids
 
-__all__ = ["InputScale", "Scale", "named_columns", "numeric_columns"]
+__all__ = ["InputScale", "Scale", "named_columns", "named_groups", "numeric_columns"]
 
 
 def numeric_columns(inputs: pd.DataFrame) -> list[str]:
@@ -17,6 +18,11 @@ def numeric_columns(inputs: pd.DataFrame) -> list[str]:
 
 def named_columns(inputs: pd.DataFrame) -> list[str]:
     return [name for name in inputs if not pd.api.types.is_numeric_dtype(inputs[name])]
+
+
+def named_groups(inputs: pd.DataFrame) -> Index:
+    """For each row, the number of its combination of named inputs."""
+    return group_ids(inputs[named_columns(inputs)], sort=True)[0]
 
 
 @dataclass(frozen=True)

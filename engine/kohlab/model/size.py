@@ -5,6 +5,7 @@ from kohlab.errors import Complaint, InputError
 from kohlab.model import linalg
 from kohlab.model.emulators.aligned import MOST_COMPONENTS
 from kohlab.model.emulators.scattered import INDUCING_POINTS
+from kohlab.problem.schema import BAYESIAN
 
 __all__ = ["MOST_BYTES", "MOST_SECONDS", "candidate_kinds", "check_size", "estimate"]
 
@@ -88,7 +89,7 @@ def check_size(dataset: Dataset) -> None:
 
 def _integrated(dataset: Dataset) -> bool:
     fit = dataset.problem.fit
-    return fit.scheme == "integrated" and fit.method in ("hmc", "vi", "map")
+    return fit.scheme == "integrated" and fit.method in BAYESIAN
 
 
 def _fits(dataset: Dataset) -> bool:

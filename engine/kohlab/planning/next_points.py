@@ -8,8 +8,9 @@ Gaussian process's variance does not depend on its outputs, so each choice allow
 import numpy as np
 import pandas as pd
 
+from kohlab.analysis.predictions import thinned
 from kohlab.analysis.reopen import reopen, saved_draws
-from kohlab.analysis.study import BAYESIAN, Trusted, check_count, result_of, thinned
+from kohlab.analysis.study import BAYESIAN, Trusted, check_count, result_of
 from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.model import linalg

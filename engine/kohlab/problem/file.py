@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import tomli_w
 from pydantic import ValidationError
 
 import kohlab_examples
@@ -19,6 +18,7 @@ from kohlab import limits
 from kohlab.errors import Complaint, InputError
 from kohlab.problem.archive import stays_inside
 from kohlab.problem.complaints import complaints_from
+from kohlab.problem.formatting import to_toml
 from kohlab.problem.schema import Problem, Table
 from kohlab.problem.wording import listed, quoted
 from kohlab.tables.binary import parquet_bytes
@@ -133,7 +133,7 @@ def save_problem(problem: Problem, folder: str | Path) -> Path:
             observable.simulator = f"<Python function {name}>"
     path = Path(folder) / PROBLEM_FILE
     draft = path.with_suffix(".partial")
-    draft.write_text(_to_toml(stored), encoding="utf-8")
+    draft.write_text(to_toml(stored), encoding="utf-8")
     return draft.replace(path)
 
 
@@ -209,37 +209,3 @@ def _store(table: Table, fallback: str, folder: Path) -> str:
 
 def _plain(name: str) -> str:
     return re.sub(r"[^\w.+()-]", "_", name)[-60:].lstrip(".") or "table"
-
-
-def _to_toml(problem: Problem) -> str:
-    content = problem.model_dump(exclude_defaults=True)
-    sections = {"parameters": content.pop("parameters")}
-    for name, observable in content.pop("observables").items():
-        sections[f"observables.{_toml_key(name)}"] = observable
-    always = problem.fit.model_dump(include={"scheme", "discrepancy", "method", "seed"})
-    sections["fit"] = always | content.pop("fit", {})
-    if (sweep := content.pop("sweep", None)) is not None:
-        sections["sweep"] = sweep
-        for name, choices in sweep.pop("vary", {}).items():
-            sections[f"sweep.vary.{_toml_key(name)}"] = choices
-    blocks = [_toml_pairs({"title": problem.title} | content)]
-    blocks += [[f"[{name}]", *_toml_pairs(section)] for name, section in sections.items()]
-    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
-
-
-def _toml_pairs(section: Mapping[str, Any]) -> list[str]:
-    return [f"{_toml_key(key)} = {_toml_value(value)}" for key, value in section.items()]
-
-
-def _toml_key(key: str) -> str:
-    return tomli_w.dumps({key: 0}).removesuffix(" = 0\n")
-
-
-def _toml_value(value: Any) -> str:
-    """A value on one line, which tomli_w does only for scalars."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_toml_pairs(value))} }}" if value else "{}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml_value, value))}]"
-    plain = value.as_posix() if isinstance(value, Path) else value
-    return tomli_w.dumps({"v": plain}).removeprefix("v = ").removesuffix("\n")

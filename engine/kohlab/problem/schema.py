@@ -8,6 +8,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 __all__ = [
+    "BAYESIAN",
+    "CLASSICAL",
     "PRIOR_FIELDS",
     "SOURCE_KEYS",
     "AsymmetricError",
@@ -35,6 +37,7 @@ EmulatorName = Literal["auto", "dense", "sparse", "shared", "per_point", "compon
 Scheme = Literal["modular", "integrated"]
 Discrepancy = Literal["gp", "none"]
 Method = Literal["hmc", "vi", "map", "chi2", "l2", "ko"]
+BAYESIAN, CLASSICAL = ("hmc", "vi", "map"), ("chi2", "l2", "ko")
 
 # The keys of an observable that name a file.
 SOURCE_KEYS = ("observations", "test", "simulations", "design", "covariance", "simulator")

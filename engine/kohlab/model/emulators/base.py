@@ -12,14 +12,14 @@ from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel
 from kohlab.model.process import Factor, Process
-from kohlab.model.response import Bordered, Response
+from kohlab.model.response import Bordered, Response, Source
 from kohlab.model.scaling import Scale
 from kohlab.model.training import train
 from kohlab.model.unknowns import Transform, Unknown, process_unknowns
 from kohlab.parallel import map_threads
 from kohlab.priors import NormalMap
 
-__all__ = ["Emulator", "Recipe", "Validation"]
+__all__ = ["Emulator", "Recipe", "Validation", "mean_at"]
 
 
 @dataclass(frozen=True)
@@ -152,3 +152,8 @@ class Emulator(ABC):
     @property
     @abstractmethod
     def validation(self) -> Validation: ...
+
+
+def mean_at(source: Source, inputs: pd.DataFrame) -> Response:
+    """A simulator, or its emulator without the variance, which is nearly all of the cost."""
+    return source.at(inputs, mean_only=True) if isinstance(source, Emulator) else source.at(inputs)
