@@ -1,6 +1,7 @@
 """The course of a fit: data, emulators, the method, predictions, the summary."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ from kohlab.runs.writer import RunWriter
 
 __all__ = ["execute", "warm_up"]
 
+_SECONDS_AFTER_STOP = 0.1
+
 
 def execute(
     run: Run,
@@ -40,7 +43,7 @@ def execute(
     `trusted` is the only source of Python simulators. `dataset` saves reading the tables again.
     `choose` supplies the emulators that the run does not hold yet.
     """
-    if run.summary()["status"] == "converged":
+    if run.progress().state == "finished" and run.summary()["status"] == "converged":
         raise InputError(f"{run.folder} has already converged.")
     with RunWriter(run) as writer, single_threaded_blas():
         monitor = Monitor(writer, on_progress)
@@ -99,7 +102,7 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
     outcome.notes = [*reasons, *outcome.notes, *_failures(posterior)]
 
     monitor.stage("Predicting", 0.0 if outcome.ending else 0.95)
-    predictions = _predict(posterior, outcome)
+    predictions, stopped = _predict(posterior, outcome, monitor)
     monitor.record(outcome.figures.pop("steps", 0), history_rmses(predictions))
     summary = summarise(posterior.dataset, outcome, predictions, emulators, writer.seconds)
     free = posterior.parameters.free
@@ -110,20 +113,33 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
         estimate=outcome.estimate or {},
     )
     monitor.publish(draws_table(outcome.draws, outcome.diverging), predictions, final=True)
-    writer.finish(summary | {"seconds": writer.seconds}, stopped=outcome.ending == "stopped")
-    if not outcome.ending:
+    writer.finish(summary | {"seconds": writer.seconds}, stopped=stopped)
+    if not (stopped or outcome.ending):
         files.arrays_path(writer.run.folder, "checkpoint").unlink(missing_ok=True)
 
 
-def _predict(posterior: Posterior, outcome: Outcome) -> pd.DataFrame:
+def _predict(posterior: Posterior, outcome: Outcome, monitor: Monitor) -> tuple[pd.DataFrame, bool]:
+    """The predictions, and whether Stop was pressed, before them or during them."""
     posterior, draws = for_prediction(posterior, outcome.draws, outcome.estimate)
-    # Whoever pressed Stop is waiting.
-    most = draws_within(posterior, 0.3) if outcome.ending == "stopped" else None
-    tables = [
-        compare(posterior, name, at_measurements(posterior, name, draws, most))
-        for name in posterior.likelihoods
-    ]
-    return pd.concat(tables, ignore_index=True)
+
+    def predictions(most: int | None) -> pd.DataFrame:
+        tables = [
+            compare(posterior, name, at_measurements(posterior, name, draws, most))
+            for name in posterior.likelihoods
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    if outcome.ending != "stopped":
+        monitor.deadline = np.inf
+        with suppress(Ended), ticking(monitor.tick):
+            return predictions(None), False
+    outcome.notes.append(
+        "The fit was stopped, so its predictions come from a few draws. Resume it to have them all."
+    )
+    # Whoever pressed Stop is waiting. Where even two draws take long, the live table must do.
+    most = draws_within(posterior, _SECONDS_AFTER_STOP)
+    live = monitor.writer.run.table("predictions") if most <= 2 else None
+    return predictions(most) if live is None else live, True
 
 
 def _failures(posterior: Posterior) -> list[str]:
