@@ -4,10 +4,13 @@ The cell `timings` also takes the README's screenshot.
 """
 
 import shutil
+import statistics
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,7 +21,24 @@ from tests.dashboard.serving import ROOT, Dashboard, serve
 import kohlab
 
 FITS_IN_A_ROW = 50
-THINKING_MS = 12_000  # a user's look at the page before the first click, while the worker warms
+# Times are taken in the page, since each call from here adds tens of milliseconds.
+_CLICK_TIME = 'addEventListener("click", event => window.clicked = event.timeStamp, true)'
+_WHEN = """test => new Promise(done => {
+  const look = () => [...Bokeh.index.all_views()].some(test)
+    ? requestAnimationFrame(() => setTimeout(() => done(performance.now() - window.clicked)))
+    : setTimeout(look, 15)
+  look()
+})"""
+_FIRST_POSTERIOR = f"""({_WHEN})(({{model}}) => model.name == "density" &&
+  model.renderers?.at(-1).data_source.get_length() > 1)"""
+_STOPWATCH = f"""([selector, text]) => {{
+  window.answered = ({_WHEN})(({{el, shadow_el}}) => el?.matches?.(selector)
+    && el.checkVisibility() && (!text || holds(shadow_el)))
+  function holds(root) {{
+    return [...root.children].some(child => child.shadowRoot ? holds(child.shadowRoot)
+      : child.tagName == "DIV" && child.textContent.includes(text))
+  }}
+}}"""
 
 
 @contextmanager
@@ -33,60 +53,105 @@ def opened() -> Iterator[tuple[Dashboard, psutil.Process, Path, float]]:
             yield tab, psutil.Process(server.pid), Path(home), time.perf_counter() - started
 
 
-def seconds(action: Callable[[], object], done: Callable[[], object]) -> float:
-    started = time.perf_counter()
+def answer(tab: Dashboard, action: Callable[[], object], selector: str, text: str = "") -> float:
+    """Seconds from the action's click to the frame that shows `selector` with that text."""
+    tab.page.evaluate(_CLICK_TIME)
+    tab.page.evaluate(_STOPWATCH, [selector, text])
     action()
-    done()
-    return time.perf_counter() - started
+    return tab.page.evaluate("window.answered") / 1000
+
+
+def start(tab: Dashboard, home: Path) -> kohlab.Run:
+    before = set(home.glob("*/run.json"))
+    tab.button("Fit").click()
+    (info,) = tab.until(lambda: {p for p in home.glob("[!.]*/run.json") if p not in before})
+    return kohlab.Run(info.parent)
+
+
+def finish(tab: Dashboard, run: kohlab.Run) -> float:
+    """Wait without touching the page, and return the fit's own seconds."""
+    tab.until(lambda: not run.progress().active, 1800)
+    assert run.progress().state == "finished", run.progress().message
+    return run.summary()["seconds"]
 
 
 def fit(tab: Dashboard, home: Path) -> tuple[float, float, kohlab.Run]:
-    """Seconds from the click to the first live result in the run and to its end, and the run."""
-    before, started = set(home.glob("*/run.json")), time.perf_counter()
+    """Seconds from the click to the first posterior on the page and to the verdict, and the run."""
+    tab.page.evaluate(_CLICK_TIME)
+    run = start(tab, home)
+    tab.until(lambda: run.table("draws") is not None)
+    first = tab.page.evaluate(_FIRST_POSTERIOR) / 1000
+    finish(tab, run)
+    tab.page.locator(".status[data-state=finished]").wait_for()
+    return first, tab.page.evaluate("performance.now() - window.clicked") / 1000, run
+
+
+def cost_of_watching(tab: Dashboard, home: Path) -> float:
+    """The share by which the same fit takes longer with Result on show than with no tab at all."""
+    tab.go("Model")
+    tab.type("min_ess", "2000")
+    watched = unwatched = 0.0
+    for _ in range(2):
+        watched += finish(tab, start(tab, home))
+        tab.reaches("finished")
+        address, run = tab.page.url, start(tab, home)
+        tab.page.goto("about:blank")
+        unwatched += finish(tab, run)
+        tab.page.goto(address)
+        tab.reaches("finished")
+    return watched / unwatched - 1
+
+
+def controls(tab: Dashboard) -> Record:
+    """Each kind of control during an endless fit, as the median of five uses, and then Stop."""
+    tab.go("Model")
+    tab.type("min_ess", "1000000")
     tab.button("Fit").click()
-    (info,) = tab.until(lambda: {p for p in home.glob("[!.]*/run.json") if p not in before})
-    run = kohlab.Run(info.parent)
-    tab.until(lambda: run.table("draws") is not None and (tab.plot("density") or {}).get("points"))
-    first = time.perf_counter() - started
-    tab.until(lambda: not run.progress().active, 1800)
-    assert run.progress().state == "finished", run.progress().message
-    tab.reaches("finished")
-    return first, time.perf_counter() - started, run
+    tab.reaches("running")
+    tab.page.wait_for_timeout(3000)
+    uses = [
+        ("page", partial(tab.go, "Model"), ".field-min_ess"),
+        ("switch", tab.button("Integrated").click, ".field-scheme", "bend it"),
+        ("switch", tab.button("Modular").click, ".field-scheme", "alone"),
+        ("page", partial(tab.go, "Result"), ".density"),
+        ("theme", tab.button("Dark").click, ".frame.dark"),
+        ("theme", tab.button("Light").click, ".frame:not(.dark)"),
+    ]
+    times = defaultdict(list)
+    for kind, *use in 5 * uses:
+        times[kind].append(answer(tab, *use))
+        tab.page.wait_for_timeout(300)
+    record = {kind: statistics.median(each) for kind, each in times.items()}
+    record["new_page"] = answer(tab, partial(tab.go, "Runs"), ".runs")
+    tab.go("Result")
+    return record | {"stop": answer(tab, tab.button("Stop").click, ".verdict", "was stopped")}
 
 
 def timings() -> Record:
-    with opened() as (tab, _, home, usable):
-        tab.page.wait_for_timeout(THINKING_MS)
-        reload = seconds(tab.page.reload, tab.button("2 Model").wait_for)
-        tab.page.wait_for_timeout(1000)
-        first, whole, run = fit(tab, home)
+    with opened() as (tab, server, home, usable):
+        wait_for_rest(server)
+        started = time.perf_counter()
+        tab.page.reload()
+        tab.button("2 Model").wait_for()
+        record = {"usable": usable, "reload": time.perf_counter() - started}
+        wait_for_rest(server)
+        record["first_plot"], record["fit"], run = fit(tab, home)
+        record["fit_in_worker"] = run.summary()["seconds"]
         tab.page.wait_for_timeout(1500)
         tab.page.screenshot(path=ROOT / "assets" / "dashboard.png")
         tab.go("Model")
         tab.type("sd", "0.4")
         tab.page.wait_for_timeout(1000)
-        refit = fit(tab, home)[1]
-        tab.go("Model")
-        tab.type("min_ess", "1000000")
-        tab.button("Fit").click()
-        tab.reaches("running")
-        tab.page.wait_for_timeout(3000)
-        marks = {"Model": tab.field("min_ess"), "Result": tab.page.locator(".density").first}
-        switches = [
-            seconds(lambda name=name: tab.go(name), marks[name].wait_for)
-            for name in 3 * list(marks)
-        ]
-        stop = seconds(tab.button("Stop").click, lambda: tab.reaches("stopped"))
-        return {
-            "usable": usable,
-            "reload": reload,
-            "first_plot": first,
-            "fit": whole,
-            "fit_in_worker": run.summary()["seconds"],
-            "refit": refit,
-            "page_switch": sorted(switches)[len(switches) // 2],
-            "stop": stop,
-        }
+        _, record["refit"], run = fit(tab, home)
+        record["refit_in_worker"] = run.summary()["seconds"]
+        record["watching"] = cost_of_watching(tab, home)
+        return record | controls(tab)
+
+
+def wait_for_rest(server: psutil.Process) -> None:
+    """A user's look at the page before the first click, while the workers warm."""
+    while sum(worker.cpu_percent(1) for worker in server.children()) > 3:
+        pass
 
 
 def memory() -> Record:
@@ -123,13 +188,9 @@ def main() -> None:
     )
 
     def measure(kind: str, name: str | int) -> Record:
-        return (
-            published(data / name)
-            if kind == "fit"
-            else timings()
-            if kind == "timings"
-            else memory()
-        )
+        if kind == "fit":
+            return published(data / name)
+        return timings() if kind == "timings" else memory()
 
     show(run_study("page", cells, measure, __doc__))
 

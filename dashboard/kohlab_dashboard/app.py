@@ -45,11 +45,13 @@ def start() -> None:
 
 
 def open_page() -> pn.viewable.Viewable:
-    from kohlab_dashboard.parts.design import Kohlab
+    from kohlab_dashboard.parts.design import SCRIPTS, Kohlab
     from kohlab_dashboard.state.session import Session
     from kohlab_dashboard.views.shell import Shell
 
-    pn.extension("filedropper", design=Kohlab, raw_css=[_PAGE_CSS], notifications=False)
+    pn.extension(
+        "filedropper", design=Kohlab, raw_css=[_PAGE_CSS], js_files=SCRIPTS, notifications=False
+    )
     query = {
         name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()
     }

@@ -1,6 +1,7 @@
 """A real `panel serve dashboard` on loopback, and a page to drive it with."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -72,6 +73,8 @@ class Dashboard:
 
     def go(self, name):
         self.page.locator(".nav").get_by_role("button", name=name).click()
+        view = "fit" if name == "Result" else name.lower()
+        expect(self.page).to_have_url(re.compile(f"view={view}"))
 
     def unfold(self, title):
         self.page.get_by_role("button", name=f"▸ {title}").click()
@@ -103,17 +106,18 @@ class Dashboard:
         expect(status).to_have_attribute("data-state", state, timeout=1000)
 
     def plot(self, name):
-        """The id, the x range and a digest of the data of the first plot with this name."""
+        """The id, the axes and a digest of the data of the first plot with this name."""
         return self.page.evaluate(
             """name => {
-              const plot = [...Bokeh.index.all_views()].map(view => view.model)
-                .find(m => m.toolbar && m.name == name)
+              const view = [...Bokeh.index.all_views()].find(v => v.frame && v.model.name == name)
+              const plot = view?.model
               if (!plot) return null
               const sources = plot.renderers.filter(r => r.glyph && r.glyph.type != "Segment")
                 .map(r => r.data_source)
               const ys = sources.flatMap(s => Array.from(s.data.y ?? [])).filter(Number.isFinite)
               return {id: plot.id, range: [plot.x_range.start, plot.x_range.end],
-                      label: plot.below[0]?.axis_label,
+                      label: plot.below[0]?.axis_label, height: view.frame.bbox.height,
+                      colour: plot.renderers.at(-1).glyph?.line_color?.value,
                       points: ys.length, sum: ys.reduce((a, b) => a + b, 0)}
             }""",
             name,
@@ -128,13 +132,14 @@ class Dashboard:
         return Path(download.value.path()).read_bytes()
 
     def save(self, name, kind):
-        """Through the menu in the corner of the first plot with this name."""
-        plot = self.page.locator(f".plot.{name}:visible").first
-        plot.hover()
-        expect(plot.locator(".save")).to_have_css("opacity", "1")
+        """By keyboard, with the buttons in the corner of the first plot with this name."""
+        buttons = self.page.locator(f".plot.{name}:visible .save").first
+        button = buttons.get_by_role("button", name=kind)
+        button.focus()
+        expect(buttons).to_have_css("opacity", "1")
         with self.page.expect_download(timeout=FIT_TIMEOUT) as download:
-            plot.locator(".save select").select_option(label=kind)
-        expect(plot.locator(".save option:checked")).to_have_text("Save")
+            self.page.keyboard.press("Enter")
+        expect(button).not_to_have_class(re.compile("active"))
         return Path(download.value.path()).read_bytes()
 
     def layers(self, name):

@@ -57,6 +57,7 @@ def test_one_click_fits_beta_decay_with_the_three_plots_on_one_screen(open_tab, 
     assert 0 < mean < 4 and 0 < sd < 0.5
     for name in ("density", "trace", "residuals"):
         expect(tab.page.locator(f".{name} .bk-Figure").first).to_be_in_viewport(ratio=1)
+        assert tab.plot(name)["height"] > 80
     assert tab.plot("residuals")["points"] == 25 + 171
     mapped = [part.path for part in psutil.Process(server.pid).memory_maps()]
     assert not any("tensorflow" in path for path in mapped)
@@ -101,6 +102,7 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     tab.button("Fit").click()
     for name in ("trace", "density", "residuals"):
         changes_in_place(tab, name)
+    assert b"Not final" in tab.save("residuals", "SVG")
 
     whole = tab.plot("trace")["range"]
     box = tab.page.locator(".trace .bk-Figure").bounding_box()
@@ -153,7 +155,7 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     expect(tab.page.locator(".badges:visible")).to_contain_text("Not converged: M")
 
 
-def test_vi_draws_its_elbo(open_tab, server):
+def test_vi_draws_its_elbo_and_the_next_fit_takes_over_the_plots(open_tab, server):
     tab = open_tab()
     upload_ball_drop(tab)
     tab.method("VI")
@@ -163,6 +165,19 @@ def test_vi_draws_its_elbo(open_tab, server):
     assert tab.until(lambda: tab.plot("trace"), 30)["points"] > 1
     assert first_parameter(tab) == pytest.approx([7.48, 0.46], abs=0.2)
     assert tab.save("trace", "PDF").startswith(b"%PDF")
+
+    before = tab.plot("density")
+    tab.method("MAP")
+    tab.button("Fit").click()
+    tab.shows("MAP · modular")
+    tab.reaches("finished")
+    after = tab.until(lambda: (now := tab.plot("density"))["sum"] != before["sum"] and now, 30)
+    assert after["id"] == before["id"]
+    assert after["colour"] == run_on(tab, server).info["colour"] != before["colour"]
+    tab.method("VI")
+    tab.button("Fit").click()
+    tab.shows("VI · modular")
+    tab.reaches("finished")
     tab.go("Understand")
     tab.topic("Progress against wall time")
     curve, history = tab.layers("progress")[0], run_on(tab, server).table("history")
@@ -211,8 +226,8 @@ def test_a_typed_formula_gives_a_chi2_surface_and_identifiability_and_names_stay
     tab.topic("Identifiability")
     assert tab.until(lambda: tab.plot("surface"), 60)["points"] > 10
     assert tab.until(lambda: tab.plot("identifiability"), 60)["points"] > 4
-    for place in (0, 1):
-        assert b"<svg" in tab.download("SVG", place)
+    for name in ("surface", "identifiability"):
+        assert b"<svg" in tab.save(name, "SVG")
     expect(tab.page.locator(".subject")).to_contain_text(ATTACK)
     assert tab.page.evaluate("window.ran") is None
 

@@ -14,9 +14,8 @@ import pytest
 
 from dashboard.prepared import prepare
 from kohlab.errors import InputError
-from kohlab.publish.symbols import lowered
+from kohlab.fitting import execute
 from kohlab.runs.run import Run
-from kohlab.sweep import all_variants
 from kohlab.workers.service import Workers
 from kohlab_dashboard.parts.layout import typeset
 from kohlab_dashboard.state.session import Session
@@ -31,9 +30,10 @@ class Idle(Workers):
         self.home, self._scheduler = home, None
         self.questions = SimpleNamespace(submit=self._answer)
         self.fits = SimpleNamespace(idle=False)
+        self.queued = []
 
     def resume(self, run, owner):
-        pass
+        self.queued.append(run.name)
 
     def progress(self, run):
         return run.progress()
@@ -59,12 +59,37 @@ def workers(prepared, tmp_path):
 
 def test_all_variants_are_queued_ticked_and_cannot_be_deleted_while_they_wait(workers):
     session = Session(workers, {"run": "emulated"})
-    session.queue(all_variants)
+    session.sweep(declared=False)
     fits = {e.info["name"]: session.library.find(e.key).problem.fit for e in session.runs.chosen}
     assert list(fits) == ["I", "I−δ", "M", "M−δ", "VI", "χ²"]
     assert (fits["I−δ"].scheme, fits["I−δ"].discrepancy) == ("integrated", "none")
     session.delete(session.runs.selected[0])
     assert "Stop it first" in session.notice and len(session.runs.chosen) == 6
+
+
+def test_a_second_sweep_fits_only_what_is_missing(workers):
+    session = Session(workers, {"run": "study/exact"})
+    session.sweep(declared=False)
+    ticked = session.runs.selected
+    execute(session.library.find(ticked[-1]))
+    workers.queued.clear()
+    session.sweep(declared=False)
+    assert (session.runs.selected, workers.queued) == (ticked, ["M", "M−δ", "VI"])
+    session.put(("parameters", "a", "high"), 5)
+    session.sweep(declared=False)
+    assert not set(session.runs.selected) & set(ticked)
+
+
+def test_a_deleted_run_outlasts_its_tab_until_the_bin_is_emptied(workers):
+    Session(workers, {}).delete("emulated")
+    session = Session(workers, {"view": "runs"})
+    session.delete("study/exact")
+    (empty,) = (b for b in Shell(session).panel.select(pn.widgets.Button) if "bin" in b.label)
+    empty.clicks += 1
+    assert "2 runs" in empty.label and len(list(workers.home.glob(".deleted/*"))) == 2
+    empty.clicks += 1
+    assert not list(workers.home.glob(".deleted/*")) and not session.runs.deleted
+    assert len(session.runs.entries) == 2
 
 
 def test_deletions_are_undone_in_turn_and_overwrite_nothing(workers):
@@ -137,16 +162,16 @@ def test_every_topic_on_offer_is_drawn(workers, query):
         ("fit", {"density", "residuals"}),
     ],
 )
-def test_every_plot_of_the_set_up_and_the_result_is_saved_from_its_menu(workers, view, names):
+def test_every_plot_of_the_set_up_and_the_result_is_saved_by_its_buttons(workers, view, names):
     session = Session(workers, {"run": "emulated", "view": view})
     plots = [box for box in Shell(session).panel.select(pn.Column) if "plot" in box.css_classes]
     starts = itertools.cycle({"svg": b"<?xml", "pdf": b"%PDF", "png": b"\x89PNG"}.items())
     saved = set()
     for plot in (plot for plot in plots if plot.select(pn.pane.Bokeh)):
-        (menu,), (kind, start) = plot.select(pn.widgets.Select), next(starts)
-        menu.value = kind
+        (menu,), (kind, start) = plot.select(pn.widgets.CheckButtonGroup), next(starts)
+        menu.value = [kind]
         name, content = session.file
-        assert (session.notice, menu.value) == ("", "") and content.startswith(start)
+        assert (session.notice, menu.value) == ("", []) and content.startswith(start)
         saved.add(name.removesuffix(f".{kind}"))
     assert saved == names
 
@@ -154,7 +179,6 @@ def test_every_plot_of_the_set_up_and_the_result_is_saved_from_its_menu(workers,
 def test_only_symbols_get_subscripts_and_the_rest_stays_text():
     symbols = ["g_A", "T_{1/2}", "m_b", "<b>x_1"]
     text = "g_A T_{1/2} m_b half_life <b>x_1"
-    assert lowered(text, symbols) == "gᴀ T₁/₂ m_b half_life <b>x₁"
     assert typeset(text, symbols) == (
         "g<sub>A</sub> T<sub>1/2</sub> m<sub>b</sub> half_life &lt;b&gt;x<sub>1</sub>"
     )

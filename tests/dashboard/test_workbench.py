@@ -107,6 +107,12 @@ def test_a_run_is_understood_by_sliders_selection_and_new_inputs(open_tab, tmp_p
     tab.topic("Predictions along an input")
     curve = next(layer for layer in tab.layers("predictions") if layer["kind"] == "Line")
     assert np.polyfit(curve["x"], curve["y"], 1)[0] == pytest.approx(-1, abs=0.03)
+    tab.page.locator("select:visible", has_text="along Z").select_option(label="along Z")
+    expect(tab.page).to_have_url(re.compile("axis=along"))
+    again = open_tab(tab.page.url)
+    curve = next(layer for layer in again.layers("predictions") if layer["kind"] == "Line")
+    assert np.polyfit(curve["x"], curve["y"], 1)[0] == pytest.approx(2, abs=0.06)
+    again.page.close()
 
     tab.topic("Select points")
     tab.layers("nuclides")
@@ -130,10 +136,13 @@ def test_a_run_is_understood_by_sliders_selection_and_new_inputs(open_tab, tmp_p
     assert draws.shape == (2, 500) and np.corrcoef(draws)[0, 1] > 0.99
 
 
-def test_a_result_has_subscripts_a_save_menu_and_true_colours(open_tab, server):
+def test_a_result_has_subscripts_save_buttons_and_true_colours(open_tab, server):
     tab, run = open_tab(query="run=study/exact&view=fit"), Run(server.home / "study" / "exact")
     expect(tab.page.locator(".parameters sub")).to_have_text("V")
-    assert tab.until(lambda: tab.plot("density"), 30)["label"] == "aᵥ"
+    assert tab.until(lambda: tab.plot("density"), 30)["label"] == "a\u2063_{V}"
+    width = "text => document.createElement('canvas').getContext('2d').measureText(text).width"
+    widths = [tab.page.evaluate(width, text) for text in ("a", "a\u2063_{V}", "aV")]
+    assert widths[0] < widths[1] < widths[2]
     expect(tab.page.locator(".residuals .save")).to_have_css("opacity", "0")
     assert b"Made-up" in tab.save("density", "SVG")
 
@@ -224,7 +233,8 @@ def test_a_design_and_a_prior_check_need_no_fit_and_a_declared_sweep_is_one_butt
     tab.button("Fit all variants").click()
     expect(ticked).to_have_count(4)
     names = [box.input_value() for box in ticked.get_by_label("name").all()]
-    assert names == ["χ²", "VI", "M−δ", "M"]  # a formula has no scheme to vary
+    # A formula has no scheme to vary, and χ² is the older run, of the declared sweep.
+    assert names == ["VI", "M−δ", "M", "χ²"]
     for row in ticked.all():
         row.locator("[data-action=stop]").evaluate_all("all => all.forEach(stop => stop.click())")
     expect(ticked.get_by_role("button", name="Delete")).to_have_count(4, timeout=120_000)

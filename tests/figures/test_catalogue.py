@@ -8,7 +8,7 @@ from scipy import stats
 import kohlab
 from kohlab.api import as_problem
 from kohlab.figures import catalogue
-from kohlab.figures.parameters import contour_lines
+from kohlab.figures.contours import contour_lines
 from kohlab.publish.tables import table
 from kohlab.runs.colours import RUN_COLOURS, run_colours
 from kohlab.runs.writer import create_run

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
 from typing import Any
 
 import panel as pn
@@ -14,7 +13,7 @@ from kohlab_dashboard.parts.layout import button
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import safe_name
 
-__all__ = ["Saver", "download", "image_buttons"]
+__all__ = ["Saver", "download"]
 
 
 class Saver(JSComponent):
@@ -67,10 +66,3 @@ def download(
 
     control = button(label, start, **options)
     return control
-
-
-def image_buttons(session: Session, make: Callable[[str], tuple[str, Future[Any]]]) -> list[Any]:
-    return [
-        download(session, kind.upper(), partial(make, kind), css_classes=["chrome"])
-        for kind in ("png", "svg", "pdf")
-    ]

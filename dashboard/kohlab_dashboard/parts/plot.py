@@ -5,15 +5,17 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
-from bokeh.models import BoxZoomTool, CustomJS, DataRange1d
+from bokeh.models import BoxZoomTool, CustomJS, DataRange1d, Pane, Spacer
 
-from kohlab.publish.symbols import lowered
+from kohlab.publish.symbols import with_subscripts
 from kohlab_dashboard.parts.layout import column, empty, html
 from kohlab_dashboard.parts.linking import Linking
 
 __all__ = ["Plot"]
 
 _LEGEND_CSS = ".bk-label { font-size: var(--legend-size, 11px) !important; }"
+# Out of the flow, so that the box sizes the plot and never the plot its box.
+_FILLING = {"position": "absolute", "width": "100%", "height": "100%"}
 
 
 class Plot:
@@ -43,15 +45,13 @@ class Plot:
         """Draw a figure: in place if it has the `subject` and the layers of the one before."""
         showing = (subject, tuple(figure.keys()))
         if subject is not None and showing == self._showing:
-            with pn.io.unlocked():  # Panel calls a widget's watchers without Bokeh's lock
-                for layer, drawn in zip(figure, self._plot.subplots.values(), strict=True):
-                    if not isinstance(layer, hv.Annotation):
-                        drawn.handles["source"].data = drawn.get_data(layer, {}, {})[0]
+            self._update(figure)
             return
         self._plot, self._showing = hv.renderer("bokeh").get_plot(figure), showing
         from_zero: Any = {"start": 0} if self._plot.ylim[0] == 0 else {}
         flush = self._plot.padding == (0, 0.1)
-        self._plot.state.name = self.name
+        # HoloViews asks for WebGL, whose copying costs more than these few points do.
+        self._plot.state.update(name=self.name, output_backend="canvas")
         if self._live:
             self._plot.state.update(
                 x_range=DataRange1d(range_padding=0 if flush else 0.05),
@@ -63,15 +63,29 @@ class Plot:
             legend.stylesheets = [_LEGEND_CSS]
         if self._linking:
             self._linking.join(self.name, self._plot.state)
-        # Out of the flow, so that the box sizes the plot and never the plot its box.
-        self._plot.state.styles = {
-            "position": "absolute",
-            "width": "100%",
-            "height": "100%",
-            "filter": "var(--plot-filter, none)",
-        }
-        pane = pn.pane.Bokeh(self._plot.state, sizing_mode="stretch_both", margin=0)
-        self.panel[:] = [pane, *self._over]
+        self._plot.state.styles = _FILLING | {"filter": "var(--plot-filter, none)"}
+        # A Pane parts two layouts, so that neither the plot nor the page lays out the other.
+        apart = Pane(elements=[self._plot.state], styles=_FILLING)
+        box = Spacer(elements=[apart], sizing_mode="stretch_both", margin=0)
+        self.panel[:] = [pn.pane.Bokeh(box), *self._over]
+
+    def clear(self) -> None:
+        """Take out the data and any zoom. The axes stay, since new ones are slow to make."""
+        if self._plot is None:
+            return
+        with pn.io.unlocked():
+            for drawn in self._plot.subplots.values():
+                if not isinstance(drawn.current_frame, hv.Annotation):
+                    source = drawn.handles["source"]
+                    source.data = {name: [] for name in source.data}
+            self._plot.state.tags = [not any(self._plot.state.tags)]
+
+    def wait(self, text: str) -> None:
+        """Say why there is nothing to draw yet, unless empty axes are already there."""
+        if self._plot is None:
+            self.say(text)
+        else:
+            self.clear()
 
     def align_left(self) -> None:
         """The same margin with or without a y axis, so that the panels of a column line up."""
@@ -82,17 +96,33 @@ class Plot:
             self._plot, self._showing = None, (title, text)
             self.panel[:] = [html(empty(title, text), fill=True)]
 
+    def _update(self, figure: hv.Overlay) -> None:
+        with pn.io.unlocked():  # Panel calls a widget's watchers without Bokeh's lock
+            for layer, drawn in zip(figure, self._plot.subplots.values(), strict=True):
+                if isinstance(layer, hv.Annotation):
+                    continue
+                drawn.handles["source"].data = drawn.get_data(layer, {}, {})[0]
+                colour = hv.Store.lookup_options("bokeh", layer, "style").kwargs.get("color")
+                glyph = drawn.handles["glyph"]
+                if str(colour).startswith("#"):  # and not the name of a column
+                    parts = {"line_color", "fill_color"} & set(glyph.properties())
+                    glyph.update(**dict.fromkeys(parts, colour))
+
 
 def _lower_subscripts(figure: Any, symbols: Collection[str]) -> None:
+    def lowered(text: str) -> str:
+        """As `subscripts.js` reads it."""
+        return with_subscripts(text, symbols, str, "\u2063_{{{}}}".format)
+
     for axis in figure.axis:
-        axis.axis_label = lowered(axis.axis_label or "", symbols)
+        axis.axis_label = lowered(axis.axis_label or "")
         axis.major_label_overrides = {
-            place: lowered(label, symbols) if isinstance(label, str) else label
+            place: lowered(label) if isinstance(label, str) else label
             for place, label in axis.major_label_overrides.items()
         }
     for part in figure.right:
         if isinstance(getattr(part, "title", None), str):  # a colour bar
-            part.title = lowered(part.title, symbols)
+            part.title = lowered(part.title)
 
 
 def _zoom_by_mouse(figure: Any) -> None:
@@ -100,3 +130,4 @@ def _zoom_by_mouse(figure: Any) -> None:
     figure.toolbar_location = None
     figure.toolbar.active_drag = figure.select_one(BoxZoomTool)
     figure.js_on_event("doubletap", CustomJS(code="cb_obj.origin.reset.emit()"))
+    figure.js_on_change("tags", CustomJS(code="cb_obj.reset.emit()"))  # for `Plot.clear`

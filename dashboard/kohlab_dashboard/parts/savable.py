@@ -1,4 +1,4 @@
-"""A plot with a menu in its corner that saves it, as a worker draws it again for print."""
+"""A plot with buttons in its corner that save it, as a worker draws it again for print."""
 
 from collections.abc import Callable, Collection, Hashable
 from typing import Any
@@ -15,22 +15,22 @@ from kohlab_dashboard.state.watch import Snapshot
 
 __all__ = ["SavablePlot"]
 
-_KINDS = {"Save": "", "PNG": "png", "SVG": "svg", "PDF": "pdf"}
+_KINDS = {"PNG": "png", "SVG": "svg", "PDF": "pdf"}
 
 
 class SavablePlot(Plot):
     def __init__(self, session: Session, name: str, **options: Any) -> None:
         super().__init__(name, **options)
         self._session = session
-        self._menu = pn.widgets.Select(
+        # Not a menu, whose first arrow key would already choose a format.
+        self._buttons = pn.widgets.CheckButtonGroup(
             options=_KINDS,
-            width=74,
             margin=0,
             css_classes=["save"],
             styles={"position": "absolute", "top": "0", "right": "0", "z-index": "2"},
         )
-        self._menu.param.watch(self._save, "value")
-        self._over = [self._menu]
+        self._buttons.param.watch(self._save, "value")
+        self._over = [self._buttons]
 
     def draw(
         self,
@@ -47,9 +47,14 @@ class SavablePlot(Plot):
         if symbols is None:
             symbols = symbols_of((of or self._session).dataset.problem)
         self._make, self._of, self._symbols = make, of, symbols
+        self._cleared = False
         made = make()
         self.show(made if isinstance(made, hv.Overlay) else made.panels[0], subject, symbols)
         return made
+
+    def clear(self) -> None:
+        super().clear()
+        self._cleared = True
 
     def _warnings(self) -> list[str]:
         if self._of is None:
@@ -61,17 +66,25 @@ class SavablePlot(Plot):
         return [str(line) for line in lines if line]
 
     def _save(self, event: Any) -> None:
-        session, kind = self._session, event.new
-        if not kind:
+        session, pressed = self._session, set(event.new) - set(event.old)
+        if not pressed:
             return
+        kind = pressed.pop()
+
+        def release() -> None:
+            self._buttons.value = [other for other in self._buttons.value if other != kind]
 
         def done(content: bytes) -> None:
-            self._menu.value, session.file = "", (f"{self.name}.{kind}", content)
+            release()
+            session.file = (f"{self.name}.{kind}", content)
 
         def failed(error: InputError) -> None:
-            self._menu.value = ""
+            release()
             session.refuse(error)
 
+        if self._cleared:
+            failed(InputError("This plot has nothing to save yet."))
+            return
         function = "kohlab.publish.images:plain_image"
         arguments = self._make, kind, self._symbols, self._warnings()
         promised = session.workers.questions.submit(session.draft.id, function, *arguments)

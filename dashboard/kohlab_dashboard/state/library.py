@@ -1,6 +1,7 @@
 """The runs in the server's folder. A key from a browser is looked up, never made a path."""
 
 import secrets
+import shutil
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +34,7 @@ class Entry:
 class Library:
     def __init__(self, workers: Workers) -> None:
         self._workers, self._home = workers, workers.home
+        self._bin = workers.home / ".deleted"
 
     def key(self, run: Run) -> str:
         return run.folder.relative_to(self._home.resolve()).as_posix()
@@ -50,7 +52,7 @@ class Library:
         folder = self._folder(key)
         if self._entry(key, folder).progress.active:
             raise InputError("A run that is being fitted cannot be deleted. Stop it first.")
-        binned = self._home / ".deleted" / f"{folder.name}-{secrets.token_hex(3)}"
+        binned = self._bin / f"{folder.name}-{secrets.token_hex(3)}"
         binned.parent.mkdir(exist_ok=True)
         folder.rename(binned)
         return binned, folder
@@ -58,6 +60,14 @@ class Library:
     def restore(self, binned: Path, folder: Path) -> None:
         """Under its old name, unless a sweep has taken that in the meantime."""
         binned.rename(folder.with_name(binned.name) if folder.exists() else folder)
+
+    def binned(self) -> list[Path]:
+        return list(self._bin.glob("*/"))
+
+    def erase(self, binned: list[Path]) -> None:
+        """The one way in which the page removes anything from the disk."""
+        for folder in binned:
+            shutil.rmtree(folder)
 
     def _folder(self, key: str) -> Path:
         if folder := self._folders().get(key):

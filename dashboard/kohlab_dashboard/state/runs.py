@@ -82,6 +82,13 @@ class RunList(param.Parameterized):
         if self.deleted:
             self._change(restore)
 
+    def erase(self, binned: list[Path]) -> None:
+        def erase() -> None:
+            self._library.erase(binned)
+            self.deleted = []
+
+        self._change(erase)
+
     def _change(self, action: Callable[[], None]) -> None:
         try:
             action()

@@ -9,10 +9,8 @@ import param
 from bokeh.document import Document
 
 from kohlab.analysis.wording import variant_name
-from kohlab.data.load import load_data
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, FitError, InputError
-from kohlab.model.size import check_size
 from kohlab.problem.schema import Problem
 from kohlab.runs.run import Run
 from kohlab.workers.service import Workers
@@ -27,11 +25,13 @@ from kohlab_dashboard.state.watch import RunWatch
 __all__ = ["Session"]
 
 FIRST_EXAMPLE = "beta-decay"
+_SECONDS_OF_REST = 1.5  # after an edit, before a worker is given the set-up to prepare
 
 
 class Session(param.Parameterized):
     view: Any = param.String("data", doc="The page on show")
     topic: Any = param.String("", doc="The part of that page on show")
+    menus: Any = param.Dict({}, doc="The label chosen in each menu, by `page.menu`")
     dark: Any = param.Boolean(False)
     presenting: Any = param.Boolean(False, doc="Large type, and only the plots")
     file: Any = param.Parameter(None, doc="A name and a content, for the browser to save")
@@ -51,6 +51,7 @@ class Session(param.Parameterized):
         super().__init__(
             view=query.get("view", "data"),
             topic=query.get("topic", ""),
+            menus={name: label for name, label in query.items() if "." in name},
             dark=query.get("theme") == "dark",
             presenting="present" in query,
         )
@@ -84,6 +85,7 @@ class Session(param.Parameterized):
             "run": self.draft.run or "",
             "view": self.view,
             "topic": self.topic if self.view in ("understand", "compare") else "",
+            **{key: label for key, label in self.menus.items() if key.startswith(f"{self.view}.")},
             "runs": "|".join(self.runs.selected),
             "theme": "dark" if self.dark else "",
             "present": "1" if self.presenting else "",
@@ -169,10 +171,12 @@ class Session(param.Parameterized):
             return
         self.param.update(starting=True, notice="")
         draft, settings = self.draft, deepcopy(self.draft.settings)
+        checked = None if self._checking or self.complaints else self.dataset
 
         def start() -> Run:
-            dataset = loading.check(settings, self.store)
-            run = self.workers.start(dataset.problem, draft.id, _name_of(dataset.problem))
+            dataset = checked or loading.check(settings, self.store)
+            problem = dataset.problem
+            run = self.workers.start(problem, draft.id, _name_of(problem), dataset=dataset)
             # Saved from here, so that a tab closed at this very moment still finds its fit.
             draft.run = run.folder.name
             draft.save(self.workers.home)
@@ -188,32 +192,27 @@ class Session(param.Parameterized):
         self.param.trigger("edited")
         self.background.run(start, started, self._refuse_fit)
 
-    def queue(self, grid: Callable[[Problem], Mapping[str, Problem]] | None = None) -> None:
-        """Queue the set-up, or each problem that `grid` makes of it, and tick the new runs."""
-        if self.starting:
-            return
-        self.param.update(starting=True, notice="")
-        owner, settings = self.draft.id, deepcopy(self.draft.settings)
+    def queue(self) -> None:
+        """Queue the set-up, and tick its run as well."""
+        owner, ticked = self.draft.id, self.runs.selected
 
-        def start() -> tuple[list[str], list[str]]:
-            problem = loading.check(settings, self.store).problem
-            keys, refusals = [], []
-            for name, each in (grid(problem) if grid else {_name_of(problem): problem}).items():
-                try:
-                    check_size(load_data(each))
-                    keys.append(self.library.key(self.workers.start(each, owner, name)))
-                except InputError as error:
-                    refusals.append(f"{name} was left out: {error}")
-            return keys, refusals
+        def start(problem: Problem) -> tuple[list[str], list[str]]:
+            run = self.workers.start(problem, owner, _name_of(problem))
+            return [*ticked, self.library.key(run)], []
 
-        def started(outcome: tuple[list[str], list[str]]) -> None:
-            keys, refusals = outcome
-            self.runs.selected = keys if grid else [*self.runs.selected, *keys]
-            self.param.update(starting=False, notice="\n".join(refusals), view="runs")
-            self.runs.look()
+        self._queue(start)
 
-        self._save()
-        self.background.run(start, started, self._refuse_fit)
+    def sweep(self, *, declared: bool) -> None:
+        """Tick the runs of the declared grid or of all variants, and queue what is missing."""
+        owner = self.draft.id
+
+        def start(problem: Problem) -> tuple[list[str], list[str]]:
+            grid = problem if declared else problem.model_copy(update={"sweep": None})
+            fits = self.workers.sweep(grid, owner)
+            refusals = [f"{fit.name} was left out: {fit.refusal}" for fit in fits if fit.refusal]
+            return [self.library.key(fit.run) for fit in fits if fit.run], refusals
+
+        self._queue(start)
 
     def stop_listed(self, key: str) -> None:
         self._attempt(lambda: self.workers.stop(self.library.find(key)))
@@ -239,6 +238,23 @@ class Session(param.Parameterized):
 
     def refuse(self, error: Exception) -> None:
         self.notice = str(error)
+
+    def _queue(self, start: Callable[[Problem], tuple[list[str], list[str]]]) -> None:
+        """`start` gives the keys of the runs to tick, and why any were left out."""
+        if self.starting:
+            return
+        self.param.update(starting=True, notice="")
+        settings = deepcopy(self.draft.settings)
+
+        def started(outcome: tuple[list[str], list[str]]) -> None:
+            self.runs.selected, refusals = outcome
+            self.param.update(starting=False, notice="\n".join(refusals), view="runs")
+            self.runs.look()
+
+        self._save()
+        self.background.run(
+            lambda: start(loading.check(settings, self.store).problem), started, self._refuse_fit
+        )
 
     def _refuse_fit(self, error: InputError) -> None:
         self.param.update(starting=False, complaints=error.complaints)
@@ -280,6 +296,12 @@ class Session(param.Parameterized):
                 self._check()
             else:
                 self.param.update(dataset=dataset or self.dataset, complaints=complaints)
+                if dataset and self.background.served:
+                    self.background.later(_SECONDS_OF_REST, lambda: prepare(dataset))
+
+        def prepare(dataset: Dataset) -> None:
+            if edits == self._edits:
+                self.workers.prepare(dataset)
 
         self.background.run(
             lambda: loading.check(settings, self.store),

@@ -1,6 +1,8 @@
 """Following one run through its folder."""
 
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,9 +19,12 @@ from kohlab_dashboard.state.background import Background
 
 __all__ = ["RunWatch", "Snapshot"]
 
-_SECONDS_BETWEEN_LOOKS = 0.4
-_LOOKS_A_DRAWING = 4  # once there are plots, since each drawing takes time from the fit
+# Looking is cheap. Showing takes time from the fit, whose cores the browser usually shares.
+_SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_BETWEEN_SHOWINGS = 1.2
 _SECONDS_A_FRAME = 0.7  # a run keeps up to 60 frames
+# Threads of their own, since they mostly sleep, and must hold up no other work.
+_watchers = ThreadPoolExecutor(64, "kohlab-watch")
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ class RunWatch(param.Parameterized):
             self.run = run
             self.param.update(progress=Progress() if run else None, snapshot=None)
         if run:
-            self._look(run, self._turn, None)
+            self._look(run, self._turn, None, 0.0)
 
     def replay(self, refuse: Callable[[InputError], None]) -> None:
         """Show the fit again, in under a minute. `follow` ends that early."""
@@ -112,28 +117,29 @@ class RunWatch(param.Parameterized):
 
         self._background.run(self.snapshot.frames, play, refuse)
 
-    def _look(self, run: Run, turn: int, seen: Progress | None, rest: int = 0) -> None:
-        """`seen` is the progress at the last snapshot. For `rest` looks, only an ending is news."""
+    def _look(self, run: Run, turn: int, seen: Progress | None, due: float) -> None:
+        """`seen` is the progress last shown. Until the time `due`, only a new state is news."""
+        if turn != self._turn:
+            return
+        first = self.snapshot is None or self.snapshot.draws is None
 
         def read() -> tuple[Progress, Snapshot | None]:
-            progress = self._workers.progress(run)
-            same = seen and seen.active == progress.active
-            same = same and seen and (rest > 0 or seen.revision == progress.revision)
-            return progress, None if same else Snapshot.of(run)
+            while True:
+                progress = self._workers.progress(run)
+                if seen is None or seen.state != progress.state:
+                    return progress, Snapshot.of(run)
+                fresh = seen.revision != progress.revision
+                if (first and fresh) or time.monotonic() >= due:
+                    return progress, Snapshot.of(run) if fresh else None
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
 
         def show(found: tuple[Progress, Snapshot | None]) -> None:
             if turn != self._turn:
                 return
             progress, snapshot = found
             if progress.active:
-                drawn = snapshot is not None and snapshot.draws is not None
-                after = (
-                    progress if snapshot else seen,
-                    _LOOKS_A_DRAWING - 1 if drawn else rest - 1,
-                )
-                self._background.later(
-                    _SECONDS_BETWEEN_LOOKS, lambda: self._look(run, turn, *after)
-                )
+                again = time.monotonic() + _SECONDS_BETWEEN_SHOWINGS
+                self._background.later(0, lambda: self._look(run, turn, progress, again))
             if snapshot:
                 self.param.update(progress=progress, snapshot=snapshot)
             elif progress != self.progress:
@@ -143,4 +149,4 @@ class RunWatch(param.Parameterized):
             if turn == self._turn:
                 self.progress = replace(self.progress, state="failed", message=str(error))
 
-        self._background.run(read, show, damaged)
+        self._background.wait(_watchers.submit(read), show, damaged)

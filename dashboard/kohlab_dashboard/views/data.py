@@ -20,7 +20,7 @@ from kohlab_dashboard.parts.layout import (
     write,
 )
 from kohlab_dashboard.parts.savable import SavablePlot
-from kohlab_dashboard.parts.selector import Selector
+from kohlab_dashboard.parts.selector import Selector, by_spread
 from kohlab_dashboard.state.draft import TABLE_KEYS, tables_in
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import name_of
@@ -40,9 +40,9 @@ class DataPage:
         self._form = Block(
             session, lambda block: observable_fields(session, block), card(width=440)
         )
-        self._along = Selector(self.refresh, width=130)
+        self._along = Selector(session, "axis", self.refresh, width=190)
         self._plot = SavablePlot(session, "measurements")
-        self._table = Selector(self.refresh, width=220)
+        self._table = Selector(session, "table", self.refresh, width=220)
         self._size, self._rows = html(), html(fill=True, classes="scrolls-both preview")
         self._drawn: Any = None
 
@@ -67,10 +67,8 @@ class DataPage:
             self._plot.say("The measurements appear here once the set-up is complete.")
             return
         observable, data = dataset.problem.observables[name], dataset.observables[name]
-        inputs = data.observations.inputs
-        # The input with the most distinct values spreads the points out best.
-        by_spread = sorted(inputs.columns, key=lambda column: -inputs[column].nunique())
-        along = self._along.choose({f"against {column}": column for column in by_spread})
+        inputs = by_spread(data.observations.inputs)
+        along = self._along.choose({f"against {column}": column for column in inputs})
         if self._drawn != (observable, along):
             self._drawn = (observable, along)
             self._plot.draw(partial(measurements, data, observable, along))

@@ -10,6 +10,7 @@ from kohlab.figures.observations import residuals
 from kohlab.figures.posterior import density, elbo_curve, traces
 from kohlab.figures.style import axis_label
 from kohlab.runs.files import Progress
+from kohlab.runs.run import Run
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -41,12 +42,13 @@ class FitPage:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._drawn: Snapshot | None = None
+        self._run: Run | None = None
         self._status, self._message = html(), html()
         self._resume = button("Resume", session.resume, color="primary")
         self._replay = button("Replay", self._toggle_replay)
         self._caveat = html()
-        self._pager = Selector(self._draw, width=170)
-        self._observable = Selector(self._draw, width=140)
+        self._pager = Selector(session, "parameters", self._draw, width=170)
+        self._observable = Selector(session, "observable", self._draw, width=140)
         self._densities = [SavablePlot(session, "density") for _ in range(_PARAMETERS_SHOWN)]
         self._traces = [SavablePlot(session, "trace") for _ in range(_PARAMETERS_SHOWN)]
         self._paths = row(*(plot.panel for plot in self._traces), fill=True)
@@ -74,12 +76,14 @@ class FitPage:
         for left, right in ((parameters, comparison), (numbers, verdict)):
             left.styles = {**left.styles, "flex": "13 1 0"}
             right.styles = {**right.styles, "flex": "10 1 0"}
+        ending = row(numbers, verdict, height=184, classes="stack chrome")
+        ending.styles = {**ending.styles, "min-height": "25.5vh"}
         self._live = column(
             bar(self._status, self._resume, self._replay),
             self._caveat,
             self._message,
             row(parameters, comparison, fill=True),
-            row(numbers, verdict, height=184, classes="stack chrome"),
+            ending,
             fill=True,
         )
         self._placeholder = html(_NO_FIT, fill=True)
@@ -103,6 +107,10 @@ class FitPage:
         # Otherwise the header and the verdict show it.
         caveat = snapshot.dataset.problem.caveat if snapshot and self._session.presenting else None
         write(self._caveat, chip(caveat, "caution"))
+        if watch.run is not self._run:
+            self._run = watch.run
+            for plot in (*self._densities, *self._traces, self._residuals):
+                plot.clear()
         if snapshot is not self._drawn or snapshot is None:
             self._drawn = snapshot
             self._draw()
@@ -117,16 +125,12 @@ class FitPage:
             watch.replay(self._session.refuse)
 
     def _draw(self) -> None:
-        snapshot = self._drawn
-        if snapshot is None:
-            for plot in (*self._densities, *self._traces, self._residuals):
-                plot.say("")
-            return
-        self._draw_parameters(snapshot)
-        self._draw_residuals(snapshot)
+        if snapshot := self._drawn:
+            self._draw_parameters(snapshot)
+            self._draw_residuals(snapshot)
 
     def _draw_parameters(self, snapshot: Snapshot) -> None:
-        parameters, draws, run = snapshot.dataset.parameters, snapshot.draws, snapshot.run.folder
+        parameters, draws = snapshot.dataset.parameters, snapshot.draws
         free = [name for name, parameter in parameters.items() if parameter.fixed is None]
         names = self._pager.page(free, _PARAMETERS_SHOWN)
         method = snapshot.dataset.problem.fit.method
@@ -151,38 +155,41 @@ class FitPage:
                 estimate = catalogue.figure("densities", snapshot.run, parameters=[name])
                 above.draw(partial(estimate.draw, estimate.view), of=snapshot)
             else:
-                above.draw(figure, (run, name), of=snapshot)
+                above.draw(figure, (label, parameter.symbol, parameter.levels), of=snapshot)
             # The first draws come from an approximation, as one chain, and have no trace.
             if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:
-                below.draw(partial(traces, draws, name, label), (run, name), of=snapshot)
+                below.draw(
+                    partial(traces, draws, name, label), (label, parameter.symbol), of=snapshot
+                )
             elif method == "hmc":
-                below.say("The chains are warming up.")
+                below.wait("The chains are warming up.")
 
         title: Any = ("Traces", "each chain should wander over the same band")
         if method == "vi":
             title = ("ELBO", "levels off once the approximation stops improving")
             if snapshot.history is None:
-                self._traces[0].say("Waiting for the first step.")
+                self._traces[0].wait("Waiting for the first step.")
             else:
-                self._traces[0].draw(partial(elbo_curve, snapshot.history), run, of=snapshot)
+                self._traces[0].draw(partial(elbo_curve, snapshot.history), "ELBO", of=snapshot)
         elif method != "hmc":
             title = None
         write(self._path_title, headline(*title) if title else "")
         self._paths.visible = title is not None
 
     def _draw_residuals(self, snapshot: Snapshot) -> None:
-        observables, predictions = snapshot.dataset.observables, snapshot.predictions
-        by_size = sorted(observables, key=lambda name: -len(observables[name].observations.output))
-        name = self._observable.choose({name: name for name in by_size})
+        predictions = snapshot.predictions
+        name = self._observable.observable(snapshot.dataset.observables)
         observable = snapshot.dataset.problem.observables[name]
         title = "Log ratio" if observable.transform == "log10" else "Residuals"
         aside = "±1 sd; fitted points are left out in turn"
         write(self._residual_title, headline(title, aside))
         if predictions is None:
-            self._residuals.say("Waiting for the first predictions.")
+            self._residuals.wait("Waiting for the first predictions.")
         else:
-            figure = partial(residuals, predictions[predictions["observable"] == name], observable)
-            self._residuals.draw(figure, (snapshot.run.folder, name), of=snapshot)
+            rows = predictions[predictions["observable"] == name]
+            figure = partial(residuals, rows, observable)
+            axes = observable.model_dump(include={"output", "symbol", "unit", "transform"})
+            self._residuals.draw(figure, (len(rows), *axes.values()), of=snapshot)
 
 
 def _status(progress: Progress, snapshot: Snapshot | None) -> Markup:

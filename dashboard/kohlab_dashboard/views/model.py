@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kohlab.analysis.wording import variant_name
 from kohlab.problem.schema import FitSettings, Observable, Problem
 from kohlab_dashboard.parts.form import Block, Field, Form, folded
 from kohlab_dashboard.parts.layout import (
@@ -11,6 +12,7 @@ from kohlab_dashboard.parts.layout import (
     column,
     empty,
     heading,
+    headline,
     hint,
     html,
     page,
@@ -33,8 +35,8 @@ class ModelPage:
         self._session = session
         self._fit = Form(session, ("fit",), FitSettings)
         self._stale = False
-        self._method = html()
-        self._pager = Selector(self.refresh, width=200)
+        self._method, self._title = html(), html()
+        self._pager = Selector(session, "parameters", self.refresh, width=200)
         self._editors: dict[str, ParameterEditor] = {}
         self._priors = column()
         self._blocks = [
@@ -60,6 +62,8 @@ class ModelPage:
             self._session.param.trigger("fields_shown")
         for editor in self._editors.values():
             editor.refresh()
+        variant = variant_name(self._fit.get("scheme"), self._fit.get("discrepancy"))
+        write(self._title, headline("Statistical model", f"variant {variant}"))
         name, explanation = wording.METHODS[self._fit.get("method")]
         write(
             self._method, hint(f"{name} is the method, chosen beside the Fit button. {explanation}")
@@ -71,7 +75,7 @@ class ModelPage:
     def _variant(self, _: Block) -> list[Any]:
         session, fit = self._session, self._fit
         fields = [
-            heading("Statistical model"),
+            self._title,
             fit.choice("scheme", "Scheme", wording.SCHEMES, buttons=True),
             fit.choice("discrepancy", "Model discrepancy", wording.DISCREPANCIES, buttons=True),
         ]

@@ -1,5 +1,6 @@
 """Two plots and a table of the measurements, with one selection among them."""
 
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -30,7 +31,7 @@ __all__ = ["PointsCard"]
 class PointsCard:
     def __init__(self, session: Session, run: Run, figures: Collection[str]) -> None:
         self._session, self._run, self._figures = session, run, figures
-        self._observable = Selector(self.refresh)
+        self._observable = Selector(session, "observable", self.refresh)
         self._plots, self._title = row(fill=True), html()
         self._table = Sheet(self._tick, "points")
         clear = button("Clear", lambda: self._linking.select([]))
@@ -39,9 +40,8 @@ class PointsCard:
         self.panel = column(self._plots, listing, fill=True)
 
     def refresh(self) -> None:
-        run, data = self._run, self._run.dataset.observables
-        by_size = sorted(data, key=lambda name: -len(data[name].observations.output))
-        name = self._observable.choose({name: name for name in by_size})
+        run = self._run
+        name = self._observable.observable(run.dataset.observables)
         self._rows, self._linking = points_of(run, name)[0], Linking(self._list)
         second = "nuclides" if nuclide_inputs(run.problem.observables[name]) else "what_if"
         cards = [
@@ -58,6 +58,7 @@ class PointsCard:
         keys, rows = self._linking.keys, self._rows
         chosen = rows["key"].isin(keys)
         ordered = rows.loc[chosen.sort_values(ascending=False, kind="stable").index]
+        ordered = ordered.replace({"error": {0: math.nan}})  # none was reported
         numbers = ["observed", "error", "mean", "sd", "discrepancy_mean"]
         lines = (
             [

@@ -27,7 +27,7 @@ class PredictCard:
         self._session, self._run = session, run
         self._inputs: Path | None = None
         self._question = Question(session.background, self.refresh)
-        self._observable = Selector(self.refresh, width=230)
+        self._observable = Selector(session, "observable", self.refresh, width=230)
         self._needs, self._table = html(), html(fill=True, classes="scrolls-both predicted")
         self._draws = pn.widgets.IntInput(label="Draws", value=500, start=1, end=10_000, **WIDE)
         self._saving = [

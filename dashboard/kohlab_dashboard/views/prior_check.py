@@ -18,7 +18,7 @@ class PriorCheckPage:
     def __init__(self, session: Session) -> None:
         self._session, entry = session, FIGURES["prior_check"]
         self._question = Question(session.background, self.refresh)
-        self._observable = Selector(self.refresh)
+        self._observable = Selector(session, "observable", self.refresh)
         self._plot, self._notes = SavablePlot(session, "prior_check", live=False), html()
         self._drawn: Any = None
         back = button("Back to the priors", lambda: session.param.update(view="model"))

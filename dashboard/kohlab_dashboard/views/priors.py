@@ -30,6 +30,7 @@ class ParameterEditor:
         self._session, self._name = session, name
         self._form = Form(session, ("parameters", name), Parameter)
         self._plot = SavablePlot(session, "prior", height=165)
+        self._plot.panel.max_width = 520
         self._drawn: Any = None
         self._fields = Block(session, self._build, column(width=330, classes="field"))
         self.panel = row(self._fields.panel, self._plot.panel, classes="stack divided")

@@ -1,12 +1,12 @@
 """The Runs page: every saved fit, the queue, and what differs between those selected."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
 from kohlab.analysis.comparison import differences
-from kohlab.sweep.grid import all_variants, variants
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -31,6 +31,10 @@ from kohlab_dashboard.views.results import duration
 __all__ = ["RunsPage"]
 
 _ROWS_AT_A_TIME = 100
+_VARIANTS = (
+    "Integrated (I) and modular (M), each also without a discrepancy (−δ), then I by VI, and χ². "
+    "What a sweep has already fitted is not fitted again."
+)
 _NONE = empty("No runs yet", "Every fit is kept here, also after the server stops.")
 
 
@@ -40,14 +44,16 @@ class RunsPage:
         self._most = _ROWS_AT_A_TIME
         self._list = Sheet(self._act, "runs")
         self._undo = button("Undo", runs.undo, css_classes=["undo"])
+        self._bin = button("", self._empty_bin, css_classes=["link"])
+        self._doomed: list[Path] = []  # what the first press on the bin has counted
         self._compare = button("Compare", lambda: session.param.update(view="compare"))
         self._question = Question(session.background, self.refresh)
         self._differences = html(fill=True, classes="scrolls-both differences")
         wide: dict[str, Any] = {"sizing_mode": "stretch_width"}
         self._queueing = [
             button("Queue these settings", session.queue, **wide),
-            button("Fit all variants", lambda: session.queue(all_variants), **wide),
-            button("Fit the declared sweep", lambda: session.queue(variants), **wide),
+            button("Fit all variants", lambda: session.sweep(declared=False), **wide),
+            button("Fit the declared sweep", lambda: session.sweep(declared=True), **wide),
         ]
         one, every, self._sweep = self._queueing
         self._subject = html()
@@ -56,11 +62,12 @@ class RunsPage:
             self._subject,
             one,
             every,
-            html(hint("I, I−δ, M and M−δ by HMC, I by VI, and χ², as far as they apply.")),
+            html(hint(_VARIANTS)),
             self._sweep,
             column(heading("Open a colleague's run"), classes="divided"),
             Uploader(session),
             html(hint("Drop the zip that “Run as zip” gave them, on the Understand page.")),
+            self._bin,
             width=230,
         )
         listing = card(
@@ -88,6 +95,8 @@ class RunsPage:
         self._undo.visible = bool(runs.deleted)
         if runs.deleted:
             self._undo.label = f"Undo deleting {runs.deleted[-1][0][:24]}"
+        self._doomed, binned = [], len(session.library.binned())
+        self._bin.param.update(label=f"Empty the bin ({binned})", visible=binned > 0)
         count = len(runs.chosen)
         # Hidden, since Bokeh drops a whole update that disables a button which it has yet to draw.
         self._compare.param.update(label=f"Compare {count}", visible=count > 0)
@@ -96,6 +105,16 @@ class RunsPage:
         self._differing.visible = count > 1
         if count > 1:
             self._show_differences()
+
+    def _empty_bin(self) -> None:
+        """The first press asks, and the second erases."""
+        if self._doomed:
+            self._session.runs.erase(self._doomed)
+            self.refresh()
+        else:
+            self._doomed = self._session.library.binned()
+            count = len(self._doomed)
+            self._bin.label = f"Press again to erase {count} run{'s' * (count > 1)}"
 
     def _table(self, entries: list[Entry]) -> Markup:
         selected = self._session.runs.selected

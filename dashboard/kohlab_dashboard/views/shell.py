@@ -50,6 +50,9 @@ PAGES: dict[str, tuple[str, Callable[[Session], Page]]] = {
 }
 _LISTING_PAGES = ("runs", "compare")
 _SETUP_PAGES = ("data", "model")
+# A hidden page keeps its size, so that nothing is laid out or painted again when it comes back.
+_HIDDEN = {"content-visibility": "hidden", "z-index": "0"}
+_SHOWN = {"content-visibility": "visible", "z-index": "1"}
 
 
 class Shell:
@@ -84,7 +87,8 @@ class Shell:
         self._stop = button("Stop", session.stop, color="danger", width=84, height=34)
         self._banner = html(classes="scrolls")
         self._banner.param.update(margin=(10, 10, 0, 10), max_height=130)
-        self._body = column(fill=True, classes="")
+        self._slots = {name: column(fill=True, classes="slot") for name in PAGES}
+        body = column(*self._slots.values(), fill=True, classes="")
 
         brand = pn.pane.HTML('<div class="brand">koh<span>lab</span></div>', margin=0)
         controls = [brand, self._navigation, self._subject, self._theme, self._present]
@@ -92,7 +96,7 @@ class Shell:
         for control in controls:
             control.align = "center"
         header = row(*controls, height=50, classes="header")
-        self.panel = column(header, self._banner, self._body, Saver(session), fill=True)
+        self.panel = column(header, self._banner, body, Saver(session), fill=True)
         self.panel.styles = {"height": "100vh", "min-width": "1000px", "min-height": "560px"}
 
         watched = ["view", "observable", "dataset", "complaints", "notice", "starting"]
@@ -100,6 +104,7 @@ class Shell:
         # Last, so that a page has heard of a change before it is asked to show it.
         session.param.watch(self._refresh, [*watched, "edited"], onlychanged=False, precedence=1)
         session.param.watch(self._show_complaints, "fields_shown")
+        session.param.watch(self._update_link, "menus")
         session.watch.param.watch(
             self._follow_run, ["progress", "snapshot", "stopping"], onlychanged=False
         )
@@ -115,8 +120,8 @@ class Shell:
         session, draft = self._session, self._session.draft
         if session.view not in self._pages:
             self._pages[session.view] = PAGES[session.view][1](session)
-        for name, page in self._pages.items():
-            page.panel.visible = name == session.view
+        for name, slot in self._slots.items():
+            slot.styles = _SHOWN if name == session.view else _HIDDEN
         self._navigation.value = _tab_of(session.view)
         looks = {"frame": True, "dark": session.dark, "presenting": session.presenting}
         self.panel.css_classes = [name for name, on in looks.items() if on]
@@ -128,10 +133,9 @@ class Shell:
             session.watch.follow(session.watch.run)
         self._follow_run()
         self._show_complaints()
-        if len(self._body) < len(self._pages):  # joined once filled, and so sent in one piece
-            self._body.append(self._pages[session.view].panel)
-        if pn.state.loaded:
-            self._update_link()
+        if not (slot := self._slots[session.view]).objects:  # joined once filled: sent in one piece
+            slot.append(self._pages[session.view].panel)
+        self._update_link()
         arrived, self._on_show = session.view != self._on_show, session.view
         session.runs.on_show = session.view in _LISTING_PAGES
         if arrived and session.runs.on_show:
@@ -171,8 +175,8 @@ class Shell:
         if method != form.get("method"):
             form.put("method", method)
 
-    def _update_link(self) -> None:
-        if self._location:
+    def _update_link(self, *_: Any) -> None:
+        if self._location and pn.state.loaded:
             self._location.search = f"?{urlencode(self._session.link)}"
 
 

@@ -71,7 +71,7 @@ def errors_by_point(check: pd.DataFrame, observations: Measurements, label: str)
         layers.append(
             dots(x, y, ORANGE, label="reported error", size=5, square=True, names=reported.index)
         )
-    return compose(layers, "point", f"error of {label}")
+    return compose(layers, "point", f"error of {label}", padding=0.06)
 
 
 def _standardised(check: pd.DataFrame) -> np.ndarray:

@@ -6,13 +6,10 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
-from bokeh.models import HoverTool
 
-from kohlab.figures.style import INK, compose, line, literal, styled
+from kohlab.figures.style import INK, PLAIN, compose, hover, line, literal, styled
 
 __all__ = ["band", "bars", "cells", "columns_for", "intervals", "plot", "points", "row_ticks"]
-
-_PLAIN = ["dictionary"]
 
 
 def columns_for(panels: int) -> int:
@@ -49,18 +46,15 @@ def points(
     """Measurements, each with the `label` and `key` of its row. Test points are open squares."""
     columns = (np.asarray(x), np.asarray(y), *_identities(rows))
     size = size if len(rows) <= 150 else 0.6 * size
-    hover = HoverTool(
-        tooltips="<b>@name</b><br>@x{%.4g}, @y{%.4g}", formatters={"@x": "printf", "@y": "printf"}
-    )
     fill = "none" if test else colour
     return styled(
-        hv.Scatter(columns, "x", ["y", "name", "key"], label=label, datatype=_PLAIN),
+        hv.Scatter(columns, "x", ["y", "name", "key"], label=label, datatype=PLAIN),
         bokeh={
             "marker": "square" if test else "circle",
             "size": size,
             "color": colour,
             "fill_alpha": 0 if test else 0.9,
-            "tools": [hover],
+            "tools": [hover("x", "y")],
         },
         matplotlib={
             "s": 0.45 * size**2,
@@ -74,7 +68,7 @@ def points(
 
 def band(x: Any, low: Any, high: Any, colour: str, *, label: str = "", alpha: float = 0.2) -> Any:
     return styled(
-        hv.Area((x, low, high), "x", ["y", "y2"], label=label, datatype=_PLAIN),
+        hv.Area((x, low, high), "x", ["y", "y2"], label=label, datatype=PLAIN),
         color=colour,
         alpha=alpha,
         bokeh={"line_alpha": 0},
@@ -111,9 +105,8 @@ def cells(
     """Unit squares coloured by value: red and blue about 0 if `limits` straddle it."""
     x, y = np.asarray(x, float), np.asarray(y, float)
     columns = (x - 0.5, y - 0.5, x + 0.5, y + 0.5, np.asarray(values, float), *_identities(rows))
-    hover = HoverTool(tooltips="<b>@name</b><br>@value{%.3g}", formatters={"@value": "printf"})
     return styled(
-        hv.Rectangles(columns, ["x", "y", "x1", "y1"], ["value", "name", "key"], datatype=_PLAIN),
+        hv.Rectangles(columns, ["x", "y", "x1", "y1"], ["value", "name", "key"], datatype=PLAIN),
         cmap="RdBu_r" if limits[0] < 0 else "viridis",
         clim=limits,
         clabel=literal(title),
@@ -123,7 +116,7 @@ def cells(
             "line_color": INK,
             "line_alpha": 0.25,
             "line_width": 0.5,
-            "tools": [hover],
+            "tools": [hover("value")],
             "colorbar_opts": {"width": 12, "title_text_font_style": "normal"},
         },
         matplotlib={"color": "value", "edgecolor": "#B8BEC8", "linewidth": 0.25},

@@ -1,20 +1,17 @@
 """Catalogue figures of the draws: densities, contours, correlations and chains."""
 
-from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
-from contourpy import contour_generator
-from scipy import ndimage
 
 from kohlab.analysis import draws as analysis
 from kohlab.analysis.study import BAYESIAN
-from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.figures import posterior
+from kohlab.figures.contours import contour_lines
 from kohlab.figures.marks import cells, columns_for, plot
 from kohlab.figures.style import GREY, INK, PALETTE, area, dots, line, rule, styled
 from kohlab.figures.view import Drawing, View, result_table
@@ -22,7 +19,6 @@ from kohlab.priors import density_curve
 from kohlab.problem.schema import Parameter
 
 __all__ = [
-    "contour_lines",
     "corner",
     "correlations",
     "densities",
@@ -60,7 +56,8 @@ def densities(view: View) -> Drawing:
             notes = ["Upright lines are a classical estimate and, dashed, ± 2σ."]
         ylabel = "share" if parameter.levels else "density"
         options = {"ylim": _headroom(layers), "padding": (0.05 if parameter.levels else 0.015, 0)}
-        panels.append(plot(layers, view.label(name), ylabel, narrow=True, **options))
+        narrow = len(view.chosen()) > 1
+        panels.append(plot(layers, view.label(name), ylabel, narrow=narrow, **options))
     return Drawing(panels, columns_for(len(panels)), notes=notes)
 
 
@@ -83,7 +80,7 @@ def hyperparameters(view: View) -> Drawing:
         panels.append(plot(layers, label, "density", ylim=_headroom(layers), narrow=True))
     if not panels:
         raise InputError(f"These runs sampled no hyperparameter of {view.name}.")
-    return Drawing(panels, columns_for(len(panels)))
+    return Drawing(panels, min(3, columns_for(len(panels))), 1.8)  # their names are long
 
 
 def joint(view: View) -> Drawing:
@@ -171,34 +168,6 @@ def ranks(view: View) -> Drawing:
             plot(layers, label, "found / expected", ylim=_headroom(layers[1:], 2), narrow=True)
         )
     return Drawing(panels, columns_for(len(panels)), 1.6, [_chains_note(table, len(PALETTE))])
-
-
-def contour_lines(x: Array, y: Array, shares: Sequence[float] = (0.68, 0.95)) -> list[Array]:
-    """[vertices, 2] around the densest `shares` of the draws, with NaN between pieces.
-
-    The draws are whitened first, so that a narrow ridge stays narrow. Each level is a quantile of
-    the density at the draws, so that smoothing does not widen a contour.
-    """
-    draws = np.column_stack([x, y])
-    centre, spread = draws.mean(0), draws.std(0)
-    if len(np.unique(draws, axis=0)) < 20 or min(len(np.unique(x)), len(np.unique(y))) < 10:
-        return []
-    variances, directions = np.linalg.eigh(np.corrcoef(draws.T))
-    colouring = (directions * np.sqrt(np.maximum(variances, 1e-14))).T * spread
-    white, width = (draws - centre) @ np.linalg.inv(colouring), 1.1 * len(x) ** (-1 / 6)
-    edges = np.linspace(-6, 6, 145)
-    step, grid = edges[1] - edges[0], (edges[1:] + edges[:-1]) / 2
-    counts = np.histogram2d(white[:, 0], white[:, 1], [edges, edges])[0]
-    height = ndimage.gaussian_filter(counts, width / step, mode="constant")
-    at_draws = ndimage.map_coordinates(height, ((white - grid[0]) / step).T, order=1)
-    contours = contour_generator(grid, grid, height.T, line_type="ChunkCombinedNan")
-    paths = [contours.lines(float(np.quantile(at_draws, 1 - share)))[0][0] for share in shares]
-    # Smoothing spills past a prior's bound, where no draw can be.
-    return [
-        np.clip(np.asarray(path) @ colouring + centre, draws.min(0), draws.max(0))
-        for path in paths
-        if path is not None
-    ]
 
 
 def _contours(view: View, draws: dict[str, pd.DataFrame], across: str, up: str) -> list[Any]:

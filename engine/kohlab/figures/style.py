@@ -16,11 +16,13 @@ __all__ = [
     "INK",
     "ORANGE",
     "PALETTE",
+    "PLAIN",
     "area",
     "axis_label",
     "compose",
     "dots",
     "error_bars",
+    "hover",
     "line",
     "literal",
     "load_matplotlib",
@@ -34,8 +36,7 @@ BLUE, ORANGE = PALETTE[:2]
 GREY, INK, _GRID = "#8A94A3", "#1D2733", "#EAEDF1"
 
 Options = Mapping[str, Any]
-_PLAIN = ["dictionary"]  # a DataFrame for each layer would take a quarter of a live update
-_PRINTF: Any = {"@x": "printf", "@y": "printf"}
+PLAIN = ["dictionary"]  # a DataFrame for each layer would take a quarter of a live update
 
 
 def load_matplotlib() -> None:
@@ -51,6 +52,13 @@ def literal(text: str) -> str:
     return re.sub(r"([$\\])", "\\1\u2060", text)
 
 
+def hover(*columns: str) -> HoverTool:
+    """Shows a point's `name` and these numbers. Bokeh escapes each field, so names stay text."""
+    numbers = ", ".join(f"@{column}{{%.4g}}" for column in columns)
+    formatters: Any = {f"@{column}": "printf" for column in columns}
+    return HoverTool(tooltips=f"<b>@name</b><br>{numbers}", formatters=formatters)
+
+
 def styled(element: Any, *, bokeh: Options, matplotlib: Options, **both: Any) -> Any:
     for backend, options in (("bokeh", bokeh), ("matplotlib", matplotlib)):
         if backend in hv.Store.renderers:
@@ -63,7 +71,7 @@ def line(
 ) -> hv.Curve:
     dash = "dashed" if dashed else "solid"
     return styled(
-        hv.Curve((x, y), label=label, datatype=_PLAIN),
+        hv.Curve((x, y), label=label, datatype=PLAIN),
         color=colour,
         bokeh={"line_width": width, "line_dash": dash},
         matplotlib={"linewidth": 0.75 * width, "linestyle": dash},
@@ -72,7 +80,7 @@ def line(
 
 def area(x: Any, y: Any, colour: str, *, label: str = "", alpha: float = 0.2) -> hv.Area:
     return styled(
-        hv.Area((x, y), label=label, datatype=_PLAIN),
+        hv.Area((x, y), label=label, datatype=PLAIN),
         color=colour,
         alpha=alpha,
         bokeh={"line_alpha": 0},
@@ -93,13 +101,12 @@ def dots(
 ) -> hv.Scatter:
     """Points, which show their `names` on hover."""
     if names is None:
-        points, tools = hv.Scatter((x, y), label=label, datatype=_PLAIN), []
+        points, tools = hv.Scatter((x, y), label=label, datatype=PLAIN), []
     else:
         points = hv.Scatter(
-            (x, y, np.asarray(names, object)), "x", ["y", "name"], label=label, datatype=_PLAIN
+            (x, y, np.asarray(names, object)), "x", ["y", "name"], label=label, datatype=PLAIN
         )
-        # Bokeh escapes what it puts in place of a field, so names stay text.
-        tools = [HoverTool(tooltips="<b>@name</b><br>@x{%.4g}, @y{%.4g}", formatters=_PRINTF)]
+        tools = [hover("x", "y")]
     return styled(
         points,
         color=colour,
@@ -113,7 +120,7 @@ def error_bars(
     x: Any, low: Any, high: Any, colour: str, *, label: str = "", alpha: float = 0.5
 ) -> hv.Segments:
     return styled(
-        hv.Segments((x, low, x, high), ["x", "y", "x1", "y1"], label=label, datatype=_PLAIN),
+        hv.Segments((x, low, x, high), ["x", "y", "x1", "y1"], label=label, datatype=PLAIN),
         color=colour,
         alpha=alpha,
         bokeh={"line_width": 1},

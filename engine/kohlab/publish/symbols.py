@@ -5,34 +5,14 @@ from collections.abc import Callable, Collection
 
 from kohlab.problem.schema import Problem
 
-__all__ = ["lowered", "symbols_of", "with_subscripts"]
+__all__ = ["symbols_of", "with_subscripts"]
 
 _SUBSCRIPT = re.compile(r"(?<=[^\W_]|[′)])_(?:\{((?:[^\W_]|[ ,./+−-])+)\}|([^\W_]+))")
-# Unicode has no subscript capitals, so small capitals stand in, or the lowered small letter if it
-# has the same shape. Some letters have neither.
-_LOW = dict(
-    zip(
-        "0123456789+-−aehijklmnoprstuvxβγρφχABDEFGHIJKLMNOPRSTUVXY/,. ",
-        "₀₁₂₃₄₅₆₇₈₉₊₋₋ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓᵦᵧᵨᵩᵪᴀʙᴅᴇꜰɢʜɪᴊᴋʟᴍɴₒᴘʀₛᴛᵤᵥₓʏ/,. ",
-        strict=True,
-    )
-)
 
 
 def symbols_of(problem: Problem) -> set[str]:
     sections = (problem.parameters, problem.observables)
     return {each.symbol for section in sections for each in section.values() if each.symbol}
-
-
-def lowered(text: str, symbols: Collection[str]) -> str:
-    """For where only plain text can be drawn. A subscript that Unicode lacks keeps its `_`."""
-
-    def below(letters: str) -> str:
-        if set(letters) <= set(_LOW):
-            return "".join(_LOW[letter] for letter in letters)
-        return f"_{letters}" if letters.isalnum() else f"_{{{letters}}}"
-
-    return with_subscripts(text, symbols, str, below)
 
 
 def with_subscripts(

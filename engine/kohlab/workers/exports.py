@@ -1,18 +1,21 @@
 """What a worker makes for a page: the costly part of a figure, and files to download."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from kohlab.figures.catalogue import Figure, figure
-from kohlab.figures.view import Drawing, View
+from kohlab.figures.catalogue import figure
 from kohlab.publish.tables import flagged
 from kohlab.runs.run import Run
 from kohlab.tables import write_csv
 
-__all__ = ["analyses", "image", "joint_draws_csv", "predictions", "single_image"]
+__all__ = ["analyses", "image", "joint_draws_csv", "predictions", "warm_up"]
+
+
+def warm_up() -> None:
+    """Importing this module is enough."""
 
 
 def analyses(name: str, folders: Sequence[Path], options: Mapping[str, Any]) -> dict[Any, Any]:
@@ -24,11 +27,6 @@ def analyses(name: str, folders: Sequence[Path], options: Mapping[str, Any]) -> 
 
 def image(name: str, folders: Sequence[Path], options: Mapping[str, Any], kind: str) -> bytes:
     return figure(name, folders, **options).export(kind)
-
-
-def single_image(run: Run, draw: Callable[[], Any], kind: str) -> bytes:
-    """Of a run's plot that is not in the catalogue."""
-    return Figure("", "", "", lambda _: Drawing([draw()]), View([run])).export(kind)
 
 
 def predictions(run: Run, table: Path, observable: str) -> pd.DataFrame:

@@ -53,7 +53,7 @@ class Pool:
         job = _Job(function, arguments)
         with self._changed:
             self._waiting.setdefault(owner, deque()).append(job)
-            self._changed.notify()
+            self._changed.notify_all()
         return job.future
 
     def close(self) -> None:
@@ -89,9 +89,14 @@ class Pool:
     def _take(self, slot: int, process: WorkerProcess, *, even_if_dead: bool) -> _Job | None:
         with self._changed:
             self._free.add(slot)
-            self._changed.wait_for(lambda: self._waiting, _SECONDS_BETWEEN_HEALTH_CHECKS)
+            # Always the first free process, which still holds the emulators of the last fit.
+            called = self._changed.wait_for(
+                lambda: self._waiting and slot == min(self._free), _SECONDS_BETWEEN_HEALTH_CHECKS
+            )
             self._free.discard(slot)
-            if not self._waiting or self._closed or not (process.alive or even_if_dead):
+            if self._waiting:
+                self._changed.notify_all()
+            if not called or self._closed or not (process.alive or even_if_dead):
                 return None
             owner = min(self._waiting, key=lambda name: self._last_served.get(name, 0.0))
             self._last_served[owner] = time.monotonic()

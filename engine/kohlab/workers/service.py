@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -23,13 +24,17 @@ from kohlab.workers.process import WorkerDiedError
 
 if TYPE_CHECKING:
     from kohlab.sweep.executors import Cluster
+    from kohlab.sweep.plan import Fit
 
 __all__ = ["Workers", "default_home"]
 
 # A server holds this for as long as it means to fit the run, so that any other can tell.
 _QUEUE_LOCK = "queue.lock"
 _SWEEP_LOCK = "sweep.lock"  # `kohlab sweep` holds this, beside its runs, to the same end
-_ON_RUN = "kohlab.workers.jobs:on_run"
+_SWEEPS = "sweeps"
+_CHECK_EMULATORS = "kohlab.analysis.emulators:check_emulators"
+_QUICK_ROWS = 2500  # of simulations, which take a few seconds to emulate
+_claiming = Lock()
 
 
 def default_home() -> Path:
@@ -60,9 +65,10 @@ class Workers:
     ) -> None:
         self.home = home
         self.fits = Pool(0 if scheduler else size or _default_size(), warm_up=warm_up)
-        self.questions = Pool(1, warm_up="kohlab.workers.jobs:warm_up_questions")
+        self.questions = Pool(1, warm_up="kohlab.workers.exports:warm_up")
         self._execute, self._scheduler = execute, scheduler
         self._jobs: dict[Path, Future[Any]] = {}
+        self._preparing: Future[Any] | None = None
 
     @cached_property
     def _cluster(self) -> "Cluster | None":
@@ -76,12 +82,37 @@ class Workers:
     def new_folder(self) -> Path:
         return self.home / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
-    def start(self, problem: Problem, owner: str, name: str | None = None) -> Run:
-        """Save a new run and queue its fit."""
+    def start(
+        self, problem: Problem, owner: str, name: str | None = None, dataset: Dataset | None = None
+    ) -> Run:
+        """Save a new run and queue its fit. The problem's `dataset` saves reading it again."""
         _ = self._cluster  # a scheduler that does not answer must leave no run behind
         run = create_run(problem, self.new_folder(), name=name or problem.title)
+        if dataset:
+            run.dataset = dataset
         self.resume(run, owner)
         return run
+
+    def sweep(self, problem: Problem, owner: str) -> "list[Fit]":
+        """Queue those fits of the problem's grid that no earlier sweep here has ended."""
+        from kohlab.sweep.plan import claim, plan
+
+        _ = self._cluster
+        fits = plan(problem, folder := self.home / _SWEEPS)
+        with _claiming:
+            folder.mkdir(exist_ok=True)
+            claim(fits, folder)
+        for fit in fits:
+            if fit.run and fit.run.resumable and fit.run.progress().state != "running":
+                self.resume(fit.run, owner)
+        return fits
+
+    def prepare(self, dataset: Dataset) -> None:
+        """Train a set-up's emulators ahead of its fit, if that is quick and no fit would wait."""
+        if self._preparing:
+            self._preparing.cancel()
+        if not (self._scheduler or self._jobs) and _quick_to_emulate(dataset):
+            self._preparing = self.fits.submit("", _CHECK_EMULATORS, dataset)
 
     def resume(self, run: Run, owner: str) -> None:
         """Queue a run, unless some server already has."""
@@ -94,7 +125,7 @@ class Workers:
             run.withdraw_stop()
             job = cluster.submit(run)
         else:
-            job = self.fits.submit(owner, _ON_RUN, self._execute, run.folder)
+            job = self.fits.submit(owner, self._execute, run)
         self._jobs[run.folder] = job
         job.add_done_callback(partial(self._settle, run, lock))
 
@@ -124,13 +155,13 @@ class Workers:
         return progress
 
     def ask(self, owner: str, function: str, run: Run, *arguments: Any) -> Future[Any]:
-        """Call `module:function` on a run."""
-        return self.questions.submit(owner, _ON_RUN, function, run.folder, *arguments)
+        """Call `module:function` on a run, which goes without the data that it has read."""
+        return self.questions.submit(owner, function, Run(run.folder), *arguments)
 
     def check_emulators(self, owner: str, dataset: Dataset) -> Future[Any]:
         # A free fit worker keeps the emulators for the fit that usually follows.
         pool = self.fits if self.fits.idle else self.questions
-        return pool.submit(owner, "kohlab.analysis.emulators:check_emulators", dataset)
+        return pool.submit(owner, _CHECK_EMULATORS, dataset)
 
     def close(self) -> None:
         self.fits.close()
@@ -151,6 +182,11 @@ class Workers:
         finally:
             del self._jobs[run.folder]
             lock.release()
+
+
+def _quick_to_emulate(dataset: Dataset) -> bool:
+    simulated = (data.simulations for data in dataset.observables.values())
+    return 0 < sum(len(each.output) for each in simulated if each) <= _QUICK_ROWS
 
 
 def _is_locked(path: Path) -> bool:

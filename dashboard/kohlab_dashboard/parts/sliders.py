@@ -1,0 +1,53 @@
+"""A slider for each parameter, for the what-if figure."""
+
+from collections.abc import Callable
+
+import panel as pn
+from bokeh.models import PrintfTickFormatter
+
+from kohlab.figures.predictions import what_if_of
+from kohlab.figures.view import View
+from kohlab_dashboard.parts.form import on_change
+from kohlab_dashboard.parts.layout import button, column, html, typeset
+
+__all__ = ["Sliders"]
+
+
+class Sliders:
+    def __init__(self, moved: Callable[[], None]) -> None:
+        self._moved = moved
+        self._sliders: dict[str, pn.widgets.FloatSlider] = {}
+        self.panel = column(width=220, fill=True, classes="stack scrolls sliders")
+        self.panel.visible = False
+
+    @property
+    def values(self) -> dict[str, float]:
+        """Empty until `offer`."""
+        return {name: slider.value for name, slider in self._sliders.items()}
+
+    def offer(self, view: View) -> None:
+        """Make the sliders, once, each at the posterior's mode."""
+        if self._sliders:
+            return
+        model, controls = what_if_of(view), []
+        for name, (low, high) in model.ranges.items():
+            slider = pn.widgets.FloatSlider(
+                start=low,
+                end=high,
+                step=(high - low) / 200,
+                value=model.mode[name],
+                format=PrintfTickFormatter(format="%.4g"),
+                sizing_mode="stretch_width",
+                margin=(0, 12, 4, 8),
+            )
+            self._sliders[name] = on_change(slider, lambda _: self._moved())
+            # A slider's own title can hold no subscript, so this one lies over its value's line.
+            title = html(typeset(view.label(name), view.symbols), classes="slider-title")
+            controls.append(column(title, slider, classes=""))
+
+        def back() -> None:
+            for name, slider in self._sliders.items():
+                slider.value = model.mode[name]
+
+        self.panel[:] = [*controls, button("Back to the mode", back)]
+        self.panel.visible = True

@@ -1,0 +1,71 @@
+"""The menus of a figure of the catalogue, and the options that they stand for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from kohlab.figures import catalogue
+from kohlab.runs.run import Run
+from kohlab_dashboard.parts.form import as_text
+from kohlab_dashboard.parts.selector import Selector, by_spread
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.results import signed
+
+__all__ = ["FigureMenus"]
+
+_MENUS = ("observable", "parameters", "second", "axis", "at", "part", "colour_by")
+_PARAMETERS_SHOWN = 6
+_MOST_SLICES = 200
+_WORDS = {"process": "with discrepancy", "simulator": "simulator alone"}
+
+
+class FigureMenus:
+    def __init__(
+        self, session: Session, name: str, runs: Sequence[Run], changed: Callable[[], None]
+    ) -> None:
+        self._name, self._runs = name, runs
+        self._menus = {
+            key: Selector(session, key, changed, width=230 if key == "at" else 150)
+            for key in _MENUS
+        }
+        self.panels = [menu.panel for menu in self._menus.values()]
+
+    def chosen(self, fixed: Mapping[str, Any]) -> dict[str, Any]:
+        menus, name, options = self._menus, self._name, dict(fixed)
+        lists = catalogue.choices(name, self._runs)
+        if "observable" in lists and "observable" not in options:
+            data = self._runs[0].dataset.observables
+            options["observable"] = menus["observable"].observable(
+                {name: data[name] for name in lists["observable"]}
+            )
+        lists = catalogue.choices(name, self._runs, options.get("observable"))
+        names = lists.get("parameters", [])
+        if name == "joint" and len(names) > 2:
+            first = menus["parameters"].choose({own: own for own in names})
+            second = menus["second"].choose({own: own for own in names if own != first})
+            options["parameters"] = (first, second)
+        elif len(names) > _PARAMETERS_SHOWN and name in ("densities", "traces", "ranks"):
+            options["parameters"] = menus["parameters"].page(names, _PARAMETERS_SHOWN)
+        if inputs := lists.get("axis"):
+            table = self._runs[0].dataset.observables[options["observable"]].observations.inputs
+            axes: dict[str, Any] = {f"along {axis}": axis for axis in by_spread(table[inputs])}
+            if name != "predictions" and len(inputs) > 1:
+                axes = {"by row": ""} | axes
+            options["axis"] = menus["axis"].choose(axes) or None
+            if name == "predictions" and len(inputs) > 1:
+                options["at"] = menus["at"].choose(_slices(table.drop(columns=options["axis"])))
+        for key in ("part", "colour_by"):
+            if key in lists:
+                options[key] = menus[key].choose({_WORDS.get(v, v): v for v in lists[key]})
+        return options
+
+
+def _slices(others: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Values at which the other inputs can be held, those with the most measurements first."""
+    common = others.value_counts().head(_MOST_SLICES).index.to_frame().to_dict("records")
+    return {
+        "at "
+        + ", ".join(f"{name} = {signed(as_text(value))}" for name, value in held.items()): held
+        for held in common
+    }

@@ -1,0 +1,39 @@
+"""The contours that enclose given shares of two parameters' draws."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from contourpy import contour_generator
+from scipy import ndimage
+
+from kohlab.arrays import Array
+
+__all__ = ["contour_lines"]
+
+
+def contour_lines(x: Array, y: Array, shares: Sequence[float] = (0.68, 0.95)) -> list[Array]:
+    """[vertices, 2] around the densest `shares` of the draws, with NaN between pieces.
+
+    The draws are whitened first, so that a narrow ridge stays narrow. Each level is a quantile of
+    the density at the draws, so that smoothing does not widen a contour.
+    """
+    draws = np.column_stack([x, y])
+    centre, spread = draws.mean(0), draws.std(0)
+    if len(np.unique(draws, axis=0)) < 20 or min(len(np.unique(x)), len(np.unique(y))) < 10:
+        return []
+    variances, directions = np.linalg.eigh(np.corrcoef(draws.T))
+    colouring = (directions * np.sqrt(np.maximum(variances, 1e-14))).T * spread
+    white, width = (draws - centre) @ np.linalg.inv(colouring), 1.1 * len(x) ** (-1 / 6)
+    edges = np.linspace(-6, 6, 145)
+    step, grid = edges[1] - edges[0], (edges[1:] + edges[:-1]) / 2
+    counts = np.histogram2d(white[:, 0], white[:, 1], [edges, edges])[0]
+    height = ndimage.gaussian_filter(counts, width / step, mode="constant")
+    at_draws = ndimage.map_coordinates(height, ((white - grid[0]) / step).T, order=1)
+    contours = contour_generator(grid, grid, height.T, line_type="ChunkCombinedNan")
+    paths = [contours.lines(float(np.quantile(at_draws, 1 - share)))[0][0] for share in shares]
+    # Smoothing spills past a prior's bound, where no draw can be.
+    return [
+        np.clip(np.asarray(path) @ colouring + centre, draws.min(0), draws.max(0))
+        for path in paths
+        if path is not None
+    ]
