@@ -145,3 +145,9 @@ def test_identifiability_needs_a_numeric_input(fit):
         assert moments(run)[0, 0] == pytest.approx(table["y"].mean(), abs=1e-3)
     with pytest.raises(kohlab.InputError, match="needs an input that is a number"):
         identifiability(run)
+
+
+def test_an_emulators_rounding_is_not_taken_for_a_failure_to_converge(fit):
+    summary = fit("beta-decay", "ko").summary()
+    assert summary["status"] == "converged"
+    assert summary["parameters"]["v0"]["mean"] == pytest.approx(-2)  # on its bound

@@ -43,6 +43,9 @@ class Space:
             )
         self.combinations = list(itertools.product(*levels))
         self._margins = margins(dataset.problem.constraints, list(dataset.parameters))
+        # Of an objective. An emulator's mean is a sum that cancels, and keeps only some 9 digits.
+        emulated = any(data.simulations for data in dataset.observables.values())
+        self.precision = 1e-8 if emulated else 1e-12
 
     @cached_property
     def simulators(self) -> dict[str, SimulatorMean]:

@@ -100,10 +100,10 @@ class Squares:
         return minima
 
     def descend(
-        self, start: Array, columns: Columns | None = None, tolerance: float = 1e-12
+        self, start: Array, columns: Columns | None = None, tolerance: float | None = None
     ) -> Minimum:
         """To the nearest minimum over `columns`, by default all that are continuous."""
-        space = self.space
+        space, tolerance = self.space, tolerance or self.space.precision
         moved = space.continuous if columns is None else columns
         value = float(self.values(start[None])[0])
         if not len(moved) or not np.isfinite(value):
