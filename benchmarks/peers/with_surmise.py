@@ -50,7 +50,7 @@ def run(job: Job) -> Record:
         for _ in range(3):
             directbayeswoodbury.loglik_grad(given, emulator, design[:ensemble], observed, points)
         affordable = (job.cap - emulator_seconds) / (1.5 * timer() / 3)
-    length = int(np.clip(affordable, 100, 600))
+    length = int(np.clip(affordable, 300, 600))
     calibrator = surmise.calibrator(
         emu=emulator,
         y=observed,
