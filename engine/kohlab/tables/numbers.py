@@ -95,8 +95,12 @@ def decimal_mark(columns: list[pa.Array], separator: str | None) -> Mark:
 def parse_numbers(cells: pa.Array, mark: Mark) -> Numbers:
     """Parse a column of trimmed text, or take a column that is already numeric."""
     doubtful = np.zeros(len(cells), dtype=bool)
-    if mark == "," and pa.types.is_large_string(cells.type) and not _shows_decimal(cells, "."):
-        doubtful = matches(cells, _thousands("."))
+    if mark == "," and pa.types.is_large_string(cells.type):
+        if not _shows_decimal(cells, "."):
+            doubtful = matches(cells, _thousands("."))
+        # Plain numbers then take the quick way, which is many times faster than respelling.
+        plain = matches(cells, rf"^[-+]?[0-9]*,[0-9]+{_EXPONENT}$")
+        cells = pc.if_else(plain, pc.replace_substring(cells, ",", "."), cells)
     try:
         values, errors, bad = _floats(cells), None, doubtful
     except pa.ArrowInvalid:
