@@ -89,7 +89,7 @@ def fit(tab: Dashboard, home: Path) -> tuple[float, float, kohlab.Run]:
 def cost_of_watching(tab: Dashboard, home: Path) -> float:
     """The share by which the same fit takes longer with Result on show than with no tab at all."""
     tab.go("Model")
-    tab.type("min_ess", "2000")
+    tab.type("min_ess", "1000")
     watched = unwatched = 0.0
     for _ in range(2):
         watched += finish(tab, start(tab, home))
@@ -110,10 +110,10 @@ def controls(tab: Dashboard) -> Record:
     tab.reaches("running")
     tab.page.wait_for_timeout(3000)
     uses = [
-        ("page", partial(tab.go, "Model"), ".field-min_ess"),
+        ("model_page", partial(tab.go, "Model"), ".field-min_ess"),
         ("switch", tab.button("Integrated").click, ".field-scheme", "bend it"),
         ("switch", tab.button("Modular").click, ".field-scheme", "alone"),
-        ("page", partial(tab.go, "Result"), ".density"),
+        ("result_page", partial(tab.go, "Result"), ".density"),
         ("theme", tab.button("Dark").click, ".frame.dark"),
         ("theme", tab.button("Light").click, ".frame:not(.dark)"),
     ]

@@ -1,10 +1,12 @@
 """The list of runs, the queue and every topic's card, without a browser."""
 
+import gc
 import itertools
 import pickle
 import shutil
 import subprocess
 import sys
+import weakref
 from concurrent.futures import Future
 from pkgutil import resolve_name
 from types import SimpleNamespace
@@ -14,10 +16,12 @@ import pytest
 
 from dashboard.prepared import prepare
 from kohlab.errors import InputError
+from kohlab.figures.style import BLUE, compose, line
 from kohlab.fitting import execute
 from kohlab.runs.run import Run
 from kohlab.workers.service import Workers
 from kohlab_dashboard.parts.layout import typeset
+from kohlab_dashboard.parts.plot import Plot
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.results import signed
 from kohlab_dashboard.views.shell import Shell
@@ -174,6 +178,16 @@ def test_every_plot_of_the_set_up_and_the_result_is_saved_by_its_buttons(workers
         assert (session.notice, menu.value) == ("", []) and content.startswith(start)
         saved.add(name.removesuffix(f".{kind}"))
     assert saved == names
+
+
+def test_a_plot_that_was_replaced_is_freed():
+    plot = Plot("line")
+    plot.show(compose([line([0, 1], [0, 1], BLUE)], "x", "y"))
+    first = weakref.ref(plot.panel[0].object.select_one({"name": "line"}))
+    for _ in range(2):
+        plot.show(compose([line([0, 1], [1, 0], BLUE)], "x", "y"))
+    gc.collect()
+    assert first() is None
 
 
 def test_only_symbols_get_subscripts_and_the_rest_stays_text():

@@ -85,6 +85,19 @@ def test_owners_take_turns_however_many_jobs_one_has_queued(pool, tmp_path):
     assert "".join(owner for owner, _ in order) == "bcabaa"
 
 
+def test_the_same_idle_process_serves_each_job_so_that_its_emulators_are_reused():
+    pool = Pool(2, warm_up="os:getpid")
+    try:
+        eventually(lambda: pool._free == {0, 1})
+        served = set()
+        for _ in range(6):
+            served.add(pool.submit("tab", "os:getpid").result(60))
+            eventually(lambda: pool._free == {0, 1})
+        assert len(served) == 1
+    finally:
+        pool.close()
+
+
 def test_a_worker_that_dies_while_idle_is_replaced_before_it_costs_a_job(pool):
     first = pool.submit("tab", "os:getpid").result(60)
     os.kill(first, signal.SIGKILL)

@@ -48,14 +48,16 @@ class Plot:
             self._update(figure)
             return
         self._plot, self._showing = hv.renderer("bokeh").get_plot(figure), showing
+        self._plot.document = None  # or the document holds every plot until its tab closes
         from_zero: Any = {"start": 0} if self._plot.ylim[0] == 0 else {}
         flush = self._plot.padding == (0, 0.1)
         # HoloViews asks for WebGL, whose copying costs more than these few points do.
         self._plot.state.update(name=self.name, output_backend="canvas")
         if self._live:
+            # Not synced, or the browser would report each new range back to the server.
             self._plot.state.update(
-                x_range=DataRange1d(range_padding=0 if flush else 0.05),
-                y_range=DataRange1d(range_padding=0.08, **from_zero),
+                x_range=DataRange1d(range_padding=0 if flush else 0.05, syncable=False),
+                y_range=DataRange1d(range_padding=0.08, syncable=False, **from_zero),
             )
         _zoom_by_mouse(self._plot.state)
         _lower_subscripts(self._plot.state, symbols)

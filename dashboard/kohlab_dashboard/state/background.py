@@ -28,6 +28,12 @@ class Background:
     def served(self) -> bool:
         return self._document is not None
 
+    @property
+    def unseen(self) -> bool:
+        """No browser is connected. The server keeps a closed tab's session for some 20 s."""
+        context: Any = self._document and self._document.session_context
+        return bool(context and context.session and not context.session.connection_count)
+
     def start(self, work: Callable[[], Any]) -> Future[Any]:
         return _threads.submit(work)
 

@@ -21,7 +21,7 @@ __all__ = ["RunWatch", "Snapshot"]
 
 # Looking is cheap. Showing takes time from the fit, whose cores the browser usually shares.
 _SECONDS_BETWEEN_LOOKS = 0.1
-_SECONDS_BETWEEN_SHOWINGS = 1.2
+_SECONDS_BETWEEN_SHOWINGS = 1.4
 _SECONDS_A_FRAME = 0.7  # a run keeps up to 60 frames
 # Threads of their own, since they mostly sleep, and must hold up no other work.
 _watchers = ThreadPoolExecutor(64, "kohlab-watch")
@@ -120,6 +120,9 @@ class RunWatch(param.Parameterized):
     def _look(self, run: Run, turn: int, seen: Progress | None, due: float) -> None:
         """`seen` is the progress last shown. Until the time `due`, only a new state is news."""
         if turn != self._turn:
+            return
+        if seen and self._background.unseen:
+            self._background.later(0.5, lambda: self._look(run, turn, seen, due))
             return
         first = self.snapshot is None or self.snapshot.draws is None
 

@@ -120,8 +120,7 @@ class Shell:
         session, draft = self._session, self._session.draft
         if session.view not in self._pages:
             self._pages[session.view] = PAGES[session.view][1](session)
-        for name, slot in self._slots.items():
-            slot.styles = _SHOWN if name == session.view else _HIDDEN
+        self._reveal(session.view)
         self._navigation.value = _tab_of(session.view)
         looks = {"frame": True, "dark": session.dark, "presenting": session.presenting}
         self.panel.css_classes = [name for name, on in looks.items() if on]
@@ -163,9 +162,26 @@ class Shell:
         box = Markup('<div class="box bad" role="alert">{}</div>').format("\n".join(lines))
         write(self._banner, box if lines else "")
 
+    @pn.io.hold()
+    def _reveal(self, view: str) -> None:
+        for name, slot in self._slots.items():
+            slot.styles = _SHOWN if name == view else _HIDDEN
+
     def _navigate(self, view: str) -> None:
-        if view != _tab_of(self._session.view):
-            self._session.param.update(view=view, topic="", notice="")
+        session = self._session
+
+        def arrive() -> None:
+            if self._navigation.value == view:
+                session.param.update(view=view, topic="", notice="")
+
+        if view == _tab_of(session.view):
+            self._reveal(session.view)
+        elif view == "fit" and view in self._pages:
+            # Shown first, since its plots take a moment to catch up with a running fit.
+            self._reveal(view)
+            session.background.later(0.05, arrive)
+        else:
+            arrive()
 
     def _toggle(self, name: str) -> None:
         setattr(self._session, name, not getattr(self._session, name))
