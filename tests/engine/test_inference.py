@@ -1,17 +1,20 @@
 """The samplers on densities that have nothing to do with calibration."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from kohlab.inference import diagnostics
+from kohlab.inference.flow import Examples, Flow
 from kohlab.inference.hmc import Hmc
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.modes import mixture_of, search
 from kohlab.inference.moves import DEEP, glide, guided_glide, jump
-from kohlab.inference.proposals import UNSCREENED, log_proposal, propose
+from kohlab.inference.proposals import Proposer
 from kohlab.inference.state import Goal
-from kohlab.inference.target import Guide, Target
+from kohlab.inference.target import Target
 from kohlab.inference.vi import Vi
 
 # Deliberately unlike the standard normal that it is used on.
@@ -30,10 +33,53 @@ def gaussian(mean, precision, **options):
     return Target(len(mean), log_density, options.pop("cost", 1e-6), **options)
 
 
-@pytest.mark.parametrize("move", ["glide", "guided_glide", "jump", "screened_jump"])
+def bent(mixture, watched):
+    flow = Flow.around(mixture, watched)
+    return replace(flow, weights=np.random.default_rng(1).normal(0, 0.1, len(flow.weights)))
+
+
+@pytest.mark.parametrize("watched", [1, 2])
+def test_a_flow_draws_from_its_own_density(watched):
+    flow, axis = bent(POOR, watched), np.linspace(-30, 30, 601)
+    grid = np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2) + 0.05
+    masses = np.exp(flow.log_density(grid)) * 0.1**2
+    draws = flow.draws(np.random.default_rng(0), 100_000)
+    assert masses.sum() == pytest.approx(1, abs=2e-3)
+    for corner in [(0, 0), (-2, 1), (2, -1), (3, 3)]:
+        below = (draws < corner).all(1).mean()
+        assert below == pytest.approx(masses[(grid < corner).all(1)].sum(), abs=0.006)
+
+
+def funnel(x, _):
+    spread = np.exp(-2 * x[:, -1:])
+    squares = (x[:, :-1] ** 2 * spread).sum(1)
+    value = -0.5 * x[:, -1] ** 2 - 3 * x[:, -1] - 0.5 * squares
+    return value, np.column_stack([-x[:, :-1] * spread, squares - x[:, -1] - 3])
+
+
+def test_a_flow_learns_a_funnel_from_a_few_hundred_values():
+    rng, target = np.random.default_rng(0), Target(4, funnel, 1e-6)
+    normal = Mixture(np.ones(1), np.zeros((1, 4)), np.eye(4)[None])
+    points, values, log_weights = Proposer(normal).propose(target, 500, rng)
+    examples = Examples(points, values, diagnostics.log_lesson_counts(log_weights))
+    flow = Flow.around(normal, 3).fitted(examples, stiffness=1)
+    worth = [
+        diagnostics.jump_worth(proposer.propose(target, 20_000, rng).log_weights)
+        for proposer in (Proposer(normal), Proposer(normal, flow, 0.9))
+    ]
+    assert worth[0] < 0.1 and worth[1] > 0.5
+
+
+def test_long_tails_ask_for_more_draws():
+    rng = np.random.default_rng(0)
+    draws = np.array([rng.normal(size=400_000), rng.laplace(size=400_000)])
+    np.testing.assert_allclose(diagnostics.tail_factor(draws), [2 / 4, 5 / 4], rtol=0.05)
+
+
+@pytest.mark.parametrize("move", ["glide", "guided_glide", "jump", "flowing_jump"])
 def test_each_move_leaves_the_target_invariant(move):
     rng = np.random.default_rng(0)
-    guide = Guide(gaussian(np.array([0.6, 0.0]), 1.5 * np.eye(2)), np.arange(2))
+    guide = gaussian(np.array([0.6, 0.0]), 1.5 * np.eye(2))
     target = gaussian(np.zeros(2), np.eye(2), guide=guide)
     start = points = rng.standard_normal((4000, 2))
     for _ in range(4):
@@ -43,9 +89,10 @@ def test_each_move_leaves_the_target_invariant(move):
         elif move == "guided_glide":
             points = guided_glide(target, POOR, points, values, step, DEEP, rng).points
         else:
-            screen = target, POOR, UNSCREENED if move == "jump" else 3.0
-            weights = values - log_proposal(*screen, points)
-            points = jump(propose(*screen, len(points), rng), points, values, weights, rng)[0][-1]
+            proposer = Proposer(POOR) if move == "jump" else Proposer(POOR, bent(POOR, 1), 0.7)
+            weights = values - proposer.log_density(points)
+            proposals = proposer.propose(target, len(points), rng)
+            points = jump(proposals, points, values, weights, rng)[0][-1]
     assert (points != start).any(1).mean() > 0.6
     for axis in points.T:
         assert stats.kstest(axis, "norm").pvalue > 1e-3
@@ -61,14 +108,7 @@ def finish(method, target, **options):
 
 
 def test_a_funnel():
-    def log_density(x, _):
-        spread = np.exp(-2 * x[:, :1])
-        squares = (x[:, 1:] ** 2 * spread).sum(1)
-        value = -0.5 * x[:, 0] ** 2 - 3 * x[:, 0] - 0.5 * squares
-        return value, np.column_stack([squares - x[:, 0] - 3, -x[:, 1:] * spread])
-
-    report = finish(Hmc, Target(4, log_density, 1e-6))
-    neck = report.draws[..., 0]
+    neck = finish(Hmc, Target(4, funnel, 1e-6)).draws[..., -1]
     assert abs(neck.mean()) < 0.15 and neck.std() == pytest.approx(1, rel=0.12)
 
 

@@ -174,6 +174,35 @@ def test_a_constraint(tmp_path, method, slope):
     assert bool((draws["a"] < draws["b"]).all())
 
 
+@BOTH
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_long_tails_that_a_discrepancy_gives(tmp_path, method, seed):
+    """Given δ's length and sd, a is normal. So two dimensions of quadrature give its moments."""
+    x = np.linspace(0, 1, 25)
+    y = 2 * np.cos(2 * np.pi * x) + np.random.default_rng(seed).normal(0.3 * x, 0.02)
+    table, basis = pd.DataFrame({"x": x, "y": y, "e": 0.02}), np.cos(2 * np.pi * x)
+    problem = direct(table, {"a": WIDE}, formula="a * cos(2*pi*x)", error="e")
+    problem["observables"]["y"]["discrepancy_kernel"] = "matern32"
+    run = kohlab.fit(problem, tmp_path / "run", method=method, seed=seed, discrepancy="gp")
+
+    rows = []
+    for log_length in np.linspace(-4, 4, 70):
+        z = np.sqrt(3) * np.abs(np.subtract.outer(x, x)) / np.exp(log_length)
+        spectrum, axes = np.linalg.eigh((1 + z) * np.exp(-z))
+        sds = np.geomspace(1e-3, 3, 90)
+        variances = (y.std() * sds[:, None]) ** 2 * spectrum + 0.02**2
+        f, d = basis @ axes, y @ axes
+        precision, pull = (f * f / variances).sum(1) + 50**-2, (f * d / variances).sum(1)
+        misfit = (d * d / variances + np.log(variances)).sum(1) - pull**2 / precision
+        prior = np.log(sds) - 0.5 * (log_length**2 + (sds / 0.5) ** 2)
+        rows.append([prior - 0.5 * (misfit + np.log(precision)), pull / precision, 1 / precision])
+    log_weights, means, variances = np.hstack(rows)
+    between = quadrature(means, log_weights)
+    within = quadrature(variances, log_weights)["mean"]
+    exact = {"mean": between["mean"], "sd": np.sqrt(between["sd"] ** 2 + within)}
+    check(run, {"a": exact}, TOLERANCES["hmc"])
+
+
 def test_student_noise_shrugs_off_a_miss_of_three_decades(tmp_path):
     x, grid = np.linspace(0, 1, 12), np.linspace(-1, 3, 40001)
     logs = np.random.default_rng(0).normal(1 + x, 0.1) + 3 * (x == 0)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kohlab.model.guide import guide_for
+from kohlab.model.guide import frozen
 from problems import UNIT, aligned, posterior_of, scattered, simulator, some_scores, values_at
 from twin import Twin, kernel, normal
 
@@ -189,12 +189,20 @@ def test_duplicates_without_error_can_be_factorised():
     assert np.isfinite(posterior.target().values(some_scores(posterior, 20))).all()
 
 
-def test_the_low_rank_guide_follows_the_exact_density():
-    problem = scattered(900, simulations=None, formula="3 + sin(3*x*a) + b*x", inputs=["x"])
+@pytest.mark.parametrize("emulated", [False, True])
+def test_the_low_rank_guide_follows_the_exact_density(emulated):
+    direct = {"simulations": None, "formula": "3 + sin(3*x*a) + b*x", "inputs": ["x"]}
+    problem = scattered(900, **direct)
+    if emulated:
+        x, a, b = np.random.default_rng(0).uniform(size=(3, 25))
+        runs = pd.DataFrame({"x": x, "a": a, "b": b, "y": 3 + np.sin(3 * x * a) + b * x})
+        problem = scattered(900, simulations=runs, inputs=["x"])
     posterior = posterior_of(problem)
     scores, exact = some_scores(posterior), posterior.target()
-    guide = guide_for(posterior, scores, lambda: None).target
-    assert guide.cost < exact.cost / 8  # what priming asks for
+    scores[:, :2] = scores[0, :2]  # where the emulator's covariance is frozen
+    guide = frozen(posterior, scores).target()
+    assert guide.cost < exact.cost / 8
     (values, gradients), expected = guide.gradients(scores), exact.gradients(scores)
     np.testing.assert_allclose(values, expected[0], atol=0.1)
-    np.testing.assert_allclose(gradients, expected[1], rtol=0.02, atol=0.1)
+    own = slice(2 * emulated, None)
+    np.testing.assert_allclose(gradients[:, own], expected[1][:, own], rtol=0.02, atol=0.1)

@@ -1,7 +1,6 @@
 """Driving HMC, VI or the Laplace fit to its end, with checkpoints and live results."""
 
 import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any
@@ -12,8 +11,9 @@ from kohlab.analysis.summary import Outcome
 from kohlab.fitting.live import Live
 from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.inference.laplace import Laplace
-from kohlab.inference.modes import Mode, mixture_of
-from kohlab.inference.state import Goal, State
+from kohlab.inference.mixture import Mixture
+from kohlab.inference.modes import mixture_of
+from kohlab.inference.state import Goal, State, flattened, taken
 from kohlab.model.guide import guide_for
 from kohlab.model.posterior import Posterior
 from kohlab.model.starts import find_modes
@@ -27,24 +27,25 @@ _BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search a
 
 def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
     fit, writer = posterior.dataset.problem.fit, monitor.writer
-    goal = Goal(len(posterior.parameters.free) or len(posterior.unknowns), fit.min_ess, fit.seed)
+    watched = len(posterior.parameters.free) or len(posterior.unknowns)
+    goal = Goal(watched, fit.min_ess, fit.seed, lambda scores: posterior.transform(scores)[0])
     live, budget_ends = Live(posterior, monitor), writer.started_at + fit.max_seconds
     if saved := writer.run.arrays("checkpoint"):
-        found = {key: saved.pop(key).tolist() for key in ("modes", "multimodal")}
-        anchors = saved.pop("anchors")
+        peaks = Mixture(**taken("peaks", saved))
         state = _imported(fit, monitor)[0].restore(saved)
     else:
         monitor.stage("Searching for modes", 0.15)
-        modes = find_modes(posterior, fit.seed, monitor.tick)
-        found = {"modes": len(modes), "multimodal": _separated(posterior, modes)}
-        live.publish(Laplace(mixture=mixture_of(modes)).report(goal), 0)
-        anchors = mixture_of(modes).normal_draws(np.random.default_rng([fit.seed, 3]), 16)
+        peaks = mixture_of(find_modes(posterior, fit.seed, monitor.tick))
+        live.publish(Laplace(mixture=peaks).report(goal), 0)
         method, options = _imported(fit, monitor)
-        state = method(mixture=mixture_of(modes), **options)
+        state = method(mixture=peaks, **options)
+
+    def checkpoint() -> None:
+        writer.arrays("checkpoint", state.saved() | flattened("peaks", peaks))
 
     # The budget cannot cut the search short, so that there is always a result to show.
     monitor.deadline = np.inf if isinstance(state, Laplace) else budget_ends
-    guide = guide_for(posterior, anchors, monitor.tick)
+    guide = None if isinstance(state, Laplace) else guide_for(posterior, peaks, monitor.tick)
     target = replace(posterior.target(monitor.tick), guide=guide)
     ending, saved_at, recorded = None, time.monotonic(), 0
     try:
@@ -52,18 +53,19 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
             stage, fraction = state.progress(goal)
             monitor.stage(stage, _BEFORE + (1 - _BEFORE - _AFTER) * fraction)
             state.advance(target, goal)
-            if len(elbos := getattr(state, "elbos", [])) > recorded:
-                monitor.record(recorded := len(elbos), {"elbo": elbos[-1]})
+            if len(state.elbos) > recorded:
+                monitor.record(recorded := len(state.elbos), {"elbo": state.elbos[-1]})
             if live.due and not state.done:
                 live.publish(state.report(goal), recorded or state.steps)
             if time.monotonic() > saved_at + _CHECKPOINT_SECONDS:
                 began = time.monotonic()
-                writer.arrays("checkpoint", state.saved() | found | {"anchors": anchors})
+                checkpoint()
                 saved_at = began + 30 * (time.monotonic() - began)
     except Ended as reason:
         ending = str(reason)
-        writer.arrays("checkpoint", state.saved() | found | {"anchors": anchors})
+        checkpoint()
 
+    found = {"modes": len(peaks.weights), "multimodal": _separated(posterior, peaks)}
     report = posterior.confined(state.report(goal))
     return Outcome(
         posterior.named(report.draws),
@@ -101,9 +103,8 @@ def _method(fit: FitSettings) -> tuple[type[State], dict[str, Any]]:
     return Laplace, {}
 
 
-def _separated(posterior: Posterior, modes: Sequence[Mode]) -> list[str]:
+def _separated(posterior: Posterior, mixture: Mixture) -> list[str]:
     """The parameters in which a mode that matters lies clear of the best one."""
-    mixture = mixture_of(modes)
     sds = np.sqrt(np.vecdot(mixture.scales, mixture.scales))
     clear = np.abs(mixture.means - mixture.means[0]) > 1.5 * (sds + sds[0])
     apart = clear[mixture.weights > 0.03].any(0)

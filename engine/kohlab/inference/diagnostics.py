@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy import special
 
 from kohlab.arrays import Array
 from kohlab.inference.mixture import softmax
@@ -15,14 +16,17 @@ __all__ = [
     "Mixing",
     "effective_count",
     "jump_worth",
-    "lesson_counts",
+    "log_lesson_counts",
     "mixing",
     "smooth_weights",
+    "spread_ess",
+    "tail_factor",
 ]
 
 MOST_R_HAT = 1.01
 MOST_PARETO_K = 0.7
 MOST_DIVERGENT = 0.01  # as a share of the NUTS transitions
+_MOST_TAIL_FACTOR = 5
 
 
 class Mixing(NamedTuple):
@@ -46,16 +50,32 @@ def effective_count(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
-def lesson_counts(log_weights: Array) -> Array:
-    """How many independent draws each proposal is worth to a mixture that learns from it.
+def log_lesson_counts(log_weights: Array) -> Array:
+    """The log of how many independent draws each proposal is worth to whatever learns from it.
 
-    The largest weights are clipped, or one lucky point would collapse the mixture onto itself.
+    The largest weights are clipped, or one lucky point would collapse the learner onto itself.
     """
-    if not np.isfinite(log_weights).any():
-        return np.zeros(len(log_weights))
     finite = np.sort(log_weights[np.isfinite(log_weights)])
-    weights = softmax(np.minimum(log_weights, finite[-int(np.ceil(np.sqrt(len(finite)) / 2))]))
-    return weights * effective_count(weights)
+    clipped = np.minimum(log_weights, finite[-int(np.ceil(np.sqrt(len(finite)) / 2))])
+    return special.log_softmax(clipped) + np.log(effective_count(softmax(clipped)))
+
+
+def tail_factor(draws: Array, weights: Array | None = None) -> Array:
+    """For draws [unknowns, draws]: how many times the usual ESS each sd needs.
+
+    The relative error of an sd is √((kurtosis − 1) / 4 ESS). This factor brings it down to that of
+    a mean, in sds, which is √(1 / ESS).
+    """
+    squares = (draws - np.average(draws, 1, weights)[:, None]) ** 2
+    kurtosis = np.average(squares**2, 1, weights) / (np.average(squares, 1, weights) ** 2 + 1e-300)
+    return np.clip((kurtosis - 1) / 4, 0.5, _MOST_TAIL_FACTOR)
+
+
+def spread_ess(draws: Array) -> Array:
+    """For draws [unknowns, chains, draws]: the ESS of each sd, marked down for long tails."""
+    with np.errstate(all="ignore"):
+        ess = np.nan_to_num(array_stats.ess(draws, method="sd"))
+    return ess / tail_factor(draws.reshape(len(draws), -1))
 
 
 def jump_worth(log_weights: Array) -> float:

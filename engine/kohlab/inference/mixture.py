@@ -54,26 +54,26 @@ class Mixture:
     def inverse_scales(self) -> Array:
         return np.linalg.inv(self.scales).astype(float)
 
+    @property
+    def overall(self) -> tuple[Array, Array]:
+        """The mean, and the Cholesky factor of the covariance."""
+        centre = self.weights @ self.means
+        roots = np.concatenate([self.scales, (self.means - centre)[..., None]], axis=2)
+        return centre, triangular(np.hstack(np.sqrt(self.weights)[:, None, None] * roots))
+
     @cached_property
     def defended(self) -> "Mixture":
         """The mixture to propose from (Hesterberg 1995), in case this one has missed something.
 
         Every component keeps a share, and one more is spread widely over them all.
         """
-        centre = self.weights @ self.means
-        roots = np.concatenate([self.scales, (self.means - centre)[..., None]], axis=2)
-        overall = triangular(np.hstack(np.sqrt(self.weights)[:, None, None] * roots))
+        centre, overall = self.overall
         widening = 1 + 1.6 / np.sqrt(self.dimension)
         return Mixture(
             np.r_[0.82 * self.weights + 0.03 / len(self.weights), 0.15],
             np.vstack([self.means, centre]),
             np.concatenate([self.scales, widening * overall[None]]),
         )
-
-    def marginal(self, columns: np.ndarray) -> "Mixture":
-        if len(columns) == self.dimension:
-            return self
-        return Mixture(self.weights, self.means[:, columns], triangular(self.scales[:, columns]))
 
     def normal_draws(self, rng: np.random.Generator, count: int) -> Array:
         return self._place(rng, rng.standard_normal((count, self.dimension)))
@@ -101,14 +101,16 @@ class Mixture:
         average = np.einsum("nk,knd->nd", np.exp(log_shares), slopes)
         return log_shares[rows, members], slopes[members, rows] - average
 
-    def refit(self, rng: np.random.Generator, points: Array, counts: Array) -> "Mixture":
+    def refit(
+        self, rng: np.random.Generator, points: Array, counts: Array, *, grow: bool
+    ) -> "Mixture":
         """Learn from points that are each worth `counts` independent draws of the target.
 
-        Components are added where the mixture is thin, as far as the points can determine them.
+        With `grow`, components are added as far as the points can determine them.
         """
         affordable = counts.sum() / (self.dimension * (self.dimension + 3) / 2 + 30)
         mixture = self
-        for _ in range(3):
+        for _ in range(3 * grow):
             if (
                 np.sum(mixture.weights > 0.01) + 1 <= min(affordable, _MOST_COMPONENTS)
                 and len(mixture.weights) < 3 * _MOST_COMPONENTS

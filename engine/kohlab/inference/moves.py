@@ -1,7 +1,7 @@
 """The two exact moves of a chain, both TensorFlow Probability kernels.
 
 NUTS (Hoffman and Gelman 2014) explores locally. Independence Metropolis-Hastings jumps anywhere
-that the mixture reaches, which carries chains between modes and needs no gradient.
+that the proposals reach, which carries chains between modes and needs no gradient.
 """
 
 from functools import cache
@@ -79,9 +79,9 @@ def guided_glide(
 ) -> Glide:
     """NUTS on the guide, accepted by the exact density (Liu 2001, surrogate transitions)."""
     assert target.guide is not None
-    moved = glide(target.guide.target, mixture, points, step, depth, rng)
+    moved = glide(target.guide, mixture, points, step, depth, rng)
     heights = np.array([values, target.values(moved.points)])
-    log_weights = heights - [target.guide.target.values(points), moved.values]
+    log_weights = heights - [target.guide.values(points), moved.values]
     (taken,) = _accept(log_weights, rng).astype(bool)
     points = np.where(taken[:, None], moved.points, points)
     return moved._replace(points=points, values=np.where(taken, heights[1], values))

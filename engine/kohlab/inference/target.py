@@ -8,7 +8,7 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.parallel import map_threads
 
-__all__ = ["Guide", "Target"]
+__all__ = ["Target"]
 
 # Points are evaluated in batches of about this many seconds, which keeps them in cache.
 _BATCH_SECONDS = 3e-3
@@ -24,7 +24,7 @@ class Target:
     cost: float  # nominal seconds for one value in a batch
     tick: Callable[[], None] = lambda: None  # called often; it raises to end the work
     least_batch: int = 1  # where each call must first read a large matrix
-    guide: "Guide | None" = None
+    guide: "Target | None" = None  # much cheaper, and resembles this
 
     def values(self, points: Array) -> Array:
         """Log densities, −inf wherever there is no finite one."""
@@ -54,11 +54,3 @@ class Target:
         gradients[broken] = 0.0
         values[broken | ~np.isfinite(values)] = -np.inf
         return values, gradients
-
-
-@dataclass(frozen=True)
-class Guide:
-    """A much cheaper density that resembles the target, over some or all of its coordinates."""
-
-    target: Target
-    columns: np.ndarray

@@ -11,11 +11,11 @@ import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
+from kohlab.inference.adaptation import Adaptive
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.mixture import Mixture, resample, softmax
-from kohlab.inference.priming import primed
-from kohlab.inference.proposals import UNSCREENED, propose
-from kohlab.inference.state import Goal, Report, State, empty, extended
+from kohlab.inference.proposals import Proposals
+from kohlab.inference.state import Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
 __all__ = ["Vi"]
@@ -27,18 +27,16 @@ _MOST_REFITS = 12
 
 
 @dataclass(kw_only=True)
-class Vi(State):
+class Vi(Adaptive):
     family: str = "auto"  # "full_rank" and "mean_field" are checked, but left as they are
     metric: Array = field(default_factory=empty)  # for the steps of a mean-field mean
     rate: float = _FIRST_RATE
-    elbos: Array = field(default_factory=empty)
     climbing: bool = True
 
     points: Array = field(default_factory=empty)  # importance samples from the present mixture
+    values: Array = field(default_factory=empty)
     log_weights: Array = field(default_factory=empty)
     refits: int = 0
-    threshold: float = UNSCREENED  # weights share a constant only while this stays the same
-    next_threshold: float = UNSCREENED
     stale: bool = False  # whether the samples came from an earlier mixture
     pareto_k: float = np.inf
     effective_draws: float = 0.0
@@ -49,8 +47,8 @@ class Vi(State):
             self._choose_family()
         if self.climbing:
             self._climb(target, rng)
-            if not self.climbing and self.family == "auto":
-                self.mixture = primed(self.mixture, target, goal)
+        elif self.family == "auto" and self.needs_priming(target):
+            self.prime(target, goal, rng)
         else:
             self._check(target, goal, rng)
 
@@ -124,17 +122,20 @@ class Vi(State):
         batch = int(np.clip(0.12 / target.cost, 100, 10000))
         corrected = self.family == "auto"
         if corrected:
-            threshold = self.next_threshold if self.stale else self.threshold
-            drawn = propose(target, self.mixture.defended, threshold, batch, rng, tuning=True)
-            points, log_weights = drawn.points, drawn.log_weights
-            self.threshold, self.next_threshold = threshold, drawn.best_threshold(target)
+            points, values, log_weights = self.proposer.propose(target, batch, rng)
         else:
             points = self.mixture.normal_draws(rng, batch)
             offsets = self.mixture.log_components(points)[1][0]
-            log_weights = target.values(points) + 0.5 * np.vecdot(offsets, offsets)
+            values = target.values(points)
+            log_weights = values + 0.5 * np.vecdot(offsets, offsets)
         if self.stale:
-            self.points, self.log_weights, self.stale = np.empty(0), np.empty(0), False
-        self.points = extended(self.points, points)
+            self.points, self.values, self.log_weights, self.stale = (
+                empty(),
+                empty(),
+                empty(),
+                False,
+            )
+        self.points, self.values = extended(self.points, points), extended(self.values, values)
         self.log_weights = extended(self.log_weights, log_weights)
         weights, self.pareto_k = diagnostics.smooth_weights(self.log_weights)
         count = len(weights)
@@ -146,6 +147,9 @@ class Vi(State):
         if count < 300 * 1.5**self.refits:
             return
         enough = count >= 1000 and self.effective_draws >= goal.min_ess
+        if enough:
+            factors = diagnostics.tail_factor(goal.quantities(self.points), weights)
+            enough = self.effective_draws >= goal.min_ess * factors.max()
         # Tails that are too light hide from k until they are sampled, so be stricter where cheap.
         wanted = 0.03 if self.refits >= 4 else 0.35 if target.cost < 1e-3 else 0.12
         thrifty = self.effective_draws > wanted * count
@@ -155,7 +159,8 @@ class Vi(State):
         if self.refits == _MOST_REFITS:
             self.done = not reliable or count > 1000 * goal.min_ess
             return
-        self.study_proposals(self.points, self.log_weights)
+        self.jump_worth = diagnostics.jump_worth(self.log_weights)
+        self.study_proposals(Proposals(self.points, self.values, self.log_weights), reach=True)
         self.learn(goal, rng)
         self.refits, self.stale = self.refits + 1, True
 

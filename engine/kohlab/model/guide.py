@@ -11,43 +11,68 @@ from dataclasses import replace
 import numpy as np
 
 from kohlab.arrays import Array
-from kohlab.inference.target import Guide
+from kohlab.inference.mixture import Mixture, triangular
+from kohlab.inference.target import Target
 from kohlab.model import linalg
-from kohlab.model.emulators.base import Emulator
+from kohlab.model.likelihood import Likelihood
 from kohlab.model.low_rank import LowRankLikelihood, low_rank_saving
 from kohlab.model.posterior import Posterior
 
-__all__ = ["guide_for"]
+__all__ = ["frozen", "guide_for"]
 
 _WORTHWHILE = 2e-4  # seconds of one exact evaluation
 _LEAST_SAVING = 3.0
 
 
-def guide_for(posterior: Posterior, anchors: Array, tick: Callable[[], None]) -> Guide | None:
+def guide_for(posterior: Posterior, modes: Mixture, tick: Callable[[], None]) -> Target | None:
+    """Over all the unknowns. Those that freezing removes follow the best mode's normal."""
+    cheap = frozen(posterior, modes.normal_draws(np.random.default_rng(0), 16))
+    if cheap is None:
+        return None
+    seen, dimension = posterior.columns_of(cheap), len(posterior.unknowns)
+    order = np.r_[seen, np.setdiff1d(np.arange(dimension), seen)]
+    given_seen = np.linalg.inv(triangular(modes.scales[0][order]))[len(seen) :, np.argsort(order)]
+
+    def log_density(scores: Array, gradient: bool) -> tuple[Array, Array | None]:
+        values, slopes = cheap.log_density(scores[:, seen], gradient)
+        whitened = (scores - modes.means[0]) @ given_seen.T
+        gradients = -whitened @ given_seen
+        if slopes is not None:
+            gradients[:, seen] += slopes
+        return values - 0.5 * np.vecdot(whitened, whitened), gradients
+
+    return replace(cheap.target(tick), dimension=dimension, log_density=log_density)
+
+
+def frozen(posterior: Posterior, anchors: Array) -> Posterior | None:
     """Freeze the covariance at its average over the normal scores `anchors`, if that pays."""
     dataset, exact = posterior.dataset, posterior.target().cost
     cheap = sum(each.frozen_cost - low_rank_saving(each) for each in posterior.likelihoods.values())
     if exact < max(_WORTHWHILE, _LEAST_SAVING * cheap):
         return None
     observables, draws = dict(dataset.observables), posterior.named(anchors)
+    problem = dataset.problem.with_settings(scheme="modular", emulator_uncertainty=False)
+    low_rank = {}
     for name, likelihood in posterior.likelihoods.items():
         source, observed = likelihood.source, likelihood.observed
-        if isinstance(source, Emulator) and likelihood.uncertain:
-            respond, total = source.at(observed.inputs), np.zeros(1)
-            for theta in posterior.arguments(name, draws)[0]:
-                total = total + np.asarray(respond(theta[None], None, False).covariance)
-            covariance = linalg.symmetric(total[0]) * source.scale.width**2 / len(anchors)
+        covariance = _mean_covariance(likelihood, posterior.arguments(name, draws)[0])
+        if low_rank_saving(likelihood):
+            plain = replace(dataset, problem=problem)
+            low_rank[name] = LowRankLikelihood(plain, name, source, covariance)
+        elif covariance is not None:
             reported = observed.covariance
+            covariance *= source.scale.width**2
             covariance += np.diag(observed.error**2) if reported is None else reported
             observed = replace(observed, covariance=covariance, error=np.diag(covariance) ** 0.5)
             observables[name] = replace(observables[name], observations=observed)
-    problem = dataset.problem.with_settings(scheme="modular", emulator_uncertainty=False)
-    frozen = Posterior(
-        replace(dataset, problem=problem, observables=observables), posterior.sources
-    )
-    for name, likelihood in frozen.likelihoods.items():
-        if low_rank_saving(likelihood):
-            frozen.likelihoods[name] = LowRankLikelihood(
-                frozen.dataset, name, likelihood.source, discrepancy=True, integrated=False
-            )
-    return Guide(frozen.target(tick), posterior.columns_of(frozen))
+    guide = Posterior(replace(dataset, problem=problem, observables=observables), posterior.sources)
+    guide.likelihoods |= low_rank
+    return guide
+
+
+def _mean_covariance(likelihood: Likelihood, thetas: Array) -> Array | None:
+    if not likelihood.uncertain:
+        return None
+    respond = likelihood.source.at(likelihood.observed.inputs)
+    total = sum(np.asarray(respond(theta[None], None, False).covariance)[0] for theta in thetas)
+    return linalg.symmetric(np.asarray(total)) / len(thetas)

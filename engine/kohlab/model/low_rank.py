@@ -1,12 +1,12 @@
 """A guide's likelihood for very many observations: δ is carried by a few of them (FITC)."""
 
-from functools import cached_property
-
 import numpy as np
 
 from kohlab.arrays import Array
+from kohlab.data.types import Dataset
 from kohlab.model import linalg
 from kohlab.model.likelihood import Likelihood
+from kohlab.model.response import Source
 from kohlab.model.scaling import named_columns
 
 __all__ = ["LowRankLikelihood", "low_rank_saving"]
@@ -26,6 +26,17 @@ def low_rank_saving(likelihood: Likelihood) -> float:
 
 class LowRankLikelihood(Likelihood):
     """It leaves out correlations between errors, and takes its gradient by differences."""
+
+    def __init__(self, dataset: Dataset, name: str, source: Source, frozen: Array | None) -> None:
+        """`frozen` is the emulator's covariance in scaled units, which is carried as δ is."""
+        super().__init__(dataset, name, source, discrepancy=True, integrated=False)
+        assert self.discrepancy is not None
+        points = self.discrepancy.scale(self.observed.inputs)
+        self._points, self._rows = points[None], _spread_out(points)
+        self._frozen = np.zeros((len(points), len(self._rows)))
+        self._frozen_variances = np.zeros(len(points))
+        if frozen is not None:
+            self._frozen, self._frozen_variances = frozen[:, self._rows], np.diag(frozen).copy()
 
     @property
     def cost(self) -> float:
@@ -51,17 +62,16 @@ class LowRankLikelihood(Likelihood):
     def _density(self, residuals: Array, values: Array) -> tuple[Array, Array]:
         """The log density and K⁻¹ residuals, by Woodbury's identity."""
         assert self.discrepancy is not None
-        hyper, (points, carriers), kernel = (
-            self.split(values),
-            self._points,
-            self.discrepancy.kernel,
-        )
+        hyper, kernel, points = self.split(values), self.discrepancy.kernel, self._points
         shape = hyper.discrepancy[:, :-1], hyper.discrepancy[:, -1] ** 2
-        own = kernel.within(carriers, *shape, False)[0]
+        cross = kernel.between(points, points[:, self._rows], *shape, False)[0]
+        cross += self._frozen
+        own = np.ascontiguousarray(cross[:, self._rows])
         linalg.diagonal(own)[:] *= 1 + 1e-8
         linalg.cholesky(own)
-        features = linalg.solve(own, kernel.between(points, carriers, *shape, False)[0])
-        left = kernel.alone(points, *shape)[0] - np.vecdot(features, features)
+        features = linalg.solve(own, cross)
+        variances = kernel.alone(points, *shape)[0] + self._frozen_variances
+        left = variances - np.vecdot(features, features)
         sds = np.sqrt(self.noise_variances(hyper) + np.maximum(left, 0))
         features /= sds[..., None]
         scaled = residuals / sds
@@ -72,13 +82,11 @@ class LowRankLikelihood(Likelihood):
         constant = residuals.shape[1] * np.log(2 * np.pi)
         return -0.5 * (np.vecdot(residuals, weights) + log_determinant + constant), weights
 
-    @cached_property
-    def _points(self) -> tuple[Array, Array]:
-        """All the scaled inputs, and the carriers: each the farthest from those before it."""
-        assert self.discrepancy is not None
-        points = self.discrepancy.scale(self.observed.inputs)
-        chosen, gaps = [0], np.full(len(points), np.inf)
-        for _ in range(_CARRIERS - 1):
-            gaps = np.minimum(gaps, ((points - points[chosen[-1]]) ** 2).sum(1))
-            chosen.append(int(np.argmax(gaps)))
-        return points[None], points[None, sorted(set(chosen))]
+
+def _spread_out(points: Array) -> list[int]:
+    """The rows of the carriers: each the farthest from those before it."""
+    chosen, gaps = [0], np.full(len(points), np.inf)
+    for _ in range(_CARRIERS - 1):
+        gaps = np.minimum(gaps, ((points - points[chosen[-1]]) ** 2).sum(1))
+        chosen.append(int(np.argmax(gaps)))
+    return sorted(set(chosen))

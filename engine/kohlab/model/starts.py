@@ -10,7 +10,7 @@ from scipy.stats import qmc
 from kohlab.arrays import Array
 from kohlab.inference.modes import Mode, mixture_of, search, settle
 from kohlab.model.emulators.base import Emulator
-from kohlab.model.guide import guide_for
+from kohlab.model.guide import frozen
 from kohlab.model.posterior import Posterior
 
 __all__ = ["find_modes"]
@@ -39,8 +39,8 @@ def find_modes(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> li
 
 def _search_held(posterior: Posterior, seed: int, tick: Tick) -> list[Mode]:
     target, candidates = posterior.target(tick), _candidates(posterior, seed)
-    guide = guide_for(posterior, 0.7 * candidates[:8], tick)
-    explored = guide.target if guide else target
+    guide = frozen(posterior, 0.7 * candidates[:8])
+    explored = guide.target(tick) if guide else target
     count = int(np.clip(0.1 / explored.cost, 32, len(candidates)))
     modes = search(explored, candidates[:count], int(np.clip(2e-3 / explored.cost, 4, 64)))
     if guide is None:
