@@ -4,6 +4,7 @@
 >>> run.summary()["parameters"]
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,10 @@ __all__ = [
     "resume",
     "save_problem",
 ]
+
+# A sampler holds one of TensorFlow's threads while a TensorFlow simulator waits for another, and
+# by default there is one for each core. This must be set before the user's code starts TensorFlow.
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(8 + (os.cpu_count() or 1)))
 
 # Imported on first use, so that `kohlab --help` need not load the numerical libraries.
 _HOMES = {

@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,6 +135,27 @@ def test_a_python_simulator_fits_like_its_formula(tmp_path, function):
     assert run.predict(new, problem=problem)["mean"][0] == pytest.approx(
         expected["mean"], abs=0.2 * expected["sd"]
     )
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_a_tensorflow_simulator_fits_on_one_core(tmp_path):
+    script = f"""
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+os.environ.pop("TF_NUM_INTEROP_THREADS")
+import kohlab
+from engine.test_fitting import in_tensorflow, scattered
+problem = scattered(simulator=in_tensorflow, simulations=None)
+print(kohlab.fit(problem, {str(tmp_path / "run")!r}, discrepancy="none").summary()["status"])
+"""
+    ended = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parents[1],
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert ended.stdout.strip() == "converged", ended.stderr
 
 
 def test_a_formula_undefined_over_part_of_the_prior(tmp_path):

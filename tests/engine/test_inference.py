@@ -57,12 +57,15 @@ def funnel(x, _):
     return value, np.column_stack([-x[:, :-1] * spread, squares - x[:, -1] - 3])
 
 
-def test_a_flow_learns_a_funnel_from_a_few_hundred_values():
-    rng, target = np.random.default_rng(0), Target(4, funnel, 1e-6)
+@pytest.mark.parametrize("seed", range(5))
+def test_a_flow_learns_a_funnel_from_a_few_hundred_values(seed):
+    rng, target = np.random.default_rng(seed), Target(4, funnel, 1e-6)
     normal = Mixture(np.ones(1), np.zeros((1, 4)), np.eye(4)[None])
-    points, values, log_weights = Proposer(normal).propose(target, 500, rng)
-    examples = Examples(points, values, diagnostics.log_lesson_counts(log_weights))
-    flow = Flow.around(normal, 3).fitted(examples, stiffness=1)
+    flow = Flow.around(normal, 3)
+    for _ in range(2):
+        points, values, log_weights = Proposer(normal, flow, 0.9).propose(target, 400, rng)
+        examples = Examples(points, values, diagnostics.log_lesson_counts(log_weights))
+        flow = flow.fitted(examples, stiffness=1)
     worth = [
         diagnostics.jump_worth(proposer.propose(target, 20_000, rng).log_weights)
         for proposer in (Proposer(normal), Proposer(normal, flow, 0.9))

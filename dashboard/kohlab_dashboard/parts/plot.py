@@ -5,7 +5,8 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
-from bokeh.models import BoxZoomTool, CustomJS, DataRange1d, Pane, Spacer
+from bokeh.models import BoxZoomTool, CustomJS, DataRange1d, Spacer
+from bokeh.models.ui.panes import Pane
 
 from kohlab.publish.symbols import with_subscripts
 from kohlab_dashboard.parts.layout import column, empty, html

@@ -23,7 +23,7 @@ class Sliders:
     @property
     def values(self) -> dict[str, float]:
         """Empty until `offer`."""
-        return {name: slider.value for name, slider in self._sliders.items()}
+        return {name: slider.value or 0.0 for name, slider in self._sliders.items()}
 
     def offer(self, view: View) -> None:
         """Make the sliders, once, each at the posterior's mode."""

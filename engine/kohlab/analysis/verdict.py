@@ -71,6 +71,8 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
             f"Pareto k is {figures['pareto_k']:.2f}, above {MOST_PARETO_K}: the approximation "
             "is too narrow somewhere."
         )
+    if ending and not reasons and summary["method"] in ("hmc", "vi"):
+        reasons.append("The tails are not yet explored enough, so an sd may be too small.")
     if ending == "stopped":
         return [*reasons, "Resume the fit to go on from here."]
     advice = [f"a larger max_seconds than {fit.max_seconds:g}"] if ending else []

@@ -33,9 +33,9 @@ class Examples(NamedTuple):
 
 
 class _Layers(NamedTuple):
-    heads: Array  # [2, dimension, features] for centres and log widths
-    shapes: Array  # [2, dimension, 1] skews and log tail weights
-    hidden: Array  # [units, 1 + dimension]
+    heads: np.ndarray  # [2, dimension, features] for centres and log widths
+    shapes: np.ndarray  # [2, dimension, 1] skews and log tail weights
+    hidden: np.ndarray  # [units, 1 + dimension]
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ class Flow:
         so a few hundred values do the work of many thousand draws.
         """
         counts, log_volumes = np.exp(examples.log_counts), examples.log_counts - examples.values
-        total, inputs = counts.sum(), self._inputs(examples.points).astype(np.float32)
+        total = counts.sum()
+        inputs: np.ndarray = self._inputs(examples.points).astype(np.float32)
         unit = 1 / np.sqrt(total + stiffness)
 
         def loss(steps: Array) -> tuple[float, Array]:
@@ -213,7 +214,7 @@ def _to_noise(layers: _Layers, inputs: Array) -> tuple[Array, Array, Callable[[A
         by_scaled = (by_angles * tails - adjoint * scaled / radii) / radii
         by_heads = -np.array([by_scaled * narrowing, by_scaled * scaled + adjoint])
         by_shapes = np.array([-by_angles, by_angles * angles + adjoint]).sum(2, keepdims=True)
-        by_units = np.tensordot(layers.heads[..., len(inputs) :], by_heads, [(0, 1), (0, 1)])
+        by_units = np.tensordot(layers.heads[..., len(inputs) :], by_heads, ((0, 1), (0, 1)))
         by_sums = by_units * 0.49 * sums / (units + 1)
         return _Layers(by_heads @ features.T, by_shapes, by_sums @ levelled.T)
 

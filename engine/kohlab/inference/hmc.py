@@ -194,7 +194,9 @@ class Hmc(Adaptive):
             self.draws, self.glides, self.work = empty(), 0, 0.0
             self.checked_work, self.jumps_left = 0.0, 0
 
-        draws, diverging, until = [], [], self.work + _REPORT
+        draws: list[Array] = []
+        diverging: list[np.ndarray] = []
+        until = self.work + _REPORT
         while self.work < until:
             diverged = np.zeros(self.chains, bool)
             if not self.jumps_left:
