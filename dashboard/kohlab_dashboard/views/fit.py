@@ -155,7 +155,7 @@ class FitPage:
                 estimate = catalogue.figure("densities", snapshot.run, parameters=[name])
                 above.draw(partial(estimate.draw, estimate.view), of=snapshot)
             else:
-                above.draw(figure, (label, parameter.symbol, *parameter.levels or ()), of=snapshot)
+                above.draw(figure, (label, parameter.symbol, str(parameter.levels)), of=snapshot)
             # The first draws come from an approximation, as one chain, and have no trace.
             if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:
                 below.draw(
