@@ -5,6 +5,7 @@ is then N(0, 1) whatever the units, bounds cannot be crossed, and there is no Ja
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,7 @@ def normal_map(prior: Prior) -> NormalMap:
     given: Any = prior  # the schema guarantees the fields of each family
     match prior.prior:
         case "uniform":
-            return lambda u: (
-                low + (high - low) * special.ndtr(u),
-                (high - low) * np.exp(_log_normal_density(u)),
-            )
+            return _uniform(low, high)
         case "normal":
             return lambda u: (given.mean + given.sd * u, np.full_like(u, given.sd))
         case "truncated_normal":
@@ -62,6 +60,12 @@ def density_curve(prior: Prior, points: int = 401) -> tuple[Array, Array]:
     scores = np.linspace(-3.5, 3.5, points)
     values, slope = normal_map(prior)(scores)
     return values, np.exp(_log_normal_density(scores)) / slope
+
+
+@lru_cache  # equal priors are then one map, which is applied to all their parameters at once
+def _uniform(low: float, high: float) -> NormalMap:
+    width = high - low
+    return lambda u: (low + width * special.ndtr(u), width * np.exp(_log_normal_density(u)))
 
 
 def _log_normal_density(u: Array) -> Array:

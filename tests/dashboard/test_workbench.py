@@ -71,7 +71,7 @@ def test_runs_are_named_compared_exported_deleted_and_restored(open_tab, server)
     tab.topic("Joint contours")
     tab.button("Dark").click()
     tab.button("Present").click()
-    expect(tab.page).to_have_url(re.compile("present"))
+    expect(tab.page).to_have_url(re.compile("topic=joint.*present"))
     again = open_tab(tab.page.url)
     assert set(colours) <= {layer["colour"] for layer in again.layers("joint")}
     again.shows(CAVEAT)
