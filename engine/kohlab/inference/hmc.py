@@ -58,6 +58,7 @@ class Hmc(Adaptive):
     work: float = 0.0  # nominal seconds behind the draws held
     checked_work: float = 0.0
     patience: float = 0.0  # the work after which slow chains are tuned again
+    crawls: int = 0  # how often that has happened
     share_done: float = 0.0
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
@@ -71,7 +72,7 @@ class Hmc(Adaptive):
         else:
             self._sample(target, rng)
             if self.work >= 1.1 * self.checked_work:
-                self._check(goal, rng)
+                self._check(target, goal, rng)
 
     def progress(self, goal: Goal) -> tuple[str, float]:
         if self.warming:
@@ -133,11 +134,13 @@ class Hmc(Adaptive):
         if self.lessons.size:
             tails = diagnostics.tail_factor(goal.quantities(self.lessons), self.lesson_counts)
             ahead *= max(1.0, tails.max())
-        self.patience = max(self.patience, 3.0, 2 * ahead)
+        self.patience = max(3.0, 2 * ahead) * 2**self.crawls
         good = self.jump_worth > GOOD_WORTH
         if self.rounds < (3 if not self.primings else 1 if good else 2):
             return True
-        return bool(self.warm_work < ahead * (0.1 if good else 1) and self.rounds < _MOST_ROUNDS)
+        # Poor jumps hide regions where chains stick, and each one found now saves a long wait.
+        share = 0.1 if good else 4 if self.jump_worth < _POOR and self.depth == SHALLOW else 1
+        return bool(self.warm_work < share * ahead and self.rounds < _MOST_ROUNDS)
 
     def _choose_depth(self) -> None:
         """Beside useful jumps, NUTS need only move a chain off a point that they rarely leave."""
@@ -224,7 +227,7 @@ class Hmc(Adaptive):
             rows = np.argsort(-proposals.log_weights)[: 1 + len(log_counts) // 200]
             self.note(proposals.points[rows], proposals.values[rows], log_counts[rows])
 
-    def _check(self, goal: Goal, rng: np.random.Generator) -> None:
+    def _check(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         self.checked_work = self.work
         by_unknown = np.moveaxis(self.draws, 2, 0)
         mixed = diagnostics.mixing(by_unknown[: goal.watched])
@@ -248,13 +251,23 @@ class Hmc(Adaptive):
             lessons = self.draws.reshape(-1, len(by_unknown))
             worth = max(np.median(mixed.ess_bulk), _GLIDE_WORTH * transitions)
             self.study(lessons, np.full(len(lessons), worth / len(lessons)))
+            if self.depth == SHALLOW:
+                self._reach_sticky(target, lessons[:: -(-len(lessons) // 200)])
             self.learn(goal, rng, grow=self.depth == SHALLOW)
             self.warming, self.share_done = True, 0.0
             if divergent:
                 self.wanted_acceptance = min(0.99, (1 + self.wanted_acceptance) / 2)
             else:
                 self.rounds, self.warm_work = min(self.rounds, _MOST_ROUNDS - 4), 0.0
-                self.patience *= 2
+                self.crawls += 1
+
+    def _reach_sticky(self, target: Target, states: Array) -> None:
+        """Give components to the states that are proposed least for their density."""
+        values = target.values(states)
+        for _ in range(3):
+            log_weights = values - self.proposer.log_density(states)
+            if log_weights.max() > np.median(log_weights) + np.log(10):
+                self.mixture = self.mixture.reaching(states[np.argmax(log_weights)], 0.03)
 
     def _costs(self, target: Target) -> tuple[float, float]:
         """Of a NUTS transition and of a jump, for all chains."""
