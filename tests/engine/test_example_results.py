@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import kohlab
+from kohlab.analysis.identifiability import identifiability
 
 
 def test_beta_decay_predicts_the_test_nuclei(tmp_path):
@@ -37,3 +38,20 @@ def test_the_liquid_drops_discrepancy_shows_the_shell_closures(tmp_path):
 def test_published_problems_converge(reference_data, tmp_path, name):
     run = kohlab.fit(reference_data / name / "problem.toml", tmp_path / "run")
     assert run.summary()["status"] == "converged"
+
+
+def spot_weld(reference_data):
+    problem = kohlab.load_problem(reference_data / "spot_weld")
+    return problem.model_copy(update={"parameters": {"tuning": kohlab.Parameter()}})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_that_only_a_bent_emulator_allows_is_found(reference_data, seed):
+    run = kohlab.fit(spot_weld(reference_data), scheme="integrated", method="map", seed=seed)
+    assert run.summary()["diagnostics"]["modes"] == 3
+    assert (run.table("draws")["tuning"] > 6.5).mean() > 0.03
+
+
+def test_a_vague_l2_projection_does_not_hide_that_ko_drifts(reference_data):
+    run = kohlab.fit(spot_weld(reference_data), method="vi")
+    assert "KO gives 2.2 to 4.9" in identifiability(run).sentence

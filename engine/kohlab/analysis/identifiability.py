@@ -119,9 +119,12 @@ def _sentence(space: Space, table: pd.DataFrame, l2: Moments, posterior: Moments
                 )
             continue
         # Less than a hundredth of the prior's width matters to nobody, however exact the data.
-        allowed = max(2 * sd, 0.01 * space.spread[column])
-        parts = []
-        if np.abs(estimates - mean).max() > allowed:
+        least = 0.01 * space.spread[column]
+        allowed, parts = max(2 * sd, least), []
+        # A vague L2 projection agrees with anything, so KO must also stay near the posterior.
+        centre, width = posterior.get(name, (mean, sd))
+        drifts = min(np.ptp(estimates), np.abs(estimates - centre).max()) > max(2 * width, least)
+        if drifts or np.abs(estimates - mean).max() > allowed:
             ends = estimates.min(), estimates.max()
             low, high = (with_error(end, np.ptp([*ends, mean]))[0] for end in ends)
             parts.append(f"KO gives {low} to {high} as φ changes")

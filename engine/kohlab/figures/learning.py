@@ -28,11 +28,11 @@ def sobol(view: View) -> Drawing:
 
 def narrowing(view: View) -> Drawing:
     names, count = view.chosen(), len(view.runs)
-    layers, longest = [], 1.0
+    layers, longest, thickness = [], 1.0, min(0.6 / count, 0.15 * len(names))
     for place, (label, run) in enumerate(view.named.items()):
         ratio = analysis.narrowing(run).set_index("parameter")["sd_ratio"].reindex(names)
-        y = -np.arange(len(names)) + 0.7 * ((count - 1) / 2 - place) / count
-        layers.append(bars(ratio, y, view.colours[label], label=label, height=0.6 / count))
+        y = -np.arange(len(names)) + 1.15 * thickness * ((count - 1) / 2 - place)
+        layers.append(bars(ratio, y, view.colours[label], label=label, height=thickness))
         longest = max(longest, ratio.fillna(0).max())
     layers.append(rule(1, INK, upright=True, dashed=True))
     ticks = row_ticks([view.symbol(name) for name in names])

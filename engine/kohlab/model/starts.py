@@ -9,6 +9,7 @@ from scipy.stats import qmc
 
 from kohlab.arrays import Array
 from kohlab.inference.modes import Mode, mixture_of, search, settle
+from kohlab.inference.target import Target
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.guide import frozen
 from kohlab.model.posterior import Posterior
@@ -16,6 +17,8 @@ from kohlab.model.posterior import Posterior
 __all__ = ["find_modes"]
 
 Tick = Callable[[], None]
+
+_SWEEP_COST = 6e-3  # nominal seconds for one value of every climb
 
 
 def find_modes(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> list[Mode]:
@@ -34,7 +37,22 @@ def find_modes(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> li
     starts, scales = np.tile(start, (len(modes), 1)), np.tile(scale, (len(modes), 1, 1))
     for number, mode in enumerate(modes):
         starts[number, shared], scales[number][np.ix_(shared, shared)] = mode.point, mode.scale
-    return settle(posterior.target(tick), starts, scales)
+    target = posterior.target(tick)
+    return _sweep(target, settle(target, starts, scales), len(posterior.parameters.free), seed)
+
+
+def _sweep(target: Target, modes: list[Mode], watched: int, seed: int) -> list[Mode]:
+    """Climb in short steps from θ all over its prior, with the rest as at the best mode.
+
+    Few simulations let the data bend their emulator, which makes modes that a held one lacks.
+    """
+    count = min(int(_SWEEP_COST / target.cost), 16 * watched)
+    if count < 2:
+        return modes
+    spread = qmc.LatinHypercube(watched, scramble=False, rng=np.random.default_rng([seed, 3]))
+    starts = np.tile(modes[0].point, (count, 1))
+    starts[:, :watched] = special.ndtri(spread.random(count))
+    return settle(target, starts, np.tile(modes[0].scale, (count, 1, 1)), modes)
 
 
 def _search_held(posterior: Posterior, seed: int, tick: Tick) -> list[Mode]:
