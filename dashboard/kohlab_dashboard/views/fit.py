@@ -9,6 +9,7 @@ from markupsafe import Markup
 from kohlab.figures.observations import residuals
 from kohlab.figures.posterior import density, elbo_curve, traces
 from kohlab.figures.style import axis_label
+from kohlab.problem.schema import BAYESIAN
 from kohlab.runs.files import Progress
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.layout import (
@@ -134,7 +135,7 @@ class FitPage:
         free = [name for name, parameter in parameters.items() if parameter.fixed is None]
         names = self._pager.page(free, _PARAMETERS_SHOWN)
         method = snapshot.dataset.problem.fit.method
-        kind = "Posterior" if method in ("hmc", "vi", "map") else "Estimate"
+        kind = "Posterior" if method in BAYESIAN else "Estimate"
         aside = "over the prior, in grey · drag to zoom, double-click to go back"
         write(self._density_title, headline(kind, aside))
         for index, (above, below) in enumerate(zip(self._densities, self._traces, strict=True)):

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from kohlab.analysis.wording import with_error
 from kohlab.figures.style import axis_label
+from kohlab.problem.schema import BAYESIAN
 from kohlab.publish.symbols import symbols_of
 from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table, typeset
 from kohlab_dashboard.state.watch import Snapshot
@@ -66,7 +67,7 @@ def badges(snapshot: Snapshot, *, caveat: bool = True) -> Markup:
     problem = snapshot.dataset.problem
     fit = problem.fit
     what = wording.METHODS[fit.method][0]
-    if fit.method in ("hmc", "vi", "map"):
+    if fit.method in BAYESIAN:
         discrepancy = "with" if fit.discrepancy == "gp" else "no"
         what += f" · {fit.scheme} · {discrepancy} discrepancy"
     failed = snapshot.summary["status"] == "not_converged"

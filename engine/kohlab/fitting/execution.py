@@ -20,7 +20,7 @@ from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choic
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.parallel import single_threaded_blas, ticking
-from kohlab.problem.schema import Problem
+from kohlab.problem.schema import BAYESIAN, Problem
 from kohlab.runs import files
 from kohlab.runs.run import Run
 from kohlab.runs.writer import RunWriter
@@ -92,7 +92,7 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
     if not posterior.unknowns:
         raise InputError("There is nothing to fit: free a parameter, or allow extra noise.")
 
-    if fit.method in ("hmc", "vi", "map"):
+    if fit.method in BAYESIAN:
         outcome = infer(posterior, monitor)
     else:
         from kohlab.classical import estimate
