@@ -16,7 +16,7 @@ __all__ = ["Plot"]
 
 _LEGEND_CSS = ".bk-label { font-size: var(--legend-size, 11px) !important; }"
 # Out of the flow, so that the box sizes the plot and never the plot its box.
-_FILLING = {"position": "absolute", "width": "100%", "height": "100%"}
+_FILLING: dict[str, Any] = {"position": "absolute", "width": "100%", "height": "100%"}
 
 
 class Plot:
