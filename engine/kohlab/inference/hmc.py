@@ -274,9 +274,8 @@ class Hmc(Adaptive):
         followed = target.guide if target.guide and self.guided else target
         leapfrog = 2.5 * max(self.chains, followed.least_batch / 2) * followed.cost + _CALL
         correction = self.guided * max(self.chains, target.least_batch / 2) * target.cost
-        return self.leapfrogs * leapfrog + correction, self.chains * (
-            target.cost + self.proposer.cost
-        ) + _JUMP
+        proposal = target.cost + self.proposer.cost
+        return self.leapfrogs * leapfrog + correction, self.chains * proposal + _JUMP
 
     def _glide(self, target: Target, rng: np.random.Generator) -> Glide:
         # An occasional short step frees a chain from a place narrower than its component.

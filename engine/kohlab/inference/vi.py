@@ -129,12 +129,8 @@ class Vi(Adaptive):
             values = target.values(points)
             log_weights = values + 0.5 * np.vecdot(offsets, offsets)
         if self.stale:
-            self.points, self.values, self.log_weights, self.stale = (
-                empty(),
-                empty(),
-                empty(),
-                False,
-            )
+            self.points = self.values = self.log_weights = empty()
+            self.stale = False
         self.points, self.values = extended(self.points, points), extended(self.values, values)
         self.log_weights = extended(self.log_weights, log_weights)
         weights, self.pareto_k = diagnostics.smooth_weights(self.log_weights)
