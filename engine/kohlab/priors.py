@@ -36,6 +36,8 @@ def normal_map(prior: Prior) -> NormalMap:
     match prior.prior:
         case "uniform":
             return _uniform(low, high)
+        case "log_uniform":
+            return _log_uniform(low, high)
         case "normal":
             return lambda u: (given.mean + given.sd * u, np.full_like(u, given.sd))
         case "truncated_normal":
@@ -66,6 +68,17 @@ def density_curve(prior: Prior, points: int = 401) -> tuple[Array, Array]:
 def _uniform(low: float, high: float) -> NormalMap:
     width = high - low
     return lambda u: (low + width * special.ndtr(u), width * np.exp(_log_normal_density(u)))
+
+
+def _log_uniform(low: float, high: float) -> NormalMap:
+    logarithm = _uniform(np.log(low), np.log(high))
+
+    def transform(u: Array) -> tuple[Array, Array]:
+        exponent, slope = logarithm(u)
+        value = np.clip(np.exp(exponent), low, high)
+        return value, value * slope
+
+    return transform
 
 
 def _log_normal_density(u: Array) -> Array:

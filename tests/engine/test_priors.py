@@ -8,6 +8,7 @@ from kohlab.problem.schema import Hyperpriors, Prior
 
 FAMILIES = [
     (Prior(prior="uniform", low=-2, high=5), stats.uniform(-2, 7)),
+    (Prior(prior="log_uniform", low=1e-6, high=2), stats.loguniform(1e-6, 2)),
     (Prior(prior="normal", mean=3, sd=0.2), stats.norm(3, 0.2)),
     (
         Prior(prior="truncated_normal", mean=1, sd=2, low=0, high=4),

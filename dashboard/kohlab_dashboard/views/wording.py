@@ -85,6 +85,7 @@ PREDICT_AT: Options = {
 PRIORS: Options = {
     None: ("Range of simulations", "Flat over what was simulated."),
     "uniform": ("Uniform", "Flat between two limits."),
+    "log_uniform": ("Log-uniform", "Every decade between two limits alike."),
     "normal": ("Normal", "A best guess and its error."),
     "truncated_normal": ("Truncated normal", "A normal within hard limits."),
     "log_normal": ("Log-normal", "Positive, known to a factor."),

@@ -28,7 +28,14 @@ Table: TypeAlias = Path | pd.DataFrame
 # Several named tables are stacked, and their names become the column "dataset".
 Tables: TypeAlias = Table | Annotated[dict[str, Table], Field(min_length=1)]
 Family = Literal[
-    "uniform", "normal", "truncated_normal", "log_normal", "half_normal", "gamma", "beta"
+    "uniform",
+    "log_uniform",
+    "normal",
+    "truncated_normal",
+    "log_normal",
+    "half_normal",
+    "gamma",
+    "beta",
 ]
 KernelName = Literal["matern12", "matern32", "matern52", "matern", "squared_exponential"]
 KernelForm = Literal["radial", "product"]
@@ -45,6 +52,7 @@ SOURCE_KEYS = ("observations", "test", "simulations", "design", "covariance", "s
 # For each family: the fields that it needs, and those that it may have.
 PRIOR_FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "uniform": (("low", "high"), ()),
+    "log_uniform": (("low", "high"), ()),
     "normal": (("mean", "sd"), ()),
     "truncated_normal": (("mean", "sd"), ("low", "high")),
     "log_normal": (("log_mean", "log_sd"), ()),
@@ -90,6 +98,8 @@ class Prior(Section):
         low, high = self.low, self.high
         if self.prior == "beta":
             low, high = 0.0 if low is None else low, 1.0 if high is None else high
+        if self.prior == "log_uniform" and low is not None and low <= 0:
+            raise ValueError(f"low ({low:g}) must be above 0 in a log_uniform prior")
         if low is not None and high is not None and low >= high:
             raise ValueError(f"low ({low:g}) must be less than high ({high:g})")
         return self
