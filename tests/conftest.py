@@ -21,6 +21,14 @@ def cases():
 
 
 @pytest.fixture(scope="session")
+def limit_run(tmp_path_factory):
+    """The ball drop, whose g piles up on its lower bound."""
+    import kohlab
+
+    return kohlab.fit("ball-drop", tmp_path_factory.mktemp("runs") / "limit")
+
+
+@pytest.fixture(scope="session")
 def reference_data():
     if not (folder := os.environ.get("KOHLAB_REFERENCE_DATA")):
         pytest.skip("KOHLAB_REFERENCE_DATA does not name the folder of published data")

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import kohlab
 import kohlab_examples
+from kohlab.analysis.quote import cautions_of
 from kohlab.cli import COMMANDS, app, fit
 from kohlab.problem.schema import FitSettings
 from runs.small import OBSERVED, start, write_problem, write_simulator
@@ -72,7 +73,7 @@ def test_summary(run):
     assert summary == run.summary()
     assert summary["seed"] == 3
     lines = kohlab_command("summary", run.folder).stdout.splitlines()
-    _, mean, sd, *_ = next(line for line in lines if line.startswith("a ")).split()
+    _, mean, _, sd, *_ = next(line for line in lines if line.startswith("a ")).split()
     moments = summary["parameters"]["a"]
     assert float(sd) == float(f"{moments['sd']:.2g}")
     assert float(mean) == round(moments["mean"], len(sd.partition(".")[2]))
@@ -91,7 +92,8 @@ def test_predict_chooses_the_observable(run, tmp_path, table, options, observabl
     path = tmp_path / "at.csv"
     path.write_text(table)
     result = kohlab_command("predict", run.folder, path, "--part", "simulator", *options)
-    assert (result.exit_code, result.stderr) == (0, said)
+    cautions = "".join(f"{caution}\n" for caution in cautions_of(run.summary()))
+    assert (result.exit_code, result.stderr) == (0, said + cautions)
     expected = run.predict(path, observable, part="simulator")
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.stdout)), expected)
 

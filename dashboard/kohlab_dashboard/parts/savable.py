@@ -6,9 +6,9 @@ from typing import Any
 import holoviews as hv
 import panel as pn
 
+from kohlab.analysis.quote import cautions_of
 from kohlab.errors import InputError
 from kohlab.publish.symbols import symbols_of
-from kohlab.runs.describe import warnings_for
 from kohlab_dashboard.parts.plot import Plot
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.watch import Snapshot
@@ -60,7 +60,7 @@ class SavablePlot(Plot):
         if self._of is None:
             lines = [self._session.draft.get(("caveat",))]
         elif self._of.has_result:
-            lines = list(warnings_for(self._of.summary))
+            lines = list(cautions_of(self._of.summary))
         else:
             lines = ["Not final: drawn before the fit ended.", self._of.dataset.problem.caveat]
         return [str(line) for line in lines if line]

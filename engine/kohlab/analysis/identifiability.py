@@ -7,7 +7,7 @@ import pandas as pd
 
 from kohlab.analysis.reopen import reopen
 from kohlab.analysis.study import BAYESIAN, Trusted, result_of
-from kohlab.analysis.wording import with_error
+from kohlab.analysis.wording import value_of, with_error
 from kohlab.classical.ko import KennedyOHagan
 from kohlab.classical.l2 import project
 from kohlab.classical.result import Minimum
@@ -115,7 +115,7 @@ def _sentence(space: Space, table: pd.DataFrame, l2: Moments, posterior: Moments
                 later = f", but {estimates[other][0]:g} at φ = {phi:.3g}" if other.any() else ""
                 findings.append(
                     f"KO picks {name} = {estimates[0]:g} at φ = 1{later}, and the L2 projection "
-                    f"picks {_written(mean, sd)}"
+                    f"picks {value_of(mean, sd)}"
                 )
             continue
         # Less than a hundredth of the prior's width matters to nobody, however exact the data.
@@ -131,10 +131,10 @@ def _sentence(space: Space, table: pd.DataFrame, l2: Moments, posterior: Moments
         if name in posterior and abs(posterior[name][0] - mean) > np.hypot(
             allowed, 2 * posterior[name][1]
         ):
-            parts.append(f"the posterior is {_written(*posterior[name])}")
+            parts.append(f"the posterior is {value_of(*posterior[name])}")
         if parts:
             findings.append(
-                f"the L2 projection of {name} is {_written(mean, sd)}, while {' and '.join(parts)}"
+                f"the L2 projection of {name} is {value_of(mean, sd)}, while {' and '.join(parts)}"
             )
     if not findings:
         return (
@@ -148,7 +148,3 @@ def _sentence(space: Space, table: pd.DataFrame, l2: Moments, posterior: Moments
         "of parameters from a discrepancy, so treat them as tuning values, not as measurements. "
         "The L2 projection is the one that brings the simulator closest to the data."
     )
-
-
-def _written(mean: float, sd: float) -> str:
-    return " ± ".join(filter(None, with_error(mean, sd)))

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis.predictions import scores
+from kohlab.analysis.quoting import choose_quote
 from kohlab.analysis.verdict import verdict
 from kohlab.analysis.wording import variant_name
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import mixing
+from kohlab.problem.schema import Parameter
 
 __all__ = ["Outcome", "summarise"]
 
@@ -44,6 +46,14 @@ def summarise(
 ) -> dict[str, Any]:
     problem, fit = dataset.problem, dataset.problem.fit
     moments = _moments(outcome, exact=fit.method != "ko")
+    quotes = {
+        name: choose_quote(
+            outcome.draws[name],
+            dataset.parameters.get(name) or Parameter(),
+            several_modes=name in outcome.figures.get("multimodal", ()),
+        ).saved()
+        for name in moments
+    }
     log_scores = predictions.loc[predictions["set"] == "fitted", "log_score"].to_numpy()
     summary: dict[str, Any] = {
         "status": "converged" if outcome.converged else "not_converged",
@@ -57,6 +67,8 @@ def summarise(
         "parameters": {name: moments.pop(name) for name in dataset.parameters if name in moments},
         "fixed": {name: p.fixed for name, p in dataset.parameters.items() if p.fixed is not None},
         "hyperparameters": moments,
+        "quotes": quotes,
+        "units": {name: p.unit for name, p in dataset.parameters.items() if p.unit},
         "observables": {
             name: scores(table) | dict.fromkeys(_EMULATOR) | dict(emulators.get(str(name), {}))
             for name, table in predictions.groupby("observable", sort=False)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from kohlab.analysis.quote import quotes_of
+from kohlab.analysis.quoting import bound_reached
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_DIVERGENT, MOST_PARETO_K, MOST_R_HAT
@@ -31,7 +33,7 @@ def verdict(
 ) -> dict[str, Any]:
     """`ending` says why the fit was cut short, if it was: "stopped" or "budget"."""
     cautions = [
-        *_bounds(dataset, draws),
+        *_bounds(summary, dataset, draws),
         *_extrapolation(dataset, draws),
         *_predictions(summary, dataset),
         *_modes(summary),
@@ -84,30 +86,24 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
     return [*reasons, f"Try {', or '.join(advice)}."]
 
 
-def _bounds(dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
-    reasons = []
+def _bounds(summary: Summary, dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
+    reasons, quotes = [], quotes_of(summary)
     for name, parameter in dataset.parameters.items():
         if not parameter.prior:
             continue
         values = draws[name].ravel()
-        fifths = quantile(parameter, [0.2, 0.8])
-        for side, bound, fifth in zip(("lower", "upper"), support(parameter), fifths, strict=True):
-            # Piled: much closer than the prior is, and densest at the bound itself.
-            inward = np.sign(fifth - bound) * (values - bound) if np.isfinite(bound) else None
-            if inward is not None and _piled(inward, abs(fifth - bound)):
-                reasons.append(
-                    f"{name} piles up on its {side} bound, {bound:g}: the data want to go further. "
-                    "Quote a limit, not mean ± sd, or widen the prior."
-                )
+        if side := bound_reached(values, parameter):
+            bound = support(parameter)[side == "upper"]
+            limit = quotes[name].kind.endswith("limit")
+            so = "is quoted as a limit" if limit else "depends on where that bound is"
+            reasons.append(
+                f"{name} piles up on its {side} bound, {bound:g}, so it {so}. Widen the prior, "
+                "unless the bound is physical."
+            )
         low, high = quantile(parameter, [0.001, 0.999])
         if parameter.prior != "uniform" and not low <= np.median(values) <= high:
             reasons.append(f"{name} lies far out in its prior's tail: the prior and data conflict.")
     return reasons
-
-
-def _piled(distances: Array, prior_fifth: float) -> bool:
-    near, median = np.quantile(distances, [0.1, 0.5])
-    return bool(median < prior_fifth and near <= 0.25 * max(median, 0))
 
 
 def _extrapolation(dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
@@ -165,7 +161,7 @@ def _too_few_covered(coverage: float | None, count: int) -> bool:
 
 
 def _modes(summary: Summary) -> list[str]:
-    names = summary["diagnostics"].get("multimodal")
+    names = [name for name, quote in quotes_of(summary).items() if quote.kind == "peaks"]
     if not names:
         return []
     return [

@@ -2,7 +2,7 @@
 
 import math
 
-__all__ = ["variant_name", "with_error"]
+__all__ = ["value_of", "variant_name", "with_error"]
 
 
 def with_error(value: float, sd: float | None) -> tuple[str, str]:
@@ -16,6 +16,10 @@ def with_error(value: float, sd: float | None) -> tuple[str, str]:
         mantissa, error = value / 10.0**size, sd / 10.0 ** (place + 1)
         return f"{mantissa:.{size - place}f}e{size}", f"{error:.1f}e{place + 1}"
     return f"{value:.{max(0, -place)}f}", f"{sd:.{max(0, -place)}f}"
+
+
+def value_of(value: float | None, sd: float | None) -> str:
+    return "" if value is None else " ± ".join(filter(None, with_error(value, sd)))
 
 
 def variant_name(scheme: str, discrepancy: str) -> str:

@@ -64,9 +64,9 @@ def show_csv(table: pd.DataFrame) -> None:
 
 def warn_about(run: Run) -> None:
     """For every command that gives a run's numbers without its summary."""
-    from kohlab.runs.describe import warnings_for
+    from kohlab.analysis.quote import cautions_of
 
-    for warning in warnings_for(run.summary()):
+    for warning in cautions_of(run.summary()):
         say(warning)
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from kohlab.analysis.comparison import labelled
+from kohlab.analysis.quote import cautions_of
 from kohlab.analysis.reopen import chosen_observable
 from kohlab.analysis.study import Trusted, free_parameter, result_of
 from kohlab.errors import InputError
@@ -15,7 +16,6 @@ from kohlab.figures.style import axis_label
 from kohlab.problem.schema import Observable, Parameter
 from kohlab.publish.symbols import symbols_of
 from kohlab.runs.colours import run_colours
-from kohlab.runs.describe import warnings_for
 from kohlab.runs.run import Run
 
 __all__ = ["Drawing", "View", "keyed", "points_of", "result_table"]
@@ -94,7 +94,7 @@ class View:
         """Each once, with the runs that it concerns unless it concerns all."""
         concerned: dict[str, list[str]] = {}
         for label, summary in self.summaries.items():
-            for warning in warnings_for(summary):
+            for warning in cautions_of(summary):
                 concerned.setdefault(warning, []).append(label)
         return [
             warning if len(labels) == len(self.runs) else f"{', '.join(labels)}: {warning}"

@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from kohlab.analysis import comparison
+from kohlab.analysis.wording import value_of
 from kohlab.errors import InputError
 from kohlab.figures.catalogue import FIGURES, Runs, as_runs
 from kohlab.figures.view import View, points_of
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.publish.latex import as_latex
-from kohlab.runs.describe import figure, share, value_of
+from kohlab.runs.describe import figure, share
 from kohlab.runs.run import Run
 from kohlab.runs.text import Grid
 from kohlab.tables import write_csv

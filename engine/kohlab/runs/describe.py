@@ -3,29 +3,23 @@
 from collections.abc import Mapping
 from typing import Any
 
+from kohlab.analysis.quote import WITHOUT_RESULT, quotes_of
 from kohlab.analysis.wording import with_error
 from kohlab.runs.text import Block, Bullets, Grid
 
-__all__ = ["describe", "figure", "share", "value_of", "warnings_for"]
+__all__ = ["describe", "figure", "share"]
 
 Summary = Mapping[str, Any]
 
 _METHODS = {"hmc": "HMC", "vi": "VI", "map": "MAP"}
 _CLASSICAL = {"chi2": "χ² fit", "l2": "L2 projection", "ko": "Kennedy-O'Hagan estimate"}
-_WITHOUT_RESULT = {
-    "queued": "The fit has not started.",
-    "running": "The fit is running.",
-    "stopped": "The fit was stopped before it had a result. Resume it to go on.",
-    "interrupted": "The fit was interrupted. Resume it to go on.",
-    "failed": "The fit failed.",
-}
 
 
 def describe(summary: Summary, name: str, note: str = "") -> list[Block]:
     status = summary["status"]
-    if status in _WITHOUT_RESULT:
+    if status in WITHOUT_RESULT:
         details = [text for text in (summary["message"], note) if text]
-        return [Bullets(f"{name}: {status}. {_WITHOUT_RESULT[status]}", details)]
+        return [Bullets(f"{name}: {status}. {WITHOUT_RESULT[status]}", details)]
     method, verdict = summary["method"], summary["verdict"]
     how = (
         _CLASSICAL.get(method) or f"variant {summary['variant']} by {_METHODS.get(method, method)}"
@@ -37,25 +31,12 @@ def describe(summary: Summary, name: str, note: str = "") -> list[Block]:
         Bullets(verdict["headline"], verdict["reasons"], verdict["level"]),
     ]
     grids = [
-        _moments("parameter", summary["parameters"], summary["fixed"]),
-        _moments("hyperparameter", summary["hyperparameters"], {}),
+        _moments("parameter", summary),
+        _moments("hyperparameter", summary),
         _scores(summary["observables"]),
     ]
     blocks += [grid for grid in grids if grid.rows]
     return blocks + ([Bullets("Notes", summary["notes"])] if summary["notes"] else [])
-
-
-def warnings_for(summary: Summary) -> list[str]:
-    """What must be said wherever a run's numbers are shown without its summary."""
-    status = summary["status"]
-    if status in _WITHOUT_RESULT:
-        return [f"{status}: {_WITHOUT_RESULT[status]} These numbers are not final."]
-    unsafe = [] if status == "converged" else [f"{status}: {summary['verdict']['headline']}"]
-    return unsafe + ([summary["caveat"]] if summary["caveat"] else [])
-
-
-def value_of(value: float | None, sd: float | None) -> str:
-    return "" if value is None else " ± ".join(filter(None, with_error(value, sd)))
 
 
 def figure(value: float | None, style: str = ".3g") -> str:
@@ -66,18 +47,15 @@ def share(value: float | None) -> str:
     return figure(value, ".0%")
 
 
-def _moments(kind: str, moments: Mapping[str, Summary], fixed: Mapping[str, float]) -> Grid:
-    rows = []
-    for name, row in moments.items():
-        sd = row["sd"]
-        mean, low, median, high = (
-            "" if row[key] is None else with_error(row[key], sd)[0]
-            for key in ("mean", "q05", "q50", "q95")
-        )
-        mixing = figure(row["ess_bulk"], ",.0f"), figure(row["r_hat"], ".3f")
-        rows.append([name, mean, with_error(0, sd)[1], low, median, high, *mixing])
-    rows += [[name, f"{value:.10g}", "fixed", *[""] * 5] for name, value in fixed.items()]
-    return Grid([kind, "mean", "sd", "5%", "median", "95%", "ESS", "R-hat"], rows)
+def _moments(kind: str, summary: Summary) -> Grid:
+    rows, units = [], summary.get("units", {})
+    for name, quote in quotes_of(summary, hyperparameters=kind == "hyperparameter").items():
+        row = summary[f"{kind}s"].get(name, {})
+        ends = (row.get(key) for key in ("q05", "q50", "q95"))
+        spread = ["" if end is None else with_error(end, row["sd"])[0] for end in ends]
+        mixing = figure(row.get("ess_bulk"), ",.0f"), figure(row.get("r_hat"), ".3f")
+        rows.append([name, str(quote), units.get(name, ""), *spread, *mixing])
+    return Grid([kind, "value", "unit", "5%", "median", "95%", "ESS", "R-hat"], rows)
 
 
 def _scores(observables: Mapping[str, Summary]) -> Grid:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from kohlab.analysis.quote import Kind
 from kohlab.runs import files
 
 __all__ = ["check_record"]
@@ -50,6 +51,22 @@ class _Moments(_Record):
     estimate: float | None = None
 
 
+class _Peak(_Record):
+    mean: float
+    sd: float | None
+    share: float
+
+
+class _Quote(_Record):
+    kind: Kind
+    value: float | None
+    sd: float | None
+    low: float | None
+    high: float | None
+    level: float | None
+    peaks: list[_Peak]
+
+
 class _Scores(_Record):
     test_rmse: float | None
     test_coverage_90: float | None
@@ -73,6 +90,8 @@ class _Summary(_Record):
     parameters: dict[str, _Moments]
     fixed: dict[str, float]
     hyperparameters: dict[str, _Moments]
+    quotes: dict[str, _Quote] = {}  # release 0.1 has neither of these
+    units: dict[str, str] = {}
     observables: dict[str, _Scores]
     diagnostics: dict[str, Any]
 

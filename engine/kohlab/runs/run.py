@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import FileLock
 
+from kohlab.analysis.quote import cautions_of, quotes_of
 from kohlab.errors import InputError
 from kohlab.runs import files
 from kohlab.runs.describe import describe
@@ -73,12 +74,17 @@ class Run:
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """One row for each free parameter, with the run's `status` beside its numbers."""
+        """A row for each free parameter, with its `quote`, and the run's status and cautions."""
         import pandas as pd
 
         summary = self.summary()
         table = pd.DataFrame.from_dict(summary["parameters"], orient="index", dtype=float)
-        return table.rename_axis("parameter").assign(status=summary["status"])
+        quotes = quotes_of(summary)
+        return table.rename_axis("parameter").assign(
+            status=summary["status"],
+            quote=[str(quotes[name]) for name in table.index],
+            cautions=" ".join(cautions_of(summary)),
+        )
 
     @property
     def info(self) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import pandas as pd
 
+from kohlab.analysis.wording import value_of
 from kohlab.errors import InputError
-from kohlab.runs.describe import figure, share, value_of
+from kohlab.runs.describe import figure, share
 from kohlab.runs.run import Run
 from kohlab.runs.text import Block, Bullets, Grid, as_html, as_text
 from kohlab.sweep.plan import Fit
