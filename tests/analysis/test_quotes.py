@@ -10,6 +10,7 @@ from scipy import signal, stats
 import kohlab
 from kohlab.analysis.quote import Quote, cautions_of, quotes_of
 from kohlab.analysis.quoting import choose_quote
+from kohlab.classical.result import matched_normals
 from kohlab.problem.schema import Parameter
 
 WIDE = Parameter(prior="uniform", low=-50, high=50)
@@ -28,14 +29,14 @@ def exact(distribution, count=4000):
         (exact(stats.norm(7.59, 0.53)), WIDE, "7.59 ± 0.53"),
         # e^±0.6 is 1.82 and 0.55, and -ln 0.05 is 3.0.
         (exact(stats.lognorm(0.6)), WIDE, "1.00 +0.82 −0.45"),
-        (exact(stats.lognorm(3)), Parameter(), "1.00 (68%: 0.050 to 20)"),
+        (exact(stats.lognorm(3)), Parameter(), "1.0 (68%: 0.050 to 20)"),
         (exact(stats.expon()), POSITIVE, "< 3.0 (95%)"),
         (50 - exact(stats.expon()), POSITIVE, "> 47.0 (95%)"),
         (exact(stats.uniform(0, 30)), POSITIVE, "< 28.5 (95%)"),
         (exact(stats.uniform(0, 50)), POSITIVE, "25 ± 14"),
         (exact(stats.norm(3, 1)), POSITIVE, "3.0 ± 1.0"),
         (10 ** exact(stats.uniform(-6, 4)), DECADES, "< 0.0063 (95%)"),
-        (10 ** exact(stats.norm(-3, 0.7)), DECADES, "0.00100 (68%: 0.00020 to 0.0050)"),
+        (10 ** exact(stats.norm(-3, 0.7)), DECADES, "0.0010 (68%: 0.00020 to 0.0050)"),
         (np.zeros(1), POSITIVE, "0 (at its bound)"),
         (np.full(1, 2.5), POSITIVE, "2.5"),
         (np.repeat([1.0, 2.0], [30, 70]), Parameter(levels=[1, 2, 3]), "1 (30%) or 2 (70%)"),
@@ -104,3 +105,9 @@ def test_a_small_limit_keeps_its_digits():
 def test_a_chain_that_sticks_in_a_tail_makes_no_peak():
     stuck = np.insert(exact(stats.norm(), 2000), 700, np.linspace(2.9, 3, 50))
     assert choose_quote(stuck, WIDE).kind == "mean"
+
+
+def test_the_mirrored_draws_of_a_least_squares_fit_have_one_peak():
+    rng = np.random.default_rng(0)
+    draws = np.hstack([matched_normals(1000, 2, rng) @ rng.normal(size=(2, 2)) for _ in range(100)])
+    assert {choose_quote(column, WIDE).kind for column in draws.T} == {"mean"}

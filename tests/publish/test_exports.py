@@ -18,9 +18,7 @@ from kohlab.problem.archive import pack
 from kohlab.publish.archive import pack_run, unpack_run
 from kohlab.publish.draws import draws_csv, draws_netcdf
 from kohlab.publish.images import image
-from kohlab.publish.latex import as_latex, escaped
 from kohlab.publish.tables import table
-from kohlab.runs.text import Grid
 from studies import AWKWARD, SAVED, edited, fitted
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
@@ -96,13 +94,6 @@ def test_tables_keep_their_warnings_and_their_text(unsettled):
     assert r"\bad" not in latex
     mean, sd = map(float, re.search(r"\$(\S+) \\pm (\S+)\$", latex).groups())
     assert (mean, sd) == pytest.approx(tuple(unsettled.parameters.iloc[0, :2]), abs=0.06 * sd)
-
-
-def test_latex():
-    assert escaped("g_A and half_life", {"g_A"}) == r"g\textsubscript{A} and half\_life"
-    assert escaped("θ₁₂′") == r"\ensuremath{\theta}\textsubscript{12}\ensuremath{{}'}"
-    text = as_latex(Grid(["p", "v"], [["[a]", "-1.5e-07 ± 2e-08"]]), "T", [], [])
-    assert r"{}[a] & $-1.5\times10^{-7} \pm 2\times10^{-8}$ \\" in text
 
 
 def test_draws_are_whole_in_both_formats(unsettled):

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kohlab.analysis.quote import quotes_of
 from kohlab.analysis.study import BAYESIAN, result_of
+from kohlab.analysis.units import fitted_unit
 from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
 from kohlab.problem.wording import listed, quoted
@@ -55,15 +57,19 @@ def differences(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def parameter_table(runs: Sequence[Run]) -> pd.DataFrame:
-    figures = ["mean", "sd", "q05", "q50", "q95"]
-    summaries = {label: result_of(run) for label, run in labelled(runs).items()}
-    rows = [
-        {"run": label, "status": summary["status"], "parameter": name, **moments}
-        for label, summary in summaries.items()
-        for name, moments in summary["parameters"].items()
-    ]
-    table = pd.DataFrame(rows, columns=["run", "status", "parameter", *figures])
-    return table.astype(dict.fromkeys(figures, float))
+    """A fixed parameter has its value as the mean, and no other number."""
+    figures, rows = ["mean", "sd", "q05", "q50", "q95"], []
+    for label, run in labelled(runs).items():
+        summary = result_of(run)
+        for name, quote in quotes_of(summary).items():
+            about = {"run": label, "status": summary["status"], "parameter": name}
+            said = {"quote": str(quote), "kind": quote.kind}
+            unit = {"unit": run.problem.parameters[name].unit or ""}
+            rows.append(
+                about | summary["parameters"].get(name, {"mean": quote.value}) | said | unit
+            )
+    columns = ["run", "status", "parameter", *figures, "quote", "kind", "unit"]
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(figures, float))
 
 
 def score_table(runs: Sequence[Run]) -> pd.DataFrame:
@@ -74,8 +80,10 @@ def score_table(runs: Sequence[Run]) -> pd.DataFrame:
         variant = summary["variant"] if summary["method"] in BAYESIAN else ""
         about = {key: summary[key] for key in ("status", "method", "seconds")}
         for name, scores in summary["observables"].items():
-            rows.append({"run": label, "variant": variant, "observable": name} | about | scores)
-    columns = ["run", "status", "method", "variant", "observable", *_SCORES, "seconds"]
+            which = {"run": label, "variant": variant, "observable": name}
+            unit = {"unit": fitted_unit(run.problem.observables[name])}
+            rows.append(which | about | scores | unit)
+    columns = ["run", "status", "method", "variant", "observable", *_SCORES, "seconds", "unit"]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(_SCORES, float))
 
 

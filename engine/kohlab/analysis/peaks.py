@@ -39,7 +39,9 @@ def valleys(values: Array, depth: float) -> Array:
     count = effective_count(values)
     shares, edges = np.histogram((values - low) / (high - low), _CELLS, (-0.1, 1.1))
     rule = 1.06 * values.clip(low, high).std() / (high - low) * count**-0.2 / (edges[1] - edges[0])
-    found = max((_valleys(shares / len(values), count, w, depth) for w in rule * _WIDTHS), key=len)
+    # A narrow kernel tries more places, so its valleys must be deeper.
+    ladder = (_valleys(shares / len(values), count, rule * w, depth * w) for w in _WIDTHS)
+    found = max(ladder, key=len)
     return low + (high - low) * edges[found]
 
 
@@ -47,6 +49,7 @@ def _valleys(shares: Array, count: float, width: float, depth: float) -> list[in
     density = ndimage.gaussian_filter1d(shares, max(width, 1), mode="constant")
     # The root of the number of draws under the kernel has an sd of 1/2, whatever the number.
     root = np.sqrt(count * density * 2 * np.sqrt(np.pi) * max(width, 1))
+    root *= np.linspace(1, 1 + 1e-9, len(root))  # of two equal tops, both would count as highest
     tops = signal.find_peaks(root, prominence=_SIGNIFICANCE * np.sqrt(0.5))[0]
     cuts: list[int] = []
     for left, right in pairwise(tops):

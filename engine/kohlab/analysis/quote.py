@@ -4,14 +4,24 @@ Whatever shows a parameter takes its text from `quotes_of`, and shows `cautions_
 only read a summary, so they cost nothing. `quoting.py` chooses each quote when the fit ends.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
-from kohlab.analysis.wording import value_of, with_error
+from kohlab.analysis.wording import ends_of, value_of, with_error
 
-__all__ = ["LIMIT_LEVEL", "WITHOUT_RESULT", "Kind", "Peak", "Quote", "cautions_of", "quotes_of"]
+__all__ = [
+    "LIMIT_LEVEL",
+    "WITHOUT_RESULT",
+    "Kind",
+    "Peak",
+    "Quote",
+    "cautions_among",
+    "cautions_of",
+    "quotes_of",
+    "stamps_of",
+]
 
 Summary = Mapping[str, Any]
 Kind = Literal["mean", "median", "upper_limit", "lower_limit", "peaks", "at_bound", "fixed"]
@@ -55,7 +65,7 @@ class Quote:
     kind: Kind
     value: float | None = None  # the mean, the median or the limit
     sd: float | None = None
-    low: float | None = None
+    low: float | None = None  # of the interval, which for a limit ends at the bound
     high: float | None = None
     level: float | None = None  # the probability within the interval or the limit
     peaks: tuple[Peak, ...] = ()
@@ -96,15 +106,13 @@ class Quote:
         if round(self.level or 0, 2) == 0.68 and max(up, down) < _MOST_UNEVEN * min(up, down):
             centre, plus, minus = (with_error(x, min(up, down))[0] for x in (median, up, down))
             return f"{centre} +{plus} −{minus}"
-        # An end that lies decades below the median keeps digits of its own.
-        low = with_error(self.low, min(down, self.low) if self.low > 0 else down)[0]
-        centre, high = with_error(median, min(up, down))[0], with_error(self.high, up)[0]
+        low, centre, high = ends_of((self.low, median, self.high), self.sd)
         return f"{centre} ({self.level:.0%}: {low} to {high})"
 
     def _peaks(self) -> str:
         if 1 < len(self.peaks) <= _MOST_PEAKS:
             return " or ".join(f"{value_of(p.mean, p.sd)} ({p.share:.0%})" for p in self.peaks)
-        low, high = (with_error(end or 0.0, self.sd)[0] for end in (self.low, self.high))
+        low, high = ends_of((self.low or 0.0, self.high or 0.0), self.sd)
         return f"{len(self.peaks) or 'several'} peaks ({self.level:.0%}: {low} to {high})"
 
 
@@ -139,6 +147,26 @@ def cautions_of(summary: Summary) -> list[str]:
     elif verdict["level"] != "good" and (summary["method"] == "map" or not verdict["reasons"]):
         first = [verdict["headline"]]
     return [*first, *verdict["reasons"], *filter(None, [summary["caveat"]])]
+
+
+def stamps_of(summary: Summary) -> list[str]:
+    """The cautions that void every number of a run: a failure to converge, and the caveat."""
+    failure = cautions_of(summary)[:1] if summary["status"] != "converged" else []
+    return [*failure, *filter(None, [summary.get("caveat")])]
+
+
+def cautions_among(
+    summaries: Mapping[str, Summary], of: Callable[[Summary], list[str]] = cautions_of
+) -> list[str]:
+    """Of several runs, by label. Each is given once, after its runs unless it concerns them all."""
+    concerned: dict[str, list[str]] = {}
+    for label, summary in summaries.items():
+        for caution in of(summary):
+            concerned.setdefault(caution, []).append(label)
+    return [
+        caution if len(labels) == len(summaries) else f"{', '.join(labels)}: {caution}"
+        for caution, labels in concerned.items()
+    ]
 
 
 def _restored(saved: Mapping[str, Any]) -> Quote:

@@ -42,11 +42,7 @@ def choose_quote(draws: Array, parameter: Parameter, *, several_modes: bool = Fa
         low, high = np.quantile(values, [0.05, 0.95]).tolist()
         return Quote("peaks", None, sd, low, high, 0.9, peaks if peaks[1:] else ())
     if side:
-        limit = float(np.quantile(values, LIMIT_LEVEL if side == "lower" else 1 - LIMIT_LEVEL))
-        kind: Literal["upper_limit", "lower_limit"]
-        kind = "upper_limit" if side == "lower" else "lower_limit"
-        # The sd sets the rounding, and must not round a small limit of a wide range to nothing.
-        return Quote(kind, limit, min(sd, abs(limit)) or sd, level=LIMIT_LEVEL)
+        return _limit(values, parameter, side)
     ends = np.quantile(values, [(1 - _ONE_SD) / 2, 0.5, (1 + _ONE_SD) / 2])
     return Quote.central(float(values.mean()), sd, tuple(ends.tolist()), _ONE_SD)
 
@@ -69,6 +65,16 @@ def bound_reached(values: Array, parameter: Parameter) -> Side | None:
         if dense and (median < prior_near or far < prior_far):
             return side
     return None
+
+
+def _limit(values: Array, parameter: Parameter, side: Side) -> Quote:
+    low, high = support(parameter)
+    limit = float(np.quantile(values, LIMIT_LEVEL if side == "lower" else 1 - LIMIT_LEVEL))
+    # The sd sets the rounding, and must not round a small limit of a wide range to nothing.
+    sd = min(float(values.std()), abs(limit) or np.inf)
+    if side == "lower":
+        return Quote("upper_limit", limit, sd, low, limit, LIMIT_LEVEL)
+    return Quote("lower_limit", limit, sd, limit, high, LIMIT_LEVEL)
 
 
 def _natural(values: Array, parameter: Parameter) -> Array:

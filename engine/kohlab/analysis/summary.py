@@ -10,6 +10,7 @@ import pandas as pd
 
 from kohlab.analysis.predictions import scores
 from kohlab.analysis.quoting import choose_quote
+from kohlab.analysis.units import units_of
 from kohlab.analysis.verdict import verdict
 from kohlab.analysis.wording import variant_name
 from kohlab.arrays import Array
@@ -68,7 +69,7 @@ def summarise(
         "fixed": {name: p.fixed for name, p in dataset.parameters.items() if p.fixed is not None},
         "hyperparameters": moments,
         "quotes": quotes,
-        "units": {name: p.unit for name, p in dataset.parameters.items() if p.unit},
+        "units": units_of(problem, [*dataset.parameters, *moments]),
         "observables": {
             name: scores(table) | dict.fromkeys(_EMULATOR) | dict(emulators.get(str(name), {}))
             for name, table in predictions.groupby("observable", sort=False)

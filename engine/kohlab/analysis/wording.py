@@ -1,8 +1,11 @@
 """Numbers and names as people read them."""
 
 import math
+from collections.abc import Sequence
 
-__all__ = ["value_of", "variant_name", "with_error"]
+__all__ = ["ends_of", "value_of", "variant_name", "with_error"]
+
+_DECADE = 10.0
 
 
 def with_error(value: float, sd: float | None) -> tuple[str, str]:
@@ -20,6 +23,13 @@ def with_error(value: float, sd: float | None) -> tuple[str, str]:
 
 def value_of(value: float | None, sd: float | None) -> str:
     return "" if value is None else " ± ".join(filter(None, with_error(value, sd)))
+
+
+def ends_of(ends: Sequence[float], sd: float | None) -> list[str]:
+    """Rising quantiles, to the sd's place. Where they span decades, each keeps its own digits."""
+    scale = min(sd or math.inf, ends[-1] - ends[0])  # a long tail can make the sd the larger
+    spanning = 0 < _DECADE * ends[0] < ends[-1]
+    return [with_error(end, min(scale, end) if spanning else scale)[0] for end in ends]
 
 
 def variant_name(scheme: str, discrepancy: str) -> str:

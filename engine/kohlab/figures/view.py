@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from kohlab.analysis.comparison import labelled
-from kohlab.analysis.quote import cautions_of
+from kohlab.analysis.quote import cautions_among, stamps_of
 from kohlab.analysis.reopen import chosen_observable
 from kohlab.analysis.study import Trusted, free_parameter, result_of
 from kohlab.errors import InputError
@@ -90,16 +90,19 @@ class View:
         return list({name: 0 for own in self.summaries.values() for name in own["parameters"]})
 
     @property
+    def fixed(self) -> list[str]:
+        """Those that every run held fixed."""
+        held = {name: 0 for own in self.summaries.values() for name in own["fixed"]}
+        return [name for name in held if name not in self.free]
+
+    @property
     def warnings(self) -> list[str]:
-        """Each once, with the runs that it concerns unless it concerns all."""
-        concerned: dict[str, list[str]] = {}
-        for label, summary in self.summaries.items():
-            for warning in cautions_of(summary):
-                concerned.setdefault(warning, []).append(label)
-        return [
-            warning if len(labels) == len(self.runs) else f"{', '.join(labels)}: {warning}"
-            for warning, labels in concerned.items()
-        ]
+        return cautions_among(self.summaries)
+
+    @property
+    def stamps(self) -> list[str]:
+        """The warnings that are printed on a figure itself, and not left to its caption."""
+        return cautions_among(self.summaries, stamps_of)
 
     @property
     def symbols(self) -> set[str]:
@@ -113,12 +116,13 @@ class View:
         return list(dict.fromkeys(self.parameters or self.free))
 
     def parameter(self, name: str) -> Parameter:
-        """As the first run that fitted it has it."""
-        fitted = (label for label, own in self.summaries.items() if name in own["parameters"])
-        return self.named[next(fitted)].dataset.parameters[name]
+        """As the first run that fitted it has it or, failing that, the first that fixed it."""
+        section = "parameters" if name in self.free else "fixed"
+        having = (label for label, own in self.summaries.items() if name in own[section])
+        return self.named[next(having)].dataset.parameters[name]
 
     def symbol(self, name: str) -> str:
-        return (self.parameter(name).symbol if name in self.free else None) or name
+        return (self.parameter(name).symbol if name in self.free + self.fixed else None) or name
 
     def label(self, name: str) -> str:
         return axis_label(self.symbol(name), unit=self.parameter(name).unit)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from kohlab.analysis.reopen import saved_draws
 from kohlab.analysis.study import result_of
-from kohlab.publish.tables import flagged
+from kohlab.publish.tables import flagged, flags_of
 from kohlab.runs.run import Run
 from kohlab.tables import write_csv
 
@@ -12,9 +12,9 @@ __all__ = ["draws_csv", "draws_netcdf"]
 
 
 def draws_netcdf(run: Run) -> bytes:
-    """For ArviZ. The status and any caveat are attributes of the root."""
+    """For ArviZ. The status, and any caveat and cautions, are attributes of the root."""
     summary, tree = result_of(run), run.posterior()
-    tree.attrs |= {key: summary[key] for key in ("status", "caveat") if summary[key]}
+    tree.attrs |= {key: text for key, text in flags_of(summary).items() if text}
     return bytes(tree.to_netcdf(engine="h5netcdf"))
 
 

@@ -58,7 +58,7 @@ def report_html(runs: Runs, *, problem: Trusted = None) -> str:
     return pages.get_template("report.html").render(
         title=" · ".join(dict.fromkeys(own["title"] for own in view.summaries.values())),
         description=view.run.problem.description,
-        warnings=view.warnings,
+        warnings=view.stamps,
         tables=[table(name, view.runs) for name in tables_for(view.runs) if name != "predictions"],
         pictures=shared,
         runs=[_section(view, label, run, problem) for label, run in view.named.items()],

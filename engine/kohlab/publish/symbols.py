@@ -7,7 +7,8 @@ from kohlab.problem.schema import Problem
 
 __all__ = ["symbols_of", "with_subscripts"]
 
-_SUBSCRIPT = re.compile(r"(?<=[^\W_]|[′)])_(?:\{((?:[^\W_]|[ ,./+−-])+)\}|([^\W_]+))")
+_LETTER = r"(?:[^\W_]|[\u0300-\u036f\u20d7☉⊙⊕⊥∥∞])"  # with its accents, or a sign such as the Sun's
+_SUBSCRIPT = re.compile(rf"(?<={_LETTER}|[′)])_(?:\{{((?:{_LETTER}|[ ,./+−-])+)\}}|({_LETTER}+))")
 
 
 def symbols_of(problem: Problem) -> set[str]:

@@ -1,16 +1,20 @@
 """Named tables of a selection of runs, as DataFrames, CSV and LaTeX."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from kohlab.analysis import comparison
+from kohlab.analysis.quote import cautions_of, quotes_of
 from kohlab.analysis.wording import value_of
 from kohlab.errors import InputError
 from kohlab.figures.catalogue import FIGURES, Runs, as_runs
+from kohlab.figures.observations import fitted_scale_label
+from kohlab.figures.style import axis_label
 from kohlab.figures.view import View, points_of
+from kohlab.problem.schema import Observable
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.publish.latex import as_latex
 from kohlab.runs.describe import figure, share
@@ -18,7 +22,9 @@ from kohlab.runs.run import Run
 from kohlab.runs.text import Grid
 from kohlab.tables import write_csv
 
-__all__ = ["TABLES", "Table", "flagged", "table", "tables_for"]
+__all__ = ["TABLES", "Table", "flagged", "flags_of", "table", "tables_for"]
+
+_MOST_RUNS_ACROSS = 4  # more runs than this, and than parameters, get a row each
 
 
 @dataclass(frozen=True)
@@ -37,14 +43,19 @@ class Table:
         return as_latex(self.grid, self.title, self.warnings, self.symbols)
 
 
+def flags_of(summary: Mapping[str, Any]) -> dict[str, str]:
+    """What goes with a run's numbers into a file."""
+    caveat = summary["caveat"] or ""
+    others = " ".join(caution for caution in cautions_of(summary) if caution != caveat)
+    return {"status": summary["status"], "caveat": caveat, "cautions": others}
+
+
 def flagged(frame: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
-    """With each row's `status` and any `caveat`: a column outlives sorting, unlike a comment."""
+    """With each row's `flags_of`, since a column outlives sorting, unlike a comment."""
     view = View(runs)
     labels = frame["run"] if len(runs) > 1 else pd.Series(next(iter(view.named)), frame.index)
-    flags = {
-        key: labels.map({label: own[key] or "" for label, own in view.summaries.items()})
-        for key in ("status", "caveat")
-    }
+    own = pd.DataFrame({label: flags_of(summary) for label, summary in view.summaries.items()})
+    flags = {str(key): labels.map(of_each) for key, of_each in own.iterrows()}
     for key, column in flags.items():
         if any(column) and not (key in frame and list(frame[key]) == list(column)):
             name = key
@@ -55,25 +66,21 @@ def flagged(frame: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def _parameters(view: View) -> tuple[pd.DataFrame, Grid]:
-    def cell(summary: dict[str, Any], name: str) -> str:
-        if name in summary["fixed"]:
-            return f"{summary['fixed'][name]:.10g} (fixed)"
-        moments = summary["parameters"].get(name, {})
-        return value_of(moments.get("mean"), moments.get("sd"))
-
-    rows = [
-        [view.label(name), *(cell(summary, name) for summary in view.summaries.values())]
-        for name in view.free
+    names, quotes = view.free + view.fixed, [quotes_of(own) for own in view.summaries.values()]
+    lines: list[Sequence[str]] = [
+        ["parameter", *view.named],
+        *([view.label(name), *(str(own.get(name, "")) for own in quotes)] for name in names),
     ]
-    frame = flagged(comparison.parameter_table(view.runs), view.runs)
-    return frame, Grid(["parameter", *view.named], rows)
+    if len(view.runs) > max(len(names), _MOST_RUNS_ACROSS):
+        lines = list(zip(["run", *view.named], *lines[1:], strict=True))
+    return flagged(comparison.parameter_table(view.runs), view.runs), Grid(lines[0], lines[1:])
 
 
 def _scores(view: View) -> tuple[pd.DataFrame, Grid]:
     frame = comparison.score_table(view.runs)
     rows = [
         [
-            *(row["run"], row["observable"]),
+            *(row["run"], axis_label(row["observable"], unit=row["unit"])),
             *(figure(row["test_rmse"]), share(row["test_coverage_90"])),
             *(figure(row["loo_rmse"]), share(row["loo_coverage_90"])),
             *(figure(row["emulator_rmse"]), figure(row["seconds"], ".1f")),
@@ -81,7 +88,7 @@ def _scores(view: View) -> tuple[pd.DataFrame, Grid]:
         for row in _records(frame)
     ]
     scores = ["test RMSE", "in 90%", "left-out RMSE", "in 90%", "emulator RMSE", "time (s)"]
-    return flagged(frame, view.runs), Grid(["run", "observable", *scores], rows)
+    return flagged(frame, view.runs), Grid(["run", "observable", *scores], rows, keys=2)
 
 
 def _ranking(view: View) -> tuple[pd.DataFrame, Grid]:
@@ -107,9 +114,9 @@ def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
     """Its `key` is that of the figures' points."""
     frame = pd.concat(
         [
-            points_of(run, name)[0].assign(run=label)
+            points_of(run, name)[0].assign(unit=_scale(own), run=label)
             for label, run in view.named.items()
-            for name in run.problem.observables
+            for name, own in run.problem.observables.items()
         ],
         ignore_index=True,
     )
@@ -119,11 +126,19 @@ def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
         [
             *(row[key] for key in about),
             value_of(row["observed"], row["error"] or None),
-            value_of(row["mean"], row["sd"]),
+            value_of(row["mean"], row["sd_measurement"]),
+            row["unit"],
         ]
         for row in _records(frame)
     ]
-    return flagged(frame, view.runs), Grid([*about, "measured", "predicted"], rows)
+    return flagged(frame, view.runs), Grid(
+        [*about, "measured", "predicted", "unit"], rows, keys=len(about) - 1
+    )
+
+
+def _scale(observable: Observable) -> str:
+    logged = observable.transform == "log10"
+    return fitted_scale_label(observable) if logged else observable.unit or ""
 
 
 def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -131,12 +146,15 @@ def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 
 
 TABLES: dict[str, tuple[str, Callable[[View], tuple[pd.DataFrame, Grid]]]] = {
-    "parameters": ("Parameters, as mean ± standard deviation", _parameters),
+    "parameters": (
+        "Parameters, as mean ± sd, or median with a 68% interval, unless stated",
+        _parameters,
+    ),
     "scores": ("RMSE on the fitted scale, coverage and run time", _scores),
     "ranking": ("Leave-one-out ranking, with standard errors", _ranking),
     "differences": ("What differs between the runs", _differences),
     "predictions": (
-        "Predictions on the fitted scale, leave-one-out at fitted points",
+        "Predictions ± the sd of a new measurement, leave-one-out at fitted points",
         _predictions,
     ),
 }

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kohlab.analysis.quote import WITHOUT_RESULT, quotes_of
-from kohlab.analysis.wording import with_error
+from kohlab.analysis.wording import ends_of
 from kohlab.runs.text import Block, Bullets, Grid
 
 __all__ = ["describe", "figure", "share"]
@@ -51,8 +51,8 @@ def _moments(kind: str, summary: Summary) -> Grid:
     rows, units = [], summary.get("units", {})
     for name, quote in quotes_of(summary, hyperparameters=kind == "hyperparameter").items():
         row = summary[f"{kind}s"].get(name, {})
-        ends = (row.get(key) for key in ("q05", "q50", "q95"))
-        spread = ["" if end is None else with_error(end, row["sd"])[0] for end in ends]
+        ends = [row.get(key) for key in ("q05", "q50", "q95")]
+        spread = ends_of(ends, row["sd"]) if row.get("sd") and None not in ends else [""] * 3
         mixing = figure(row.get("ess_bulk"), ",.0f"), figure(row.get("r_hat"), ".3f")
         rows.append([name, str(quote), units.get(name, ""), *spread, *mixing])
     return Grid([kind, "value", "unit", "5%", "median", "95%", "ESS", "R-hat"], rows)

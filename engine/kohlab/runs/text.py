@@ -15,6 +15,7 @@ __all__ = ["Block", "Bullets", "Grid", "as_html", "as_text", "filled", "printabl
 class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    keys: int = 1  # how many of the first columns name a row
 
 
 @dataclass(frozen=True)

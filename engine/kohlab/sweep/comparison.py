@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from kohlab.analysis.wording import value_of
+from kohlab.analysis.quote import cautions_among, cautions_of, quotes_of
 from kohlab.errors import InputError
 from kohlab.runs.describe import figure, share
 from kohlab.runs.run import Run
@@ -62,29 +62,38 @@ class Comparison:
                 "caveat": summary.get("caveat"),
                 "run": self.runs[name].folder.name if name in self.runs else None,
             }
+            row |= {f"quote.{key}": str(quote) for key, quote in quotes_of(summary).items()}
+            row |= {f"unit.{key}": unit for key, unit in self._units().items()}
+            row["cautions"] = " ".join(cautions_of(summary)) if "verdict" in summary else None
             rows.append(row)
         return pd.DataFrame(rows)
 
     def described(self) -> list[Block]:
         parameters, observables = self._names("parameters", "fixed"), self._names("observables")
-        header = ["fit", "status", "verdict", *parameters]
+        header = ["fit", "status", "verdict"]
+        units = self._units()
+        header += [f"{name} ({units[name]})" if name in units else name for name in parameters]
         header += [text for name in observables for text in (f"{name} test RMSE", "in 90%")]
         rows = []
         for name, summary in self.summaries.items():
             row = [name, summary["status"], summary.get("verdict", {}).get("level", "")]
-            for key in parameters:
-                fixed = " (fixed)" * (key in summary.get("fixed", {}))
-                row.append(value_of(*_estimate(summary, key)) + fixed)
+            quotes = quotes_of(summary)
+            row += [str(quotes.get(key, "")) for key in parameters]
             for key in observables:
                 scores = summary["observables"].get(key, {})
                 row += [figure(scores.get("test_rmse")), share(scores.get("test_coverage_90"))]
             elpd = summary.get("diagnostics", {}).get("elpd_loo")
             rows.append([*row, figure(elpd, ".1f"), figure(summary.get("seconds"), ".1f")])
         blocks: list[Block] = [Grid([*header, "LOO elpd", "seconds"], rows)]
-        caveats = _distinct(summary.get("caveat") for summary in self.summaries.values())
-        blocks += map(Bullets, caveats)
+        if cautions := cautions_among({k: s for k, s in self.summaries.items() if "verdict" in s}):
+            blocks.append(Bullets("Cautions", cautions, "caution"))
         faults = [f"{k}: {s['message']}" for k, s in self.summaries.items() if s.get("message")]
         return blocks + ([Bullets("Fits without a result", faults, "bad")] if faults else [])
+
+    def _units(self) -> dict[str, str]:
+        names = self._names("parameters", "fixed")
+        known = (summary.get("units", {}) for summary in self.summaries.values())
+        return {name: units[name] for units in known for name in names if name in units}
 
     def _names(self, *sections: str) -> list[str]:
         summaries = self.summaries.values()
