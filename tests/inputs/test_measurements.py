@@ -75,6 +75,21 @@ def test_bad_covariances(load, matrix, fields, message):
         load(THREE, covariance=pd.DataFrame(matrix), **fields)
 
 
+@pytest.mark.parametrize("held", [["stat", "sys"], ["sys"]])
+@pytest.mark.parametrize("named", [["stat"], ["sys"], ["stat", "sys"]])
+def test_no_error_that_a_covariance_holds_is_counted_again(load, held, named):
+    table = THREE.assign(stat=[0.5, 0.3, 2], sys=[1, 2, 3])
+    variance = (table[held] ** 2).sum(axis=1)
+    fields = {"covariance": pd.DataFrame(np.diag(variance) + 0.1 - 0.1 * np.eye(3)), "error": named}
+    if set(named) & set(held):
+        with pytest.raises(InputError, match="count twice"):
+            load(table, **fields)
+    else:
+        assert observed(load(table, **fields)).error == pytest.approx(
+            np.hypot(table.stat, table.sys)
+        )
+
+
 def test_normalisation_is_shared_within_each_group(load):
     table = THREE.assign(lab=["a", "b", "a"], e=0.0)
     fields = {"normalisation_error": 0.1, "normalisation_group": "lab", "transform": "log10"}

@@ -71,7 +71,9 @@ def test_a_fit_cut_short_again_and_again(tmp_path, monkeypatch, method, ending):
             assert run.summary()["status"] == "interrupted"
 
     assert ending == "interrupt" or run.arrays("checkpoint")["steps"] > 0
+    first_frame = run.table("replay_draws")["seconds"].min()
     assert_same_draws(kohlab.resume(run), whole)
+    assert run.table("replay_draws")["seconds"].min() == first_frame
     assert contents(run.folder).keys() == contents(whole.folder).keys()
 
 

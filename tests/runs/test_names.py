@@ -3,7 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kohlab
+from kohlab.analysis.comparison import labelled
 from kohlab.runs.names import from_netcdf, to_netcdf
+from kohlab.runs.writer import create_run
 from runs.small import OBSERVED, contents, write_problem
 
 
@@ -89,3 +91,9 @@ def test_name_and_note_can_be_edited(tmp_path):
         "posterior.nc",
         "tables/observed.csv",
     }
+
+
+def test_namesakes_are_numbered_by_age_in_whatever_order_they_are_given(tmp_path):
+    problem = kohlab.load_problem(write_problem(tmp_path))
+    older, younger = (create_run(problem, tmp_path / folder, name="M") for folder in "ba")
+    assert list(labelled([younger, older]).items()) == [("M (2)", younger), ("M", older)]

@@ -1,7 +1,6 @@
 """Tables that set several runs side by side. Their column `run` holds each run's label."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from kohlab.analysis.units import fitted_unit
 from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
 from kohlab.problem.wording import listed, quoted
+from kohlab.runs.names import unused_name
 from kohlab.runs.run import Run
 
 __all__ = [
@@ -31,18 +31,14 @@ _SCORES = ("test_rmse", "test_coverage_90", "loo_rmse", "loo_coverage_90", "emul
 
 
 def labelled(runs: Sequence[Run]) -> dict[str, Run]:
-    """By name, numbered where names repeat."""
+    """By name, numbered by age where names repeat, whatever the order of `runs`."""
     if not runs:
         raise InputError("Choose at least one run.")
-    found: dict[str, Run] = {}
-    seen: Counter[str] = Counter()
-    for run in runs:
-        label = name = str(run.info["name"])
-        while label in found:
-            seen[name] += 1
-            label = f"{name} ({seen[name] + 1})"
-        found[label] = run
-    return found
+    infos = [run.info for run in runs]
+    labels: dict[int, str] = {}
+    for place in sorted(range(len(runs)), key=lambda place: infos[place]["created"]):
+        labels[place] = unused_name(infos[place]["name"], labels.values())
+    return {labels[place]: run for place, run in enumerate(runs)}
 
 
 def differences(runs: Sequence[Run]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Errors that measurements share: covariance matrices and normalisation errors."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,13 @@ from scipy.spatial import distance
 
 from kohlab.arrays import Array
 from kohlab.data.rows import DATASET, Index, Key, Mask, Rows, group_ids
-from kohlab.errors import InputError
+from kohlab.errors import Complaint, InputError
 from kohlab.problem.schema import Table, Tables
-from kohlab.problem.wording import quoted, suggestion
+from kohlab.problem.wording import listed, quoted, suggestion
 from kohlab.tables import read_matrix, read_table
+from kohlab.tables.guess import errors_within
 
-__all__ = ["matrices_for", "read_covariance", "smoothed"]
+__all__ = ["matrices_for", "read_covariance", "refuse_counting_twice", "smoothed"]
 
 _MOST_SMOOTHED = 500
 
@@ -77,6 +78,21 @@ def read_covariance(tables: Tables, rows: Rows, error: Array, used: Mask, key: K
             rows.findings.notes.append(f"The errors in {rows.name} are added to those in {name}.")
     rows.note(used & ~covered, None, "no covariance is given, so the errors are independent.")
     return total
+
+
+def refuse_counting_twice(rows: Rows, variance: Array, used: Mask, errors: Collection[str]) -> None:
+    """Refuse those of the columns `errors` that the matrices, with diagonal `variance`, hold."""
+    start = 0
+    for part in rows.parts:
+        own = start + np.flatnonzero(used[start : start + len(part.rows)])
+        held = errors_within(part.table, variance[own], part.rows[own - start]) if len(own) else []
+        start += len(part.rows)
+        if twice := [c for name in errors for c in part.table.candidates(name) if c in held]:
+            message = (
+                f"The covariance matrix already holds {listed(map(quoted, twice))}, which would "
+                "count twice. Take that out of `error`."
+            )
+            raise InputError(Complaint(message, (*rows.key[:-1], "error")))
 
 
 def _check_entries(name: str, matrix: Array, error: Array, used: Mask) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from kohlab import limits
 from kohlab.arrays import Array
-from kohlab.data.correlated import read_covariance, smoothed
+from kohlab.data.correlated import read_covariance, refuse_counting_twice, smoothed
 from kohlab.data.rows import DATASET, Key, Mask, Rows, group_ids
 from kohlab.data.types import Measurements
 from kohlab.errors import InputError
@@ -79,6 +79,8 @@ def read_measurements(
             limits.check_limit(rows.name, len(rows), most, "rows with correlated errors")
         if matrices is not None and readable:
             covariance = read_covariance(matrices, rows, error, used, (*key, "covariance"))
+            own = np.diag(covariance) - error**2
+            refuse_counting_twice(rows, own, used, error_columns(observable))
             covariance = covariance[np.ix_(used, used)]
     if len(findings.complaints) > before:
         return None

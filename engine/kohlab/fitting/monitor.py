@@ -9,6 +9,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.runs.files import Progress
+from kohlab.runs.replay import REPLAY_TABLES, replay_frames
 from kohlab.runs.writer import RunWriter
 
 __all__ = ["Ended", "Monitor", "draws_table"]
@@ -16,6 +17,8 @@ __all__ = ["Ended", "Monitor", "draws_table"]
 _TICK_SECONDS = 0.2
 _MOST_ROWS = 4000
 _REPLAY_FRAMES, _REPLAY_ROWS = 60, 400
+# Frames are saved during the fit, so that they outlast a worker that dies, at this small cost.
+_REPLAY_SHARE_OF_TIME = 0.005
 
 
 class Ended(Exception):
@@ -31,7 +34,8 @@ class Monitor:
         self._anchor: tuple[float, float] | None = None
         earlier = writer.run.table("history")
         self._history = [] if earlier is None else earlier.to_dict("records")
-        self._frames: list[dict[str, pd.DataFrame]] = []
+        self._frames = replay_frames(writer.run)
+        self._replay_due = 0.0
 
     def tick(self) -> None:
         """Cheap enough to call from any loop and any thread."""
@@ -61,8 +65,8 @@ class Monitor:
         shown = draws.iloc[
             np.linspace(0, len(draws) - 1, min(len(draws), _REPLAY_ROWS)).astype(int)
         ]
-        frame = {"replay_draws": shown, "replay_predictions": predictions}
-        self._frames.append({k: v.assign(seconds=self.writer.seconds) for k, v in frame.items()})
+        seconds = self.writer.seconds
+        self._frames.append((shown.assign(seconds=seconds), predictions.assign(seconds=seconds)))
         if len(self._frames) > _REPLAY_FRAMES:
             self._frames = self._frames[::-2][::-1]
         tables = {
@@ -70,10 +74,15 @@ class Monitor:
             "predictions": predictions,
             "history": pd.DataFrame(self._history),
         }
-        if final:
-            tables |= {name: pd.concat([each[name] for each in self._frames]) for name in frame}
         with self._lock:
             self.writer.tables(**tables)
+            if final or time.monotonic() >= self._replay_due:
+                self._save_replay()
+
+    def _save_replay(self) -> None:
+        began, joined = time.monotonic(), map(pd.concat, zip(*self._frames, strict=True))
+        self.writer.tables(**dict(zip(REPLAY_TABLES, joined, strict=True)))
+        self._replay_due = began + (time.monotonic() - began) / _REPLAY_SHARE_OF_TIME
 
     def _write(self) -> None:
         with self._lock:

@@ -1,21 +1,26 @@
 """The colour that a run keeps in every figure. It is chosen when the run is made."""
 
-from collections.abc import Sequence
+import colorsys
+import itertools
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from kohlab.errors import InputError
 from kohlab.problem.schema import FitSettings
 from kohlab.runs import files
 from kohlab.runs.run import Run
 
-__all__ = ["RUN_COLOURS", "new_colour", "run_colours"]
+__all__ = ["RUN_COLOURS", "new_colour", "own_colour", "run_colours", "unused_colour"]
 
 # Six of Okabe and Ito's, then three of Tol's. Black and grey are kept for data and priors.
 RUN_COLOURS = (
     *("#0072B2", "#56B4E9", "#009E73", "#E69F00", "#CC79A7", "#D55E00"),
     *("#882255", "#999933", "#332288"),
 )
+_GOLDEN_TURN = 0.381966  # round the wheel of hues, which leaves each far from the last few
 
 
 def new_colour(settings: FitSettings, parent: Path) -> str:
@@ -29,12 +34,21 @@ def new_colour(settings: FitSettings, parent: Path) -> str:
     return _free(_usual(settings), taken)
 
 
+def unused_colour(settings: FitSettings, taken: Collection[str | None]) -> str:
+    """One that is not `taken`, from beyond the palette once that is used up."""
+    choices = itertools.chain([_free(_usual(settings), list(taken))], _further_colours())
+    return next(colour for colour in choices if colour not in taken)
+
+
+def own_colour(info: dict[str, Any]) -> str | None:
+    """The colour in a run's record, which may come from anyone and goes into styles."""
+    colour = info.get("colour")
+    return colour if re.fullmatch("#[0-9A-F]{6}", str(colour)) else None
+
+
 def run_colours(runs: Sequence[Run]) -> list[str]:
     """Each run's own. Where two of a selection have the same, the younger borrows a free one."""
-    own = [
-        colour if (colour := run.info.get("colour")) in RUN_COLOURS else _usual(run.problem.fit)
-        for run in runs
-    ]
+    own = [own_colour(run.info) or _usual(run.problem.fit) for run in runs]
     order = sorted(range(len(runs)), key=lambda place: runs[place].info["created"])
     for rank, place in enumerate(order):
         if own[place] in [own[older] for older in order[:rank]]:
@@ -47,6 +61,13 @@ def _usual(settings: FitSettings) -> str:
     if settings.method == "hmc":
         return RUN_COLOURS[2 * (settings.scheme == "integrated") + (settings.discrepancy == "none")]
     return RUN_COLOURS[4 + ("vi", "chi2", "map", "l2", "ko").index(settings.method)]
+
+
+def _further_colours() -> Iterator[str]:
+    for step in itertools.count():
+        lightness = (0.32, 0.52, 0.42)[step % 3]  # all of which show on white
+        parts = colorsys.hls_to_rgb(step * _GOLDEN_TURN % 1, lightness, 0.65)
+        yield "#" + "".join(f"{round(255 * part):02X}" for part in parts)
 
 
 def _free(wanted: str, taken: Sequence[str | None]) -> str:

@@ -1,13 +1,15 @@
-"""Users' names as columns of the result tables and variables of posterior.nc."""
+"""Users' names: of runs, of columns in the result tables, and of variables in posterior.nc."""
 
+import itertools
 import re
+from collections.abc import Collection
 from urllib.parse import quote, unquote
 
 from kohlab.errors import Complaint, InputError
 from kohlab.problem.schema import Problem
 from kohlab.problem.wording import quoted
 
-__all__ = ["check_names", "from_netcdf", "to_netcdf"]
+__all__ = ["check_names", "from_netcdf", "to_netcdf", "unused_name"]
 
 _COLUMNS = ("chain", "draw", "diverging", "seconds")
 _HIDDEN = ".precision."  # marks the latent variables of Student's t noise
@@ -32,6 +34,12 @@ def check_names(problem: Problem) -> None:
             complaints.append(Complaint(message, (section, name)))
     if complaints:
         raise InputError(*complaints)
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """The name, or else "name (2)" and so on."""
+    numbered = (f"{name} ({number})" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in taken)
 
 
 def to_netcdf(name: str) -> str:

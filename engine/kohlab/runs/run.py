@@ -72,6 +72,10 @@ class Run:
     def annotate(self, note: str) -> None:
         self._edit(note=note)
 
+    def recolour(self, colour: str) -> None:
+        """Change the colour, written as #RRGGBB, that the run has in figures."""
+        self._edit(colour=colour)
+
     @property
     def parameters(self) -> pd.DataFrame:
         """A row for each free parameter, with its `quote`, and the run's status and cautions."""
@@ -224,6 +228,7 @@ class Run:
         return self.summary()["status"] != "converged" and unfinished
 
     def _edit(self, **changes: str) -> None:
+        self._json(files.INFO)  # or the lock would make a deleted run's folder anew
         with FileLock(self.folder / files.INFO_LOCK):
             files.write_json(self.folder / files.INFO, self.info | changes)
 
@@ -253,6 +258,8 @@ class Run:
         )
 
     def _damaged(self, path: Path, error: Exception | str) -> InputError:
+        if not self.folder.exists():
+            return InputError(f"The run {self.folder.name} has been deleted or moved.")
         error = "it is missing" if isinstance(error, FileNotFoundError) else error
         return InputError(
             f"The run {self.folder} is damaged: {path.name} cannot be read ({error})."

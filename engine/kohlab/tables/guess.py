@@ -1,14 +1,16 @@
 """Guesses at which column is what, for the page to start from."""
 
+import itertools
 import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kohlab.arrays import Array
 from kohlab.tables.table import Table, split_unit
 
-__all__ = ["guess_observable"]
+__all__ = ["errors_within", "guess_observable"]
 
 _ERROR = re.compile(
     r"(?i)(?:^|[\W_])(?:err(?:ors?)?|unc(?:ert(?:ainty)?)?|sd|std(?:ev)?|stat|syst?|±)(?:$|[\W_\d])"
@@ -20,12 +22,16 @@ _COUNTER = re.compile(
 )
 _NAMED = re.compile(r"(?i)shot|feature|data_?set|detector|channel|experiment|.*[_ ]id")
 _OUTPUT = re.compile(r"(?i)y|output|value|result|response|observed|measured")
+_ROUNDING = 0.02  # of an error that was published with two digits
+_MOST_TERMS = 10  # every subset of a table's errors is tried
 
 
-def guess_observable(observations: Table, simulations: Table | None = None) -> dict[str, Any]:
+def guess_observable(
+    observations: Table, simulations: Table | None = None, *, covariance: Array | None = None
+) -> dict[str, Any]:
     """Fields of an `Observable`. Each is present, and empty or None where there is no guess."""
     filled = [c for c in observations.columns if not _is_blank(observations, c)]
-    numeric = [c for c in filled if observations.is_numeric(c)]
+    numeric = _numeric(observations)
     errors = [c for c in numeric if _is_error(c, numeric)]
     values = [c for c in numeric if c not in errors and not _is_counter(observations, c)]
     values = values or numeric or observations.columns
@@ -36,6 +42,9 @@ def guess_observable(observations: Table, simulations: Table | None = None) -> d
     }
     output = _output(observations, values, errors, shared, simulations)
     errors = [c for c in errors if c != output and _owner(c, values) in (None, output)]
+    if covariance is not None:
+        counted = errors_within(observations, np.diag(covariance))
+        errors = [c for c in errors if c not in counted]
 
     names = [c for c in filled if c not in numeric]
     label = max(names, key=lambda c: observations.text(c).nunique(), default=None)
@@ -72,6 +81,31 @@ def guess_observable(observations: Table, simulations: Table | None = None) -> d
             guess["simulation_columns"] = {output: spare.pop()}
         guess["parameters"] = spare
     return guess
+
+
+def errors_within(table: Table, variance: Array, rows: Any = slice(None)) -> list[str]:
+    """The error columns whose squares add up to `variance`, a covariance's diagonal in `rows`."""
+    numeric = _numeric(table)
+    terms = _sides([c for c in numeric if _is_error(c, numeric)])[:_MOST_TERMS]
+    squares = [
+        np.nan_to_num(np.mean([np.abs(table.numbers(c).values[rows]) for c in term], axis=0)) ** 2
+        for term in terms
+    ]
+    sd = np.sqrt(np.abs(variance))
+    if not terms or squares[0].shape != sd.shape:
+        return []
+
+    def gap(chosen: tuple[int, ...]) -> float:
+        total = np.sqrt(sum(squares[place] for place in chosen))
+        return float(np.max(np.abs(total - sd) / np.maximum(sd, np.finfo(float).tiny ** 0.5)))
+
+    places = range(len(terms))
+    best = min((some for n in places for some in itertools.combinations(places, n + 1)), key=gap)
+    return [column for place in best for column in terms[place]] if gap(best) <= _ROUNDING else []
+
+
+def _numeric(table: Table) -> list[str]:
+    return [c for c in table.columns if not _is_blank(table, c) and table.is_numeric(c)]
 
 
 def _is_blank(table: Table, column: str) -> bool:
@@ -151,17 +185,23 @@ def _without_redundant(
     return [c for c in inputs if c in names or not implied(c, names)]
 
 
-def _pair_sides(errors: list[str]) -> Any:
+def _sides(errors: list[str]) -> list[tuple[str, ...]]:
+    """Each error as its one column, or as its low and its high one."""
     groups: dict[str, list[str]] = {}
     for column in errors:
         groups.setdefault(_SIDE.sub("", column), []).append(column)
-    terms: list[Any] = []
+    terms: list[tuple[str, ...]] = []
     for group in groups.values():
         lows = [c for c in group if (side := _SIDE.search(c)) and side[1]]
         if len(group) == 2 and len(lows) == 1:
-            terms.append({"low": lows[0], "high": next(c for c in group if c not in lows)})
+            terms.append((lows[0], next(c for c in group if c not in lows)))
         else:
-            terms += group
+            terms += [(column,) for column in group]
+    return terms
+
+
+def _pair_sides(errors: list[str]) -> Any:
+    terms = [{"low": t[0], "high": t[1]} if len(t) == 2 else t[0] for t in _sides(errors)]
     return terms[0] if len(terms) == 1 else terms or None
 
 

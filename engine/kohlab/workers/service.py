@@ -116,11 +116,16 @@ class Workers:
 
     def resume(self, run: Run, owner: str) -> None:
         """Queue a run, unless some server already has."""
+        finished = run.progress().state == "finished"
+        if finished and not run.resumable:
+            return
         cluster, lock = self._cluster, FileLock(run.folder / _QUEUE_LOCK, thread_local=False)
         try:
             lock.acquire(timeout=0.1)
         except Timeout:
             return
+        if finished:  # at its time limit, and watchers would not wait for more
+            RunWriter(run).progress(state="stopped", stage="Stopped")
         if cluster:
             run.withdraw_stop()
             job = cluster.submit(run)
