@@ -58,4 +58,4 @@ def open_page() -> pn.viewable.Viewable:
     if document := pn.state.curdoc:
         document.js_on_event("connection_lost", CustomJS(code=_DISCONNECTED))
     session = Session(_workers(), query, pn.state.curdoc)
-    return Shell(session, pn.state.location).panel
+    return Shell(session).panel

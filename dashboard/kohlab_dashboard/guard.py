@@ -4,6 +4,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from bokeh.server.tornado import BokehTornado
+from panel import auth
 from tornado.httputil import HTTPServerRequest
 from tornado.web import Application, RequestHandler
 
@@ -32,6 +33,7 @@ def install() -> None:
     `panel serve` gives an app no hook that covers all routes, hence the replaced method.
     """
     BokehTornado.find_handler = _find_handler  # type: ignore[method-assign, assignment]
+    auth.CDN_DIST = "static/extensions/panel/"  # or the login page fetches its logo from outside
 
 
 def is_from_this_machine(request: HTTPServerRequest) -> bool:

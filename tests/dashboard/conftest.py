@@ -6,12 +6,34 @@ from playwright.sync_api import sync_playwright
 
 from dashboard.prepared import prepare
 from dashboard.serving import Dashboard, serve
+from dashboard.unserved import Idle
+from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.state.watch import RunWatch
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    with serve(home := tmp_path_factory.mktemp("home")) as process:
-        process.home = prepare(home)
+def prepared(tmp_path_factory):
+    return prepare(tmp_path_factory.mktemp("prepared"))
+
+
+@pytest.fixture
+def workers(prepared, tmp_path):
+    return Idle(shutil.copytree(prepared, tmp_path / "home"))
+
+
+@pytest.fixture
+def session(tmp_path, monkeypatch):
+    """A tab on an empty folder, whose fits are made but neither done nor watched."""
+    monkeypatch.setattr(RunWatch, "_look", lambda *_: None)  # unserved, it would never pause
+    return Session(Idle(tmp_path / "home"), {})
+
+
+@pytest.fixture(scope="session")
+def server(prepared, tmp_path_factory):
+    with serve(
+        home := shutil.copytree(prepared, tmp_path_factory.mktemp("served") / "home")
+    ) as process:
+        process.home = home
         yield process
 
 

@@ -11,8 +11,11 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from kohlab.runs.run import Run
+
 ROOT = Path(__file__).parents[2]
 FIT_TIMEOUT = 150_000  # ms, generous because other tests may share the machine
+PRESS_MS = 120
 expect.set_options(timeout=30_000)
 
 
@@ -23,7 +26,7 @@ def free_port():
 
 
 @contextmanager
-def serve(home, *arguments, port=None, module=None, cwd=ROOT):
+def serve(home, *arguments, port=None, module=None, cwd=ROOT, **variables):
     """Yield the server's process, with its `port` and the path of its `log`."""
     port = port or free_port()
     command = module or ["panel", "serve", "dashboard", "--address", "127.0.0.1"]
@@ -34,7 +37,7 @@ def serve(home, *arguments, port=None, module=None, cwd=ROOT):
         process = subprocess.Popen(
             [sys.executable, "-m", *command, "--port", str(port), *arguments],
             cwd=cwd,
-            env=os.environ | {"KOHLAB_HOME": str(home), "KOHLAB_WORKERS": "1"},
+            env=os.environ | {"KOHLAB_HOME": str(home), "KOHLAB_WORKERS": "1"} | variables,
             stdout=output,
             stderr=output,
         )
@@ -55,13 +58,17 @@ def serve(home, *arguments, port=None, module=None, cwd=ROOT):
 class Dashboard:
     """What a user does on the page. It records script errors and requests to other hosts."""
 
-    def __init__(self, page, url):
+    def __init__(self, page, url, password=None):
         self.page, self.faults = page, []
         origin = "/".join(url.split("/")[:3])
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("request", lambda request: self._note_outside(request.url, origin))
         page.set_default_timeout(30_000)
         page.goto(url)
+        if password:
+            page.locator("[name=username]").fill("physicist")
+            page.locator("[name=password]").fill(password)
+            page.keyboard.press("Enter")
         expect(self.button("2 Model")).to_be_visible(timeout=60_000)
 
     def _note_outside(self, url, origin):
@@ -71,10 +78,27 @@ class Dashboard:
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
+    def press(self, control, times=1):
+        """As a hand does: held down for a moment, and again at that spot whatever is there now."""
+        control.hover()
+        for _ in range(times):
+            self.page.mouse.down()
+            self.page.wait_for_timeout(PRESS_MS)
+            self.page.mouse.up()
+            self.page.wait_for_timeout(PRESS_MS)
+
     def go(self, name):
         self.page.locator(".nav").get_by_role("button", name=name).click()
         view = "fit" if name == "Result" else name.lower()
         expect(self.page).to_have_url(re.compile(f"view={view}"))
+
+    def run(self, home):
+        """The run in the page's address."""
+        expect(self.page).to_have_url(re.compile("run="))
+        return Run(home / re.search(r"run=([\w-]+)", self.page.url)[1])
+
+    def listed(self, key):
+        return self.page.locator(".runs tr").filter(has=self.page.locator(f'[data-key="{key}"]'))
 
     def unfold(self, title):
         self.page.get_by_role("button", name=f"▸ {title}").click()

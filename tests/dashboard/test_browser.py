@@ -12,7 +12,6 @@ from playwright.sync_api import expect
 
 from kohlab.problem.archive import unpack
 from kohlab.problem.file import load_problem
-from kohlab.runs.run import Run
 
 BALL = Path(__file__).parents[1] / "cases" / "ball_drop"
 ATTACK = "<img src=x onerror=window.ran=1>"
@@ -33,11 +32,6 @@ def changes_in_place(tab, name):
     first = tab.until(lambda: (plot := tab.plot(name)) and plot["points"] and plot)
     tab.until(lambda: tab.plot(name)["sum"] != first["sum"])
     assert tab.plot(name)["id"] == first["id"]
-
-
-def run_on(tab, server):
-    expect(tab.page).to_have_url(re.compile("run="))
-    return Run(server.home / re.search(r"run=([\w-]+)", tab.page.url)[1])
 
 
 def first_parameter(tab):
@@ -135,7 +129,7 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     queued.get_by_role("button", name="Stop").click()
     expect(queued).to_have_count(0)
     tab.page.locator(".runs tr").nth(1).get_by_role("button", name="Delete").click()
-    tab.button("Undo deleting M").wait_for()
+    tab.shows("Undo deleting y against x, M")
     tab.go("Result")
     tab.reaches("running")  # the list has a Stop of its own
 
@@ -152,7 +146,7 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     expect(newest).to_contain_text("Not converged")
     newest.get_by_role("checkbox").check()
     tab.button("Compare 1").click()
-    expect(tab.page.locator(".badges:visible")).to_contain_text("Not converged: M")
+    expect(tab.page.locator(".badges:visible")).to_contain_text("Not converged: y against x, M")
 
 
 def test_vi_draws_its_elbo_and_the_next_fit_takes_over_the_plots(open_tab, server):
@@ -173,14 +167,14 @@ def test_vi_draws_its_elbo_and_the_next_fit_takes_over_the_plots(open_tab, serve
     tab.reaches("finished")
     after = tab.until(lambda: (now := tab.plot("density"))["sum"] != before["sum"] and now, 30)
     assert after["id"] == before["id"]
-    assert after["colour"] == run_on(tab, server).info["colour"] != before["colour"]
+    assert after["colour"] == tab.run(server.home).info["colour"] != before["colour"]
     tab.method("VI")
     tab.button("Fit").click()
     tab.shows("VI · modular")
     tab.reaches("finished")
     tab.go("Understand")
     tab.topic("Progress against wall time")
-    curve, history = tab.layers("progress")[0], run_on(tab, server).table("history")
+    curve, history = tab.layers("progress")[0], tab.run(server.home).table("history")
     history = history.dropna(subset="elbo")
     assert (curve["x"], curve["y"]) == (list(history["seconds"]), list(history["elbo"]))
 
@@ -241,7 +235,7 @@ def test_an_edited_prior_is_drawn_saved_and_kept_by_its_own_tab_alone(open_tab, 
     tab.type("sd", "0.1")
     tab.until(lambda: "4.0" in tab.page.evaluate(sums), 30)  # the peak of a normal of sd 0.1
     tab.type("sd", "-3", 1)
-    expect(tab.field("sd").nth(1)).to_contain_text("must be above 0")
+    expect(tab.field("sd").nth(1)).to_contain_text("Must be above 0")
     expect(tab.page).to_have_url(re.compile("setup="))
     link = tab.page.url
     tab.page.close()

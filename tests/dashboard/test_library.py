@@ -2,69 +2,36 @@
 
 import gc
 import itertools
-import pickle
 import shutil
 import subprocess
 import sys
 import weakref
-from concurrent.futures import Future
-from pkgutil import resolve_name
-from types import SimpleNamespace
 
 import panel as pn
 import pytest
+from markupsafe import escape
 
-from dashboard.prepared import prepare
-from kohlab.errors import InputError
+import kohlab
+from dashboard.prepared import PLANE
+from dashboard.unserved import press
+from kohlab.analysis.quote import cautions_of, quotes_of
 from kohlab.figures.style import BLUE, compose, line
 from kohlab.fitting import execute
+from kohlab.runs.colours import run_colours
 from kohlab.runs.run import Run
-from kohlab.workers.service import Workers
 from kohlab_dashboard.parts.layout import typeset
 from kohlab_dashboard.parts.plot import Plot
+from kohlab_dashboard.parts.sheet import Sheet
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.results import signed
 from kohlab_dashboard.views.shell import Shell
 
 
-class Idle(Workers):
-    """Makes runs that nothing fits, and answers questions in this process."""
-
-    def __init__(self, home):
-        self.home, self._scheduler = home, None
-        self.questions = SimpleNamespace(submit=self._answer)
-        self.fits = SimpleNamespace(idle=False)
-        self.queued = []
-
-    def resume(self, run, owner):
-        self.queued.append(run.name)
-
-    def progress(self, run):
-        return run.progress()
-
-    def _answer(self, owner, function, *arguments):
-        future = Future()
-        try:
-            future.set_result(resolve_name(function)(*pickle.loads(pickle.dumps(arguments))))
-        except InputError as error:
-            future.set_exception(error)
-        return future
-
-
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    return prepare(tmp_path_factory.mktemp("prepared"))
-
-
-@pytest.fixture
-def workers(prepared, tmp_path):
-    return Idle(shutil.copytree(prepared, tmp_path / "home"))
-
-
 def test_all_variants_are_queued_ticked_and_cannot_be_deleted_while_they_wait(workers):
     session = Session(workers, {"run": "emulated"})
-    session.sweep(declared=False)
+    session.fits.sweep(declared=False)
     fits = {e.info["name"]: session.library.find(e.key).problem.fit for e in session.runs.chosen}
+    fits = {name.removeprefix("Slope, "): fit for name, fit in fits.items()}
     assert list(fits) == ["I", "I−δ", "M", "M−δ", "VI", "χ²"]
     assert (fits["I−δ"].scheme, fits["I−δ"].discrepancy) == ("integrated", "none")
     session.delete(session.runs.selected[0])
@@ -73,14 +40,17 @@ def test_all_variants_are_queued_ticked_and_cannot_be_deleted_while_they_wait(wo
 
 def test_a_second_sweep_fits_only_what_is_missing(workers):
     session = Session(workers, {"run": "study/exact"})
-    session.sweep(declared=False)
+    session.fits.sweep(declared=False)
     ticked = session.runs.selected
     execute(session.library.find(ticked[-1]))
     workers.queued.clear()
-    session.sweep(declared=False)
-    assert (session.runs.selected, workers.queued) == (ticked, ["M", "M−δ", "VI"])
+    session.fits.sweep(declared=False)
+    assert (session.runs.selected, workers.queued) == (
+        ticked,
+        ["Plane, M", "Plane, M−δ", "Plane, VI"],
+    )
     session.put(("parameters", "a", "high"), 5)
-    session.sweep(declared=False)
+    session.fits.sweep(declared=False)
     assert not set(session.runs.selected) & set(ticked)
 
 
@@ -88,10 +58,11 @@ def test_a_deleted_run_outlasts_its_tab_until_the_bin_is_emptied(workers):
     Session(workers, {}).delete("emulated")
     session = Session(workers, {"view": "runs"})
     session.delete("study/exact")
-    (empty,) = (b for b in Shell(session).panel.select(pn.widgets.Button) if "bin" in b.label)
-    empty.clicks += 1
-    assert "2 runs" in empty.label and len(list(workers.home.glob(".deleted/*"))) == 2
-    empty.clicks += 1
+    shell = Shell(session)
+    press(shell, "Bin (2)")
+    press(shell, "Empty the bin")
+    assert len(list(workers.home.glob(".deleted/*"))) == 2
+    press(shell, "Erase 2 runs for good")
     assert not list(workers.home.glob(".deleted/*")) and not session.runs.deleted
     assert len(session.runs.entries) == 2
 
@@ -211,3 +182,57 @@ for module in pkgutil.walk_packages(kohlab_dashboard.__path__, "kohlab_dashboard
 assert early and early == panel.custom.JSComponent.__subclasses__()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_each_run_has_a_telling_name_and_a_colour_whatever_it_is_ticked_with(session):
+    session.open_example("ball-drop")
+    edits = [
+        (("fit", "seed"), None),
+        (("fit", "seed"), None),
+        (("parameters", "g"), {"fixed": 9.8}),
+        (("fit", "seed"), 5),
+        (("fit", "discrepancy"), "none"),
+    ]
+    for key, value in edits + [(("fit", "seed"), seed) for seed in range(6, 13)]:
+        session.put(key, value)
+        session.fits.queue()
+    runs = [session.library.find(key) for key in session.runs.selected]
+    assert [run.name.removeprefix("Ball drop, ") for run in runs[:5]] == [
+        *("M", "M (2)", "M, g = 9.8"),
+        *("M, g = 9.8, seed 5", "M−δ, g = 9.8, seed 5"),
+    ]
+    own = [run.info["colour"] for run in runs]
+    assert len(set(own)) == 12 and run_colours(runs[::-1]) == own[::-1]
+    session.runs.rename(session.runs.selected[1], "Ball drop, M")
+    assert "Another run" in session.notice and runs[1].name == "Ball drop, M (2)"
+
+
+def test_the_list_quotes_each_run_with_its_cautions(workers):
+    bounded = PLANE.model_copy(deep=True)
+    bounded.parameters["a"].high = 1.9
+    run = kohlab.fit(bounded, out=workers.home / "bounded", method="map", discrepancy="none")
+    (sheet,) = Shell(Session(workers, {"view": "runs"})).panel.select(Sheet)
+    (row,) = (row for row in sheet.content.split("<tr>") if 'data-key="bounded"' in row)
+    cautions, quote = cautions_of(run.summary()), quotes_of(run.summary())["a"]
+    assert len(cautions) > 1 and quote.kind != "mean"
+    for text in (str(quote), *cautions, run.info["colour"]):
+        assert escape(text) in row
+
+
+def test_what_another_tab_has_deleted_restored_or_erased_is_said_plainly(workers):
+    one, other = (Session(workers, {"run": "study/exact"}) for _ in range(2))
+    one.delete("study/exact")
+    other.fits.resume()
+    assert "has been deleted" in other.notice and other.watch.run is None
+    assert not (workers.home / "study" / "exact").exists()
+
+    other.runs.look()
+    other.runs.restore(other.runs.binned[0].key)
+    assert other.library.find("study/exact").name == "exact"
+    one.runs.undo()
+    assert "no longer in the bin" in one.notice and not one.runs.deleted
+
+    other.open_run("study/exact")
+    one.delete("study/exact")
+    other.view = "understand"
+    assert "has been deleted" in other.notice

@@ -5,22 +5,20 @@ import os
 import shutil
 import zipfile
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import panel as pn
 import pytest
 
 import kohlab_examples
+from dashboard.unserved import control, drop, unfold_everything
 from kohlab import limits
 from kohlab.problem.file import load_problem
 from kohlab.problem.schema import FitSettings, Hyperpriors, Observable, Parameter, Problem
 from kohlab_dashboard.parts.form import Field
-from kohlab_dashboard.parts.uploader import Uploader
 from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.draft import map_tables, recent_drafts
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views.shell import Shell
 from kohlab_dashboard.views.wording import PRIORS
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -55,42 +53,10 @@ emulator_uncertainty = false
 TABLE = "kind,x,y,e,lo,hi\n" + "".join(f'"a, b",{x},{2 * x},0.1,0.1,0.2\n' for x in range(1, 9))
 
 
-@pytest.fixture
-def session(tmp_path):
-    return Session(SimpleNamespace(home=tmp_path / "home"), {})
-
-
-def drop(session, *files):
-    """Send paths or (name, text) pairs through the drop zone, in two chunks each."""
-    uploader = Uploader(session)
-    for file in files:
-        name, data = (file.name, file.read_bytes()) if isinstance(file, Path) else file
-        data = data.encode() if isinstance(data, str) else data
-        for number, part in enumerate((data[:9], data[9:]), 1):
-            chunk = {"name": name, "data": part, "chunk": number, "total_chunks": 2}
-            uploader._process_event(SimpleNamespace(event_name="upload_event", data=chunk))
-
-
 def without_tables(problem):
     settings = problem.model_dump()
     map_tables(settings, lambda path: path.name)
     return settings
-
-
-def unfold_everything(session):
-    shell = Shell(session)
-    fields = []
-    for view in ("data", "model"):
-        session.view = view
-        while folded := [b for b in shell.panel.select(pn.widgets.Button) if b.label[0] == "▸"]:
-            folded[0].clicks += 1
-        fields += shell.panel.select(Field)
-    return shell, fields
-
-
-def control(shell, *key):
-    field = next(field for field in shell.panel.select(Field) if field._key == key)
-    return field.select(pn.widgets.Widget)[0]
 
 
 @pytest.mark.parametrize("name", kohlab_examples.names())
@@ -112,7 +78,7 @@ def test_a_problem_file_keeps_every_setting_through_the_page_and_a_saved_zip(
     assert session.complaints == []
     assert without_tables(session.dataset.problem) == expected
 
-    saved = loading.packed(session.draft.settings, session.store).getvalue()
+    saved = loading.packed(session.draft.settings, session.store)
     session.open_example("ball-drop")
     drop(session, ("problem.zip", saved))
     assert without_tables(session.dataset.problem) == expected
@@ -155,9 +121,6 @@ def test_a_published_wide_campaign_is_stacked_by_its_file_names(session):
         pytest.skip("KOHLAB_REFERENCE_DATA is not set")
     folder = Path(os.environ["KOHLAB_REFERENCE_DATA"], "jetscape_raa", "as_published")
     drop(session, *sorted(folder.iterdir()))
-    # The published matrices include the error columns, and only the user can know that.
-    assert "already holds the errors" in session.complaints[0].message
-    session.put(("observables", session.observable, "error"), None)
     assert session.complaints == []
     (data,) = session.dataset.observables.values()
     assert data.simulations.campaign.output.shape == (70, 66)
@@ -226,6 +189,8 @@ def zipped(name, text):
         (("p.zip", zipped("t.csv", TABLE)), "no problem.toml"),
         (("paper.csv", "%PDF-1.7 and so on"), "PDF"),
         (("big.csv", TABLE * 100), "limit"),
+        (("model.py", "import numpy\n\ndef model(x, a):\n    return a * x\n"), "never runs"),
+        (("names.csv", "who,where\nAda,Bern\nBo,Oslo\n"), "not a table of numbers"),
     ],
 )
 def test_a_bad_upload_is_refused_with_its_reason_and_costs_nothing(
@@ -234,8 +199,7 @@ def test_a_bad_upload_is_refused_with_its_reason_and_costs_nothing(
     before = session.draft.get(())
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 5000)
     monkeypatch.setattr(session, "_check", lambda: None)
-    drop(session, file)
-    assert reason in session.notice
+    assert reason in drop(session, file).faults[0]
     assert session.draft.settings == before
 
 

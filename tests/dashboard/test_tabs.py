@@ -36,9 +36,9 @@ def test_ten_tabs_share_no_settings_take_turns_and_lose_nothing_on_closing(tmp_p
         assert [tab.dataset.problem.fit.seed for tab in tabs] == list(range(100, 110))
 
         for _ in range(3):
-            first.queue()
+            first.fits.queue()
         for tab in tabs[1:5]:
-            tab.fit()
+            tab.fits.start()
         tabs[4].put(("title",), "Edited after the click")
         tabs[9].put(("fit", "seed"), "unfinished")
         fitting, editing, folder = tabs[4].link, tabs[9].link, tabs[4].watch.run.folder

@@ -16,10 +16,6 @@ from kohlab.runs.run import Run
 ATTACK = '"><img src=x onerror=window.ran=1>'
 
 
-def listed(tab, key):
-    return tab.page.locator(".runs tr").filter(has=tab.page.locator(f'[data-key="{key}"]'))
-
-
 def csv(content):
     return pd.read_csv(io.BytesIO(content))
 
@@ -27,24 +23,24 @@ def csv(content):
 def test_runs_are_named_compared_exported_deleted_and_restored(open_tab, server):
     tab = open_tab(query="view=runs")
     runs = {name: Run(server.home / "study" / name) for name in ("loose", "exact", "squares")}
-    note = listed(tab, "study/exact").get_by_label("note")
+    note = tab.listed("study/exact").get_by_label("note")
     note.fill(ATTACK)
     note.press("Enter")
     tab.until(lambda: runs["exact"].note == ATTACK, 30)
-    name = listed(tab, "study/exact").get_by_label("name")
+    name = tab.listed("study/exact").get_by_label("name")
     for text in ("no δ", "exact"):
         name.fill(text)
         name.press("Enter")
         tab.until(lambda: Run(runs["exact"].folder).name == text, 30)  # noqa: B023
-        expect(listed(tab, "study/exact").get_by_label(f"Select {text}")).to_be_visible()
-    listed(tab, "study/exact").get_by_role("button", name="Delete").click()
-    expect(listed(tab, "study/exact")).to_have_count(0)
+        expect(tab.listed("study/exact").get_by_label(f"Select {text}")).to_be_visible()
+    tab.listed("study/exact").get_by_role("button", name="Delete").click()
+    expect(tab.listed("study/exact")).to_have_count(0)
     assert not runs["exact"].folder.exists()
     tab.button("Undo deleting exact").click()
     expect(note).to_have_value(ATTACK)
 
     for name in runs:
-        listed(tab, f"study/{name}").get_by_role("checkbox").press("Space")
+        tab.listed(f"study/{name}").get_by_role("checkbox").press("Space")
     differing = tab.page.locator(".differences tr", has_text="fit.method").locator("td")
     expect(differing).to_have_text(["fit.method", "map", "map", "chi2"])
     tab.button("Compare 3").click()
@@ -84,7 +80,7 @@ def test_runs_are_named_compared_exported_deleted_and_restored(open_tab, server)
 
     again.button("End presentation").click()
     again.go("Runs")
-    listed(again, "study/squares").get_by_role("button", name="Copy and edit").click()
+    again.listed("study/squares").get_by_role("button", name="Copy and edit").click()
     expect(again.field("low").nth(1).locator("input")).to_have_value("-2")
     expect(again.page.locator(".method option:checked")).to_have_text("χ²")
     assert tab.page.evaluate("window.ran") is None
@@ -224,7 +220,10 @@ def test_a_design_and_a_prior_check_need_no_fit_and_a_declared_sweep_is_one_butt
     tab.button("Fit the declared sweep").click()
     ticked = tab.page.locator(".runs tr:has(:checked)")
     expect(ticked.get_by_role("button", name="Delete")).to_have_count(2, timeout=120_000)
-    assert [box.input_value() for box in ticked.get_by_label("name").all()] == ["KO", "χ²"]
+    assert [box.input_value() for box in ticked.get_by_label("name").all()] == [
+        "Calibration, KO",
+        "Calibration, χ²",
+    ]
     ticked.first.get_by_role("button", name="Open").click()
     expect(tab.page.locator(".parameters td").nth(1)).to_have_text("5")
     tab.until(lambda: [5, 5] in [layer["x"] for layer in tab.layers("density")], 30)
@@ -234,7 +233,7 @@ def test_a_design_and_a_prior_check_need_no_fit_and_a_declared_sweep_is_one_butt
     expect(ticked).to_have_count(4)
     names = [box.input_value() for box in ticked.get_by_label("name").all()]
     # A formula has no scheme to vary, and χ² is the older run, of the declared sweep.
-    assert names == ["VI", "M−δ", "M", "χ²"]
+    assert names == [f"Calibration, {variant}" for variant in ("VI", "M−δ", "M", "χ²")]
     for row in ticked.all():
         row.locator("[data-action=stop]").evaluate_all("all => all.forEach(stop => stop.click())")
     expect(ticked.get_by_role("button", name="Delete")).to_have_count(4, timeout=120_000)

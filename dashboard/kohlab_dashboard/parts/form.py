@@ -10,8 +10,8 @@ from markupsafe import Markup
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined
 
-from kohlab.errors import Complaint
-from kohlab_dashboard.parts.layout import WIDE, button, column, hint, html, write
+from kohlab_dashboard.parts.labels import label_of
+from kohlab_dashboard.parts.layout import WIDE, column, hint, html, write
 from kohlab_dashboard.state.draft import Key
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import name_of
@@ -23,9 +23,8 @@ __all__ = [
     "Options",
     "as_number",
     "as_text",
-    "folded",
+    "fault",
     "on_change",
-    "place_complaints",
     "select",
     "split",
 ]
@@ -77,6 +76,10 @@ def select(
     return on_change(menu, lambda text: action(choices[text]))
 
 
+def fault(messages: list[str]) -> Markup:
+    return Markup('<p class="fault" role="alert">{}</p>').format("\n".join(messages))
+
+
 class Field(pn.Column):
     """Controls, and under them an explanation or else the complaints about `key`."""
 
@@ -89,31 +92,16 @@ class Field(pn.Column):
             *caption, *controls, self._note, css_classes=classes, styles={"min-width": "0"}, **WIDE
         )
 
+    @property
+    def key(self) -> Key:
+        return self._key
+
     def explain(self, explanation: str) -> None:
         self._explanation = explanation
         self.complain([])
 
     def complain(self, messages: list[str]) -> None:
-        fault = Markup('<p class="fault" role="alert">{}</p>').format("\n".join(messages))
-        write(self._note, fault if messages else hint(self._explanation))
-
-
-def place_complaints(
-    page: pn.viewable.Viewable, complaints: Iterable[Complaint]
-) -> list[Complaint]:
-    """Put each beside its field, and return those whose field is not on show."""
-    fields: dict[Key, Field] = {field._key: field for field in page.select(Field)}  # type: ignore[attr-defined, misc]
-    messages: dict[Key, list[str]] = {key: [] for key in fields}
-    homeless = []
-    for complaint in complaints:
-        starts = (complaint.key[:length] for length in range(len(complaint.key), 0, -1))
-        if key := next((start for start in starts if start in fields), None):
-            messages[key].append(complaint.message)
-        else:
-            homeless.append(complaint)
-    for key, field in fields.items():
-        field.complain(messages[key])
-    return homeless
+        write(self._note, fault(messages) if messages else hint(self._explanation))
 
 
 class Block:
@@ -130,32 +118,6 @@ class Block:
     def rebuild(self, *_: Any) -> None:
         self.panel[:] = self._build(self)
         self._session.param.trigger("fields_shown")
-
-
-def folded(
-    session: Session, title: str, build: Callable[[Block], list[Any]], in_use: Iterable[Key] = ()
-) -> pn.Column:
-    """Settings that most people never need. They are built only when unfolded.
-
-    The title says so if any of the keys `in_use` is set, so that no setting acts unseen.
-    """
-    keys = list(in_use)
-
-    def label() -> str:
-        if title in session.opened:
-            return f"▾ {title}"
-        used = any(session.draft.get(key) is not None for key in keys)
-        return f"▸ {title}{' (in use)' if used else ''}"
-
-    def toggle() -> None:
-        session.opened ^= {title}
-        opener.label, content.panel.visible = label(), title in session.opened
-        content.rebuild()
-
-    opener = button(label(), toggle, css_classes=["link"], sizing_mode="stretch_width")
-    content = Block(session, lambda block: build(block) if title in session.opened else [])
-    content.panel.visible = title in session.opened
-    return column(opener, content.panel, classes="tight divided")
 
 
 class Form:
@@ -182,7 +144,6 @@ class Form:
     def text(
         self,
         name: str,
-        label: str,
         explanation: str = "",
         *,
         parse: Callable[[str], Any] = lambda text: text.strip() or None,
@@ -190,28 +151,33 @@ class Form:
         shown: str = "",
         then: Then | None = None,
     ) -> Field:
+        value = shown or as_text(self.get(name))
         box = pn.widgets.TextInput(
-            label=label, value=shown or as_text(self.get(name)), placeholder=placeholder, **WIDE
+            label=label_of(name), value=value, placeholder=placeholder, **WIDE
         )
         on_change(box, lambda text: self.put(name, parse(text), then))
         return self.field(name, box, explanation=explanation)
 
-    def number(self, name: str, label: str, explanation: str = "", **options: Any) -> Field:
-        return self.text(name, label, explanation, parse=as_number, **options)
+    def number(self, name: str, explanation: str = "", **options: Any) -> Field:
+        return self.text(name, explanation, parse=as_number, **options)
 
     def choice(
         self,
         name: str,
-        label: str,
         options: Options,
         *,
+        label: str = "",
         buttons: bool = False,
         then: Then | None = None,
     ) -> Field:
         labels, value = {text: value for value, (text, _) in options.items()}, self.get(name)
+        label = label or label_of(name)
+
+        def explanation(value: Any) -> str:
+            return options[value][1] if value in options else ""
 
         def choose(value: Any) -> None:
-            field.explain(options[value][1])
+            field.explain(explanation(value))
             self.put(name, value, then)
 
         if buttons:
@@ -219,30 +185,29 @@ class Form:
             control, caption = on_change(group, choose), label
         else:
             control, caption = select(labels, value, choose, label), ""
-        field = self.field(name, control, explanation=options[value][1], label=caption)
+        field = self.field(name, control, explanation=explanation(value), label=caption)
         return field
 
     def menu(
         self,
         name: str,
-        label: str,
         options: Mapping[str, Any],
         explanation: str = "",
         *,
         then: Then | None = None,
     ) -> Field:
         """One of some columns or tables, or none."""
-        choices = {NOTHING: None, **options}
+        choices, label = {NOTHING: None, **options}, label_of(name)
         control = select(choices, self.get(name), lambda value: self.put(name, value, then), label)
         return self.field(name, control, explanation=explanation)
 
     def chips(
         self,
         name: str,
-        label: str,
         options: Iterable[str],
         explanation: str = "",
         *,
+        aside: str = "",
         value: list[str] | None = None,
         put: Then | None = None,
     ) -> Field:
@@ -256,6 +221,7 @@ class Form:
             **WIDE,
         )
         on_change(control, put or (lambda names: self.put(name, names)))
+        label = ", ".join(filter(None, [label_of(name), aside]))
         return self.field(name, control, explanation=explanation, label=label)
 
     def table_options(self) -> dict[str, str]:

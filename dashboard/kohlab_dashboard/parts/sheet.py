@@ -40,6 +40,7 @@ class Sheet(JSComponent):
         send(target, target.type == "checkbox" ? target.checked : target.value)
       }
       model.on("content", draw)
+      model.on("msg:custom", () => { drawn = null; draw() })
       draw()
       return box
     }
@@ -56,6 +57,10 @@ class Sheet(JSComponent):
 
     def write(self, content: Markup) -> None:
         self.content = str(Markup.escape(content))
+
+    def put_back(self) -> None:
+        """Undo what was typed, since it was refused."""
+        self._send_msg("")
 
     def _handle_msg(self, data: Any) -> None:
         name, key, value = data

@@ -7,34 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import panel as pn
-from markupsafe import Markup
 
 from kohlab import limits
 from kohlab.errors import InputError
-from kohlab_dashboard.parts.layout import column, hint, html
 from kohlab_dashboard.state.session import Session
 
-__all__ = ["Uploader", "drop_zone"]
+__all__ = ["Uploader"]
 
-# Files of one drop arrive one by one, and are read together once none has come for this long.
-_QUIET_SECONDS = 0.4
-_ABANDONED_SECONDS = 10.0  # the same, while some file is only partly here
-# By default FilePond sends two files every 0.75 s, and Panel has no setting for it.
-_ALL_AT_ONCE = Markup(
-    "<script>FilePond.setOptions({maxParallelUploads: 1000, itemInsertInterval: 0})</script>"
-)
-
-
-def drop_zone(session: Session) -> pn.Column:
-    formats = (
-        "Measurements and simulations as CSV, text, Excel or Parquet, up to "
-        f"{limits.MAX_FILE_BYTES // 2**20} MB each. "
-        "Or a saved zip, or a problem.toml with its tables."
-    )
-    return column(Uploader(session), html(hint(formats) + _ALL_AT_ONCE), classes="field")
+_ABANDONED_SECONDS = 10.0  # without a chunk, after which the browser is no longer waited for
 
 
 class Uploader(pn.widgets.FileDropper):
+    """Hands over the files of one drop together: to `receive`, or else to the set-up."""
+
     def __init__(
         self, session: Session, receive: Callable[[dict[str, Path]], None] | None = None
     ) -> None:
@@ -47,26 +32,30 @@ class Uploader(pn.widgets.FileDropper):
             margin=0,
             css_classes=["uploader"],
         )
-        self._session, self._receive = session, receive or session.receive
+        self._session, self._receive = session, receive
         self._scratch: tempfile.TemporaryDirectory[str] | None = None  # removed with the tab
         self._partial: dict[str, Path] = {}
         self._whole: dict[str, Path] = {}
-        self._chunks = 0
+        self._faults: list[str] = []
+        self._chunks, self._under_way = 0, False
 
     def _process_event(self, event: Any) -> None:
-        if event.event_name != "upload_event":
+        if event.event_name != "upload_event":  # uploader.js clears the zone when all is sent
+            self._hand_over(self._chunks)
             return
-        chunk = event.data
+        if not (self._under_way or self._receive):
+            self._session.drops.expect()
+        chunk, self._under_way = event.data, True
         try:
             self._append(str(chunk["name"]), chunk["data"], chunk["chunk"], chunk["total_chunks"])
         except (InputError, OSError) as error:
             if path := self._partial.pop(str(chunk["name"]), None):
                 path.unlink()
-            self._session.refuse(error)
+            self._faults.append(str(error))
         self._chunks += 1
         chunks = self._chunks
-        wait = _ABANDONED_SECONDS if self._partial else _QUIET_SECONDS
-        self._session.background.later(wait, lambda: self._hand_over(chunks))
+        if self._session.background.served:
+            self._session.background.later(_ABANDONED_SECONDS, lambda: self._hand_over(chunks))
 
     def _append(self, name: str, data: bytes, number: int, last: int) -> None:
         if number == 1:
@@ -85,6 +74,15 @@ class Uploader(pn.widgets.FileDropper):
             self._whole[name] = self._partial.pop(name)
 
     def _hand_over(self, chunks: int) -> None:
-        if chunks == self._chunks and self._whole:
-            files, self._whole = self._whole, {}
+        if chunks != self._chunks or not self._under_way:
+            return
+        files, faults = self._whole, self._faults
+        faults += [f"{name} did not arrive whole. Drop it again." for name in self._partial]
+        self._whole, self._partial, self._faults, self._under_way = {}, {}, [], False
+        if self._receive is None:
+            self._session.drops.receive(files, faults)
+            return
+        if files:
             self._receive(files)
+        if faults:
+            self._session.refuse(InputError(*faults))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
 from bokeh.document import Document
@@ -31,8 +31,10 @@ class Background:
     @property
     def unseen(self) -> bool:
         """No browser is connected. The server keeps a closed tab's session for some 20 s."""
-        context: Any = self._document and self._document.session_context
-        return bool(context and context.session and not context.session.connection_count)
+        if self._document is None:
+            return False
+        context: Any = self._document.session_context
+        return not context or bool(context.session and not context.session.connection_count)
 
     def start(self, work: Callable[[], Any]) -> Future[Any]:
         return _threads.submit(work)
@@ -45,7 +47,9 @@ class Background:
             if future.cancelled():
                 return
             error = future.exception()
-            if error is None:
+            if isinstance(error, CancelledError):  # what it waited for was
+                failed(InputError("The settings changed meanwhile. Try again."))
+            elif error is None:
                 done(future.result())
             elif isinstance(error, InputError):
                 failed(error)

@@ -3,19 +3,33 @@
 import json
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from threading import Lock
 from typing import Any, Literal, Self
 
 from kohlab.runs.files import write_json
+from kohlab_dashboard.state.store import name_of
 
-__all__ = ["TABLE_KEYS", "Draft", "Key", "map_tables", "recent_drafts", "tables_in"]
+__all__ = ["MODEL_KEYS", "TABLE_ROLES", "Draft", "Key", "map_tables", "recent_drafts", "tables_in"]
 
 Key = tuple[str, ...]
-TABLE_KEYS = ("observations", "test", "simulations", "design", "covariance")
+# The keys of an observable that hold tables, and what the page calls each.
+TABLE_ROLES = {
+    "observations": "Measurements",
+    "test": "Test points",
+    "simulations": "Simulations",
+    "design": "Design table",
+    "covariance": "Covariance matrix",
+}
+# Those that are on the Model page, and owe nothing to the tables.
+MODEL_KEYS = (
+    *("emulator", "kernel", "nu", "kernel_form", "mean", "hyperpriors"),
+    *("discrepancy_kernel", "discrepancy_nu", "discrepancy_form", "discrepancy_mean"),
+    *("noise", "noise_dof", "extra_noise"),
+)
 _saving = Lock()  # the threads of one process would share a scratch file
 
 
@@ -31,9 +45,10 @@ def _folder(home: Path) -> Path:
 class Draft:
     settings: dict[str, Any]
     tables: list[str] = field(default_factory=list)
-    # Until the user has mapped a column themselves, dropping tables may replace the observables.
-    origin: Literal["example", "guess", "own"] = "own"
-    example: str | None = None
+    # A guess becomes the user's own once they have set anything but the method's options.
+    origin: Literal["guess", "own"] = "own"
+    example: str | None = None  # for as long as its tables are the example's
+    waiting: list[str] = field(default_factory=list)  # dropped tables whose use is not yet settled
     # Settings that a switch has turned off, kept for when it is turned on again.
     shelf: dict[str, Any] = field(default_factory=dict)
     run: str | None = None
@@ -49,6 +64,13 @@ class Draft:
             return cls(**saved | {"id": _new_id()})
         except (OSError, ValueError, TypeError):
             return None
+
+    @property
+    def title(self) -> str:
+        return self.get(("title",), "Calibration")
+
+    def copy(self) -> Self:
+        return replace(deepcopy(self), id=_new_id())
 
     def save(self, home: Path) -> None:
         with _saving:
@@ -71,7 +93,7 @@ class Draft:
             section.pop(key[-1], None)
         else:
             section[key[-1]] = value
-        if key[0] == "observables":
+        if key[0] != "fit":
             self.origin = "own"
 
     def shelve(self, key: Key) -> None:
@@ -84,6 +106,28 @@ class Draft:
 
     def names(self, section: str) -> list[str]:
         return list(self.settings.get(section, {}))
+
+    def table_places(self) -> Iterator[tuple[Key, str]]:
+        """Each table in use, after its observable, its role and any data set that it is for."""
+        for name, section in self.settings.get("observables", {}).items():
+            for role in TABLE_ROLES:
+                if isinstance(value := section.get(role), dict):
+                    yield from (((name, role, dataset), t) for dataset, t in value.items())
+                elif value is not None:
+                    yield (name, role), value
+
+    def used_tables(self) -> list[str]:
+        return list(dict.fromkeys(table for _, table in self.table_places()))
+
+    def add_tables(self, tables: list[str]) -> None:
+        """To the menus, where each takes the place of any unused one of its name."""
+        names, used = {*map(name_of, tables)}, self.used_tables()
+        kept = [table for table in self.tables if table in used or name_of(table) not in names]
+        self.tables = list(dict.fromkeys([*kept, *tables]))
+
+    def replace_tables(self, swaps: Mapping[str, str]) -> None:
+        map_tables(self.settings, lambda table: swaps.get(table, table))
+        self.tables = list(dict.fromkeys(swaps.get(table, table) for table in self.tables))
 
     def parameters_of(self, observable: str) -> list[str]:
         return self.get(("observables", observable, "parameters"), self.names("parameters"))
@@ -101,6 +145,23 @@ class Draft:
         for name in wanted:
             self.unshelve(("parameters", name), {})
 
+    def follow_columns(self, observable: str) -> None:
+        """Shelve what is said of a column that has lost its role, and bring back what applies."""
+        key = ("observables", observable)
+        inputs = self.get((*key, "inputs"), [])
+        simulated = [*inputs, *self.names("parameters"), self.get((*key, "output"))]
+        for setting, known in (
+            ("input_units", inputs),
+            ("categorical", inputs),
+            ("simulation_columns", [] if self.get((*key, "formula")) is not None else simulated),
+        ):
+            place, now = json.dumps((*key, setting, "idle")), self.get((*key, setting), {})
+            said = self.shelf.get(place, {}) | (
+                now if isinstance(now, dict) else dict.fromkeys(now)
+            )
+            self.shelf[place] = {name: said.pop(name) for name in list(said) if name not in known}
+            self.put((*key, setting), (list(said) if setting == "categorical" else said) or None)
+
     def remove_observable(self, name: str) -> None:
         self.use_parameters(name, [])
         self.put(("observables", name), None)
@@ -117,7 +178,7 @@ def tables_in(value: Any) -> list[str]:
 
 def map_tables(settings: dict[str, Any], change: Callable[[Any], Any]) -> None:
     for section in settings.get("observables", {}).values():
-        for key in TABLE_KEYS:
+        for key in TABLE_ROLES:
             if isinstance(value := section.get(key), dict):
                 section[key] = {name: change(table) for name, table in value.items()}
             elif value is not None:

@@ -1,15 +1,26 @@
 """First guesses at which dropped table is what. The user sees them all, and can change any."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from kohlab.errors import InputError
-from kohlab.tables import Table, read_table
+from kohlab.problem.wording import listed
+from kohlab.tables import Table, read_matrix, read_table
 from kohlab.tables.guess import guess_observable
-from kohlab_dashboard.state.draft import TABLE_KEYS, Draft, tables_in
-from kohlab_dashboard.state.store import TableStore, name_of
+from kohlab.tables.table import split_unit
+from kohlab_dashboard.state.draft import Draft, tables_in
+from kohlab_dashboard.state.store import TableStore, name_of, stem_of
 
-__all__ = ["add_observable", "fill_in_guesses"]
+__all__ = [
+    "add_observable",
+    "assign",
+    "fill_in_guesses",
+    "plain_column",
+    "role_by_name",
+    "title",
+    "unused_columns",
+]
 
 # The first of these that a file's name holds, as a word, gives its role.
 _ROLE_WORDS = {
@@ -19,18 +30,41 @@ _ROLE_WORDS = {
     "simulations": "sims?|simulations?|simulated|runs|predictions?|model|train|training",
     "observations": "obs|observations?|observed|data|measurements?|measured|exp|experiment",
 }
+_COLUMN_KEYS = (
+    *("inputs", "output", "label", "error", "simulation_columns"),
+    *("normalisation_error", "normalisation_group"),
+)
+_SHORTEST_TITLE = 4  # letters. Less is left of "my data" or "obs_v2", which tell nothing.
 _ROLES = {
     role: re.compile(rf"(?i)(?<![a-z])(?:{words})(?![a-z])") for role, words in _ROLE_WORDS.items()
 }
 
 
-def add_observable(draft: Draft, store: TableStore) -> str:
-    """Add an observable made of the tables that no other uses, and return its name."""
-    sections = draft.get(("observables",), {}).values()
-    used = {t for section in sections for key in TABLE_KEYS for t in tables_in(section.get(key))}
-    section = _assign([table for table in draft.tables if table not in used], store)
+def role_by_name(table: str) -> str | None:
+    return next((role for role, word in _ROLES.items() if word.search(stem_of(table))), None)
+
+
+def title(draft: Draft, name: str) -> str | None:
+    """From what the measurements' file names share, if that tells anything, or from the columns."""
+    section = draft.get(("observables", name))
+    stems = [
+        _ROLES["observations"].sub("", stem_of(t)) for t in tables_in(section.get("observations"))
+    ]
+    first, *others = [re.split(r"[_ ]+", stem.strip("_-. ")) for stem in stems] or [[]]
+    shared = " ".join(word for word in first if all(word in words for words in others))
+    if len(re.findall(r"[^\W\d_]", shared)) >= _SHORTEST_TITLE:
+        return shared
+    output, inputs = section.get("output"), section.get("inputs", [])
+    bare = output and inputs and len(output) < _SHORTEST_TITLE
+    return f"{output} against {listed(inputs, 2)}" if bare else output
+
+
+def add_observable(draft: Draft, store: TableStore, tables: list[str] | None = None) -> str:
+    """Add an observable made of `tables`, or of those that no other uses, and return its name."""
+    used = draft.used_tables()
+    section = assign(tables or [table for table in draft.tables if table not in used], store)
     stem = _guess(section, store).get("output") or "observable"
-    names = (stem, *(f"{stem}_{number}" for number in range(2, len(sections) + 3)))
+    names = (stem, *(f"{stem}_{n}" for n in range(2, len(draft.names("observables")) + 3)))
     name = next(name for name in names if name not in draft.names("observables"))
     if "observations" in section and "simulations" not in section:
         section["formula"] = ""
@@ -53,6 +87,27 @@ def fill_in_guesses(draft: Draft, name: str, store: TableStore) -> None:
         draft.use_parameters(name, parameters)
 
 
+def unused_columns(draft: Draft, name: str, store: TableStore) -> list[str]:
+    """Those of the measurements and the simulations that no setting names."""
+    section, named = draft.get(("observables", name)), set(draft.parameters_of(name))
+    pending = [value for key, value in section.items() if key in _COLUMN_KEYS]
+    named |= set(section.get("where", {}))
+    while pending:
+        if isinstance(value := pending.pop(), dict | list):
+            pending += value.values() if isinstance(value, dict) else value
+        else:
+            named.add(str(value))
+    named = {*map(plain_column, named)}
+    tables = [section.get("observations"), section.get("design") or section.get("simulations")]
+    columns = (c for own in tables for t in tables_in(own) for c in store.preview(t).columns)
+    return [column for column in dict.fromkeys(columns) if plain_column(column) not in named]
+
+
+def plain_column(name: str) -> str:
+    """Without what the reader forgives: a unit, spaces and letter case."""
+    return split_unit(name)[0].casefold().replace(" ", "_")
+
+
 def _first(tables: Any, store: TableStore) -> Table | None:
     try:
         return next((read_table(store.folder / table) for table in tables_in(tables)), None)
@@ -64,21 +119,24 @@ def _guess(section: dict[str, Any], store: TableStore) -> dict[str, Any]:
     observations = _first(section.get("observations"), store)
     if observations is None:
         return {}
-    if design := _first(section.get("design"), store):
-        parameters = guess_observable(observations, design)["parameters"]
-        guess = guess_observable(observations) | {"parameters": parameters}
-    else:
-        guess = guess_observable(observations, _first(section.get("simulations"), store))
+    covariance = None
+    with suppress(InputError, IndexError):
+        covariance = read_matrix(store.folder / tables_in(section.get("covariance"))[0])
+    design = _first(section.get("design"), store)
+    simulations = None if design else _first(section.get("simulations"), store)
+    guess = guess_observable(observations, simulations, covariance=covariance)
+    if design:
+        guess["parameters"] = guess_observable(observations, design)["parameters"]
     if isinstance(section["observations"], dict):
         guess["inputs"] = ["dataset", *guess["inputs"]]
     return guess
 
 
-def _assign(tables: list[str], store: TableStore) -> dict[str, Any]:
+def assign(tables: list[str], store: TableStore) -> dict[str, Any]:
+    """The tables of one observable, by their roles."""
     found: dict[str | None, list[str]] = {}
     for table in sorted(tables, key=lambda table: store.preview(table).rows):
-        role = next((role for role, word in _ROLES.items() if word.search(_stem(table))), None)
-        found.setdefault(role, []).append(table)
+        found.setdefault(role_by_name(table), []).append(table)
     # Without a telling name, the shortest table is measured and the longest simulated.
     unnamed = found.pop(None, [])
     if unnamed and "observations" not in found:
@@ -107,14 +165,10 @@ def _stacked(found: dict[str | None, list[str]]) -> dict[str, Any]:
     measured = sorted(found["observations"], key=name_of)
     if "design" not in found or len(measured) < 2:
         return {}
-    names = [_ROLES["observations"].sub("", _stem(table)).strip("_-. ") for table in measured]
+    names = [_ROLES["observations"].sub("", stem_of(table)).strip("_-. ") for table in measured]
     section: dict[str, Any] = {"observations": dict(zip(names, measured, strict=True))}
     for role in ("simulations", "covariance"):
-        matches = {name: [t for t in found.get(role, []) if name in _stem(t)] for name in names}
+        matches = {name: [t for t in found.get(role, []) if name in stem_of(t)] for name in names}
         if all(len(tables) == 1 for tables in matches.values()):
             section[role] = {name: tables[0] for name, tables in matches.items()}
     return section | {"design": found["design"][0]} if "simulations" in section else {}
-
-
-def _stem(table: str) -> str:
-    return name_of(table).rsplit(".", 1)[0]

@@ -2,18 +2,28 @@
 
 import secrets
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from kohlab.errors import InputError
+from kohlab.problem.archive import stays_inside
 from kohlab.runs import files
+from kohlab.runs.colours import own_colour, unused_colour
 from kohlab.runs.files import Progress
+from kohlab.runs.names import unused_name
 from kohlab.runs.run import Run
 from kohlab.workers.service import Workers
+from kohlab_dashboard.state.naming import telling_name
 
 __all__ = ["Entry", "Library"]
+
+_ORIGIN = ".origin"  # in a deleted run's folder: the key that it had
+_NEIGHBOURS = 8  # the latest runs of other problems, whose colours a new run also avoids
+_naming = Lock()
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,11 @@ class Entry:
     progress: Progress
     summary: dict[str, Any]
     title: str = ""
+    resumable: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.info.get("name", self.key)
 
     @property
     def has_result(self) -> bool:
@@ -44,35 +59,86 @@ class Library:
 
     def entries(self) -> list[Entry]:
         """Newest first."""
-        found = [self._entry(key, folder) for key, folder in self._folders().items()]
-        return sorted(found, key=lambda entry: entry.info.get("created", ""), reverse=True)
+        return self._entries(self._folders())
 
-    def delete(self, key: str) -> tuple[Path, Path]:
-        """Move a run to the bin. Returns what `restore` needs."""
+    def christen(self, run: Run, variant: str | None = None) -> None:
+        """Give a new run a telling name, and a colour that no run of its problem has."""
+        with _naming:
+            others = self._others(run)
+            kin = [entry for entry in others if entry.title == run.problem.title]
+            name = telling_name(run, self._oldest(kin), variant)
+            run.rename(unused_name(name, {entry.name for entry in others}))
+            run.recolour(unused_colour(run.problem.fit, _colours([*kin, *others[:_NEIGHBOURS]])))
+
+    def adopt(self, archive: bytes) -> str:
+        """Add a colleague's run, which keeps its name and its colour unless they are taken."""
+        from kohlab.publish.archive import unpack_run  # slow, so not at the server's start
+
+        run = unpack_run(archive, self._workers.new_folder())
+        with _naming:
+            others = self._others(run)
+            run.rename(unused_name(run.name, {entry.name for entry in others}))
+            taken = _colours([entry for entry in others if entry.title == run.problem.title])
+            if own_colour(run.info) in {None, *taken}:
+                run.recolour(unused_colour(run.problem.fit, taken))
+        return self.key(run)
+
+    def delete(self, key: str) -> str:
+        """Move a run to the bin, and return its key there."""
         folder = self._folder(key)
         if self._entry(key, folder).progress.active:
             raise InputError("A run that is being fitted cannot be deleted. Stop it first.")
         binned = self._bin / f"{folder.name}-{secrets.token_hex(3)}"
         binned.parent.mkdir(exist_ok=True)
         folder.rename(binned)
-        return binned, folder
+        with suppress(OSError):  # a full disk is just when runs are deleted
+            (binned / _ORIGIN).write_text(key, encoding="utf-8")
+        return binned.name
 
-    def restore(self, binned: Path, folder: Path) -> None:
-        """Under its old name, unless a sweep has taken that in the meantime."""
-        binned.rename(folder.with_name(binned.name) if folder.exists() else folder)
+    def binned(self) -> list[Entry]:
+        return self._entries(self._binned_folders())
 
-    def binned(self) -> list[Path]:
-        return list(self._bin.glob("*/"))
+    def restore(self, key: str) -> None:
+        """To where it was, unless that is not known, or a sweep has taken the place since."""
+        if (binned := self._binned_folders().get(key)) is None:
+            raise InputError("That run is no longer in the bin: it was restored or erased.")
+        note = binned / _ORIGIN
+        origin = note.read_text(encoding="utf-8") if note.is_file() else ""
+        folder = self._home / (origin if origin and stays_inside(origin) else key)
+        folder = folder.with_name(key) if folder.exists() else folder
+        folder.parent.mkdir(exist_ok=True)
+        (binned.rename(folder) / _ORIGIN).unlink(missing_ok=True)
 
-    def erase(self, binned: list[Path]) -> None:
+    def erase(self, keys: list[str]) -> None:
         """The one way in which the page removes anything from the disk."""
-        for folder in binned:
-            shutil.rmtree(folder)
+        for key, folder in self._binned_folders().items():
+            if key in keys:
+                shutil.rmtree(folder)
+
+    def _others(self, run: Run) -> list[Entry]:
+        """Deleted ones too, since they may come back."""
+        return [e for e in (*self.entries(), *self.binned()) if e.key != self.key(run)]
+
+    def _oldest(self, entries: list[Entry]) -> Run | None:
+        for entry in reversed(entries):
+            with suppress(InputError):
+                if (run := self.find(entry.key)).problem:
+                    return run
+        return None
+
+    def _entries(self, folders: dict[str, Path]) -> list[Entry]:
+        found = [self._entry(key, folder) for key, folder in folders.items()]
+        return sorted(found, key=lambda entry: entry.info.get("created", ""), reverse=True)
+
+    def _binned_folders(self) -> dict[str, Path]:
+        return {path.name: path for path in self._bin.glob("*/") if not path.is_symlink()}
 
     def _folder(self, key: str) -> Path:
         if folder := self._folders().get(key):
             return folder
-        raise InputError("That run is no longer on the server.")
+        raise InputError(
+            "That run is no longer on the server. If it was deleted, see the bin on Runs."
+        )
 
     def _folders(self) -> dict[str, Path]:
         """A sweep keeps its runs one folder down."""
@@ -91,9 +157,15 @@ class Library:
         try:
             run = Run(folder)
             progress, summary = self._workers.progress(run), run.summary()
-            return Entry(key, run.info, progress, summary, summary.get("title") or _title(folder))
+            title = summary.get("title") or _title(folder)
+            resumable = not progress.active and run.resumable
+            return Entry(key, run.info, progress, summary, title, resumable)
         except (InputError, OSError) as error:
             return Entry(key, {}, Progress(state="failed", message=str(error)), {})
+
+
+def _colours(entries: list[Entry]) -> set[str | None]:
+    return {own_colour(entry.info) for entry in entries}
 
 
 @lru_cache(maxsize=4096)

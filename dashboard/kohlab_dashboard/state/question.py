@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from kohlab.errors import InputError
 from kohlab_dashboard.state.background import Background
 
 __all__ = ["Question"]
@@ -13,23 +14,27 @@ class Question:
     def __init__(self, background: Background, answered: Callable[[], None]) -> None:
         self._background, self._answered = background, answered
         self._subject: Any = None
-        self._pending: Future[Any] | None = None
+        self.pending: Future[Any] | None = None
         self.answer: Any = None
-        self.fault: str | None = None
+        self.error: InputError | None = None
+
+    @property
+    def fault(self) -> str | None:
+        return str(self.error) if self.error else None
 
     def about(self, subject: Any, ask: Callable[[], Future[Any]]) -> None:
         if subject == self._subject:
             return
-        if self._pending:
-            self._pending.cancel()
-        self._subject, self.answer, self.fault = subject, None, None
-        self._pending = pending = ask()
+        if self.pending:
+            self.pending.cancel()
+        self._subject, self.answer, self.error = subject, None, None
+        self.pending = pending = ask()
 
-        def settle(answer: Any, fault: str | None) -> None:
-            if pending is self._pending:
-                self.answer, self.fault = answer, fault
+        def settle(answer: Any, error: InputError | None) -> None:
+            if pending is self.pending:
+                self.answer, self.error = answer, error
                 self._answered()
 
         self._background.wait(
-            pending, lambda answer: settle(answer, None), lambda error: settle(None, str(error))
+            pending, lambda answer: settle(answer, None), lambda error: settle(None, error)
         )

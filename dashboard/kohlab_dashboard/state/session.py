@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
 import param
 from bokeh.document import Document
 
-from kohlab.analysis.wording import variant_name
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, FitError, InputError
-from kohlab.problem.schema import Problem
-from kohlab.runs.run import Run
 from kohlab.workers.service import Workers
 from kohlab_dashboard.state import guessing, loading
 from kohlab_dashboard.state.background import Background
-from kohlab_dashboard.state.draft import Draft, Key
+from kohlab_dashboard.state.draft import MODEL_KEYS, Draft, Key
+from kohlab_dashboard.state.drops import Drops
+from kohlab_dashboard.state.fits import Fits
 from kohlab_dashboard.state.library import Library
 from kohlab_dashboard.state.runs import RunList
 from kohlab_dashboard.state.store import TableStore
@@ -25,6 +23,7 @@ from kohlab_dashboard.state.watch import RunWatch
 __all__ = ["Session"]
 
 FIRST_EXAMPLE = "beta-decay"
+_RESULT_PAGES = ("fit", "understand")
 _SECONDS_OF_REST = 1.5  # after an edit, before a worker is given the set-up to prepare
 
 
@@ -38,6 +37,7 @@ class Session(param.Parameterized):
     observable: Any = param.String("", doc="The observable being edited")
     dataset: Any = param.Parameter(None, doc="The last Dataset that the set-up gave")
     complaints: Any = param.List([], doc="What is wrong with the set-up now")
+    sought: Any = param.Parameter(None, doc="The key of a control that its page should bring up")
     notice: Any = param.String("", doc="Why the last action failed")
     starting: Any = param.Boolean(False, doc="Between the click on Fit and the queued run")
 
@@ -51,7 +51,7 @@ class Session(param.Parameterized):
         super().__init__(
             view=query.get("view", "data"),
             topic=query.get("topic", ""),
-            menus={name: label for name, label in query.items() if "." in name},
+            menus=_menus(query),
             dark=query.get("theme") == "dark",
             presenting="present" in query,
         )
@@ -61,9 +61,11 @@ class Session(param.Parameterized):
         self.watch = RunWatch(workers, self.background)
         self.library = Library(workers)
         self.runs = RunList(self.library, self.background, self.refuse)
+        self.drops, self.fits = Drops(self), Fits(self)
         self.runs.selected = list(dict.fromkeys(filter(None, query.get("runs", "").split("|"))))
         self.opened: set[str] = set()  # the folded sections that the user has unfolded
         self.saved = False
+        self._drafts: dict[str, Draft] = {}  # all that this tab has had open
         self._edits = 0
         self._checking = False
         saved = Draft.copy_of(workers.home, query.get("setup", ""))
@@ -76,6 +78,12 @@ class Session(param.Parameterized):
         elif "setup" in query and not saved:
             self.notice = "The set-up in this link is no longer on the server."
         self.open(saved or loading.example(FIRST_EXAMPLE, self.store), save=bool(saved))
+        self.param.watch(self.lost_its_run, ["view", "topic"])
+
+    @property
+    def checked(self) -> Dataset | None:
+        """The data of the set-up as it is this very moment, if they are known to be sound."""
+        return None if self._checking or self.complaints else self.dataset
 
     @property
     def link(self) -> dict[str, str]:
@@ -95,9 +103,25 @@ class Session(param.Parameterized):
     def open(self, draft: Draft, *, save: bool = True) -> None:
         """Turn to another set-up. The one before stays among the recent ones."""
         self.draft, self.saved = draft, False
-        self.param.update(dataset=None, complaints=[])
-        self.watch.follow(self._run_of(draft))
+        self._drafts[draft.id] = draft
+        with param.discard_events(self):
+            self.param.update(dataset=None, complaints=[])
+        self._follow_its_run()
         self.changed(reshape=True, save=save)
+        self.drops.reset()
+
+    def return_to(self, query: Mapping[str, str], setup: str) -> None:
+        """Back or Forward in the browser. A set-up returns as it was left, so no edit is undone."""
+        view, run = query.get("view", "data"), query.get("run")
+        self.notice = ""
+        if setup != self.draft.id and setup in self._drafts:
+            self.open(self._drafts[setup], save="setup" in query)
+        earlier_fit = setup == self.draft.id and run not in (None, self.draft.run)
+        if earlier_fit and view in _RESULT_PAGES and not self.watch.active:
+            self.draft.run = run
+            self._follow_its_run()
+            self.save()
+        self.param.update(view=view, topic=query.get("topic", ""), menus=self.menus | _menus(query))
 
     def open_example(self, name: str) -> None:
         self.notice = ""
@@ -118,9 +142,7 @@ class Session(param.Parameterized):
         before = len(self.runs.deleted)
         self.runs.delete(key)
         if len(self.runs.deleted) > before and key == self.draft.run:
-            self.draft.run = None
-            self.watch.follow(None)
-            self.changed()
+            self._close_run()
 
     def put(self, key: Key, value: Any, *, reshape: bool = False) -> None:
         self.draft.put(key, value)
@@ -130,7 +152,7 @@ class Session(param.Parameterized):
         """Call after any change to the draft."""
         self._edits += 1
         if save:
-            self._save()
+            self.save()
         if reshape:
             names = self.draft.names("observables")
             if self.observable not in names:
@@ -140,148 +162,61 @@ class Session(param.Parameterized):
         self.param.trigger("edited")
         self._check()
 
-    def receive(self, files: Mapping[str, Path]) -> None:
-        """Take dropped files, given by their names in the browser, and delete them afterwards."""
-
-        def take(dropped: loading.Dropped) -> None:
-            self.notice = "\n".join(dropped.faults)
-            if dropped.run:
-                self.open_run(self.library.key(dropped.run))
-                return
-            draft = loading.with_dropped(self.draft, dropped, self.store)
-            if draft is self.draft:
-                self.changed(reshape=True)
-            else:
-                self.open(draft)
-
-        self.background.run(
-            lambda: loading.unload(files, self.store, lambda: self.workers.new_folder()),
-            take,
-            self.refuse,
-        )
-
     def add_observable(self) -> None:
         name = guessing.add_observable(self.draft, self.store)
         with param.discard_events(self):
             self.observable = name
         self.changed(reshape=True)
 
-    def fit(self, view: str = "fit") -> None:
-        if self.starting:
-            return
-        self.param.update(starting=True, notice="")
-        draft, settings = self.draft, deepcopy(self.draft.settings)
-        checked = None if self._checking or self.complaints else self.dataset
-
-        def start() -> Run:
-            dataset = checked or loading.check(settings, self.store)
-            problem = dataset.problem
-            run = self.workers.start(problem, draft.id, _name_of(problem), dataset=dataset)
-            # Saved from here, so that a tab closed at this very moment still finds its fit.
-            draft.run = run.folder.name
-            draft.save(self.workers.home)
-            return run
-
-        def started(run: Run) -> None:
-            self.starting = False
-            if draft is self.draft:
-                self.watch.follow(run)
-                self.view = view
-
-        self._save()
-        self.param.trigger("edited")
-        self.background.run(start, started, self._refuse_fit)
-
-    def queue(self) -> None:
-        """Queue the set-up, and tick its run as well."""
-        owner, ticked = self.draft.id, self.runs.selected
-
-        def start(problem: Problem) -> tuple[list[str], list[str]]:
-            run = self.workers.start(problem, owner, _name_of(problem))
-            return [*ticked, self.library.key(run)], []
-
-        self._queue(start)
-
-    def sweep(self, *, declared: bool) -> None:
-        """Tick the runs of the declared grid or of all variants, and queue what is missing."""
-        owner = self.draft.id
-
-        def start(problem: Problem) -> tuple[list[str], list[str]]:
-            grid = problem if declared else problem.model_copy(update={"sweep": None})
-            fits = self.workers.sweep(grid, owner)
-            refusals = [f"{fit.name} was left out: {fit.refusal}" for fit in fits if fit.refusal]
-            return [self.library.key(fit.run) for fit in fits if fit.run], refusals
-
-        self._queue(start)
-
-    def stop_listed(self, key: str) -> None:
-        self._attempt(lambda: self.workers.stop(self.library.find(key)))
-        self.runs.look()
-
-    def stop(self) -> None:
-        if run := self.watch.run:
-            self._attempt(lambda: self.workers.stop(run))
-            self.watch.stopping = True
-
-    def resume(self) -> None:
-        if run := self.watch.run:
-            self._attempt(lambda: self.workers.resume(run, self.draft.id))
-            self.watch.follow(run)
-
     def go_to(self, complaint: Complaint) -> None:
-        """Show the page on which a complaint can be met."""
+        """Show the control at which a complaint can be met."""
         key = complaint.key
         if key[:1] == ("observables",) and key[1:2] and key[1] in self.draft.names("observables"):
             self.observable = key[1]
         about_model = key[:1] in (("parameters",), ("fit",), ("constraints",))
-        self.view = "model" if about_model or _MODEL_KEYS & set(key[2:3]) else "data"
+        view = "model" if about_model or set(MODEL_KEYS) & set(key[2:3]) else "data"
+        self.param.update(sought=key, view=view)
+        self.param.trigger("edited")  # so that a page already on show brings it up
+
+    def attempt(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except (InputError, FitError, OSError) as error:
+            self.refuse(error)
 
     def refuse(self, error: Exception) -> None:
-        self.notice = str(error)
+        if not self.lost_its_run():
+            self.notice = str(error)
 
-    def _queue(self, start: Callable[[Problem], tuple[list[str], list[str]]]) -> None:
-        """`start` gives the keys of the runs to tick, and why any were left out."""
-        if self.starting:
-            return
-        self.param.update(starting=True, notice="")
-        settings = deepcopy(self.draft.settings)
+    def lost_its_run(self, *_: Any) -> bool:
+        """Let go of the open run, and say so, if another tab has deleted it."""
+        if self.watch.run is None or self.watch.run.folder.exists():
+            return False
+        self._close_run()
+        self.notice = "The open run has been deleted. The bin on the Runs page can restore it."
+        return True
 
-        def started(outcome: tuple[list[str], list[str]]) -> None:
-            self.runs.selected, refusals = outcome
-            self.param.update(starting=False, notice="\n".join(refusals), view="runs")
-            self.runs.look()
+    def save(self) -> None:
+        self.attempt(lambda: self.draft.save(self.workers.home))
+        self.saved = True
 
-        self._save()
-        self.background.run(
-            lambda: start(loading.check(settings, self.store).problem), started, self._refuse_fit
-        )
-
-    def _refuse_fit(self, error: InputError) -> None:
-        self.param.update(starting=False, complaints=error.complaints)
-        self.go_to(error.complaints[0])
+    def _close_run(self) -> None:
+        self.draft.run = None
+        self.watch.follow(None)
+        self.changed()
 
     def _draft_of_run(self, key: str) -> Draft:
         draft = loading.of_run(self.library.find(key), self.store)
         draft.run = key
         return draft
 
-    def _attempt(self, action: Callable[[], None]) -> None:
+    def _follow_its_run(self) -> None:
+        run, watched = None, self.watch.run
         try:
-            action()
-        except (InputError, FitError, OSError) as error:
-            self.refuse(error)
-
-    def _save(self) -> None:
-        self._attempt(lambda: self.draft.save(self.workers.home))
-        self.saved = True
-
-    def _run_of(self, draft: Draft) -> Run | None:
-        try:
-            return self.library.find(draft.run) if draft.run else None
+            run = self.library.find(self.draft.run) if self.draft.run else None
         except InputError as error:
-            self.refuse(error)
-            draft.run = None
-            return None
+            self.notice, self.draft.run = str(error), None
+        self.watch.follow(watched if run and watched and run.folder == watched.folder else run)
 
     def _check(self) -> None:
         """Load the data as set up now. One check runs at a time, and only the newest counts."""
@@ -310,16 +245,5 @@ class Session(param.Parameterized):
         )
 
 
-def _name_of(problem: Problem) -> str:
-    """Short enough for a legend, and as a sweep would name it."""
-    fit = problem.fit
-    variant = variant_name(fit.scheme, fit.discrepancy)
-    names = {"hmc": variant, "vi": f"{variant} by VI", "map": f"{variant} by MAP", "chi2": "χ²"}
-    return names.get(fit.method, fit.method.upper())
-
-
-_MODEL_KEYS = {
-    *("emulator", "kernel", "nu", "kernel_form", "mean", "hyperpriors"),
-    *("discrepancy_kernel", "discrepancy_nu", "discrepancy_form", "discrepancy_mean"),
-    *("noise", "noise_dof", "extra_noise"),
-}
+def _menus(query: Mapping[str, str]) -> dict[str, str]:
+    return {name: label for name, label in query.items() if "." in name}

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -14,7 +15,7 @@ from kohlab.errors import InputError
 from kohlab.runs.files import replacing
 from kohlab.tables import read_table
 
-__all__ = ["Preview", "TableStore", "is_missing", "missing", "name_of", "safe_name"]
+__all__ = ["Preview", "TableStore", "is_missing", "missing", "name_of", "safe_name", "stem_of"]
 
 _PREVIEW_ROWS = 50
 _MISSING = "missing"
@@ -26,6 +27,7 @@ class Preview:
     head: pd.DataFrame
     rows: int
     fault: str | None = None
+    has_numbers: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -33,7 +35,7 @@ class Preview:
 
 
 def safe_name(name: str) -> str:
-    last = re.split(r"[/\\]", name)[-1]
+    last = re.split(r"[/\\]", unicodedata.normalize("NFC", name))[-1]
     return (
         re.sub(r"[^\w.+() -]", "_", last).encode()[-200:].decode(errors="ignore").lstrip(". ")
         or "table"
@@ -42,6 +44,10 @@ def safe_name(name: str) -> str:
 
 def name_of(table: str) -> str:
     return PurePosixPath(table).name
+
+
+def stem_of(table: str) -> str:
+    return name_of(table).rsplit(".", 1)[0]
 
 
 def missing(name: str) -> str:
@@ -78,7 +84,11 @@ class TableStore:
 @lru_cache(maxsize=256)
 def _preview(path: Path) -> Preview:
     try:
-        frame = read_table(path).frame
+        table = read_table(path)
     except InputError as error:
         return Preview(pd.DataFrame(), 0, str(error))
-    return Preview(frame.head(_PREVIEW_ROWS).copy(), len(frame))
+    has_numbers = any(
+        table.is_numeric(column) and pd.notna(table.numbers(column).values).any()
+        for column in table.columns
+    )
+    return Preview(table.frame.head(_PREVIEW_ROWS).copy(), len(table), has_numbers=has_numbers)

@@ -13,9 +13,11 @@ from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.runs.colours import run_colours
 from kohlab.runs.files import Progress
+from kohlab.runs.replay import replay_frames
 from kohlab.runs.run import Run
 from kohlab.workers.service import Workers
 from kohlab_dashboard.state.background import Background
+from kohlab_dashboard.state.ownership import is_anothers
 
 __all__ = ["RunWatch", "Snapshot"]
 
@@ -38,16 +40,21 @@ class Snapshot:
     history: pd.DataFrame | None
     predictions: pd.DataFrame | None
     colour: str
+    name: str
+    resumable: bool
 
     @classmethod
     def of(cls, run: Run) -> "Snapshot":
         draws, history, predictions = map(run.table, ("draws", "history", "predictions"))
         (colour,) = run_colours([run])
-        return cls(run, run.dataset, run.summary(), draws, history, predictions, colour)
+        summary = run.summary()
+        return cls(
+            run, run.dataset, summary, draws, history, predictions, colour, run.name, run.resumable
+        )
 
     @property
     def has_result(self) -> bool:
-        return bool(self.summary["parameters"])
+        return "verdict" in self.summary
 
     @property
     def subject(self) -> tuple[Any, ...]:
@@ -56,19 +63,18 @@ class Snapshot:
 
     def frames(self) -> list[tuple[float, "Snapshot"]]:
         """What a watcher saw during the fit, and when."""
-        draws, predictions = (self.run.table(f"replay_{name}") for name in ("draws", "predictions"))
-        if draws is None or predictions is None or draws["seconds"].nunique() < 2:
+        if len(saved := replay_frames(self.run)) < 2:
             raise InputError("This fit ended in one step, so there is nothing to replay.")
         summary: dict[str, Any] = self.summary | {"parameters": {}}
+        del summary["verdict"]
         history, frames = self.history, []
-        for (_, drawn), (seconds, predicted) in zip(
-            draws.groupby("seconds"), predictions.groupby("seconds"), strict=False
-        ):
+        for drawn, predicted in saved:
+            seconds = float(drawn["seconds"].iloc[0])
             so_far = None if history is None else history[history["seconds"] <= seconds]
             frame = replace(
                 self, summary=summary, draws=drawn, history=so_far, predictions=predicted
             )
-            frames.append((float(drawn["seconds"].iloc[0]), frame))
+            frames.append((seconds, frame))
         return frames
 
 
@@ -87,6 +93,11 @@ class RunWatch(param.Parameterized):
     @property
     def active(self) -> bool:
         return self.progress is not None and self.progress.active
+
+    @property
+    def is_anothers(self) -> bool:
+        """Whether the fit under way was started by another tab that is still open."""
+        return bool(self.active and self.run and is_anothers(self.run.folder, self._background))
 
     def follow(self, run: Run | None) -> None:
         self._turn += 1

@@ -5,33 +5,29 @@ from typing import Any
 import panel as pn
 
 from kohlab.problem.schema import Observable
+from kohlab_dashboard.parts.folding import Fold
 from kohlab_dashboard.parts.form import (
     Block,
     Field,
     Form,
     as_number,
     as_text,
-    folded,
     on_change,
     split,
 )
+from kohlab_dashboard.parts.labels import label_of
 from kohlab_dashboard.parts.layout import WIDE, bar, button, column, empty, heading, html, row
 from kohlab_dashboard.parts.pairs import Typed, pairs
 from kohlab_dashboard.state import guessing
 from kohlab_dashboard.state.draft import Key, tables_in
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.state.store import name_of
+from kohlab_dashboard.state.store import stem_of
 from kohlab_dashboard.views import wording
 
 __all__ = ["observable_fields", "observable_picker"]
 
 _SIMULATION_KEYS = ("simulations", "design", "matrix_rows", "simulation_columns")
-_STACKABLE = {
-    "observations": "Measurements",
-    "simulations": "Simulations",
-    "test": "Test points",
-    "covariance": "Covariance matrix",
-}
+_STACKABLE = ("observations", "simulations", "test", "covariance")
 _MOST_CHIPS = 200
 
 
@@ -48,24 +44,26 @@ def observable_fields(session: Session, block: Block) -> list[Any]:
         text = "Drop a table of measurements and one of simulations, and the columns are guessed."
         return [bar(heading("Observable"), add), html(empty("Nothing to fit yet", text), fill=True)]
     form = _Columns(session, block)
-    return [
-        bar(heading("Observable"), observable_picker(session), add),
-        *form.essentials(),
-        folded(session, "Errors and covariance", lambda _: form.errors(), form.error_keys()),
-        folded(
+    form.folds = [
+        Fold(session, "Errors and covariance", lambda _: form.errors(), form.error_keys()),
+        Fold(
             session,
             "Rows: filter, hold out, stack tables",
             lambda _: form.rows(),
             form.keys("where", "holdout", "categorical"),
         ),
-        folded(
+        Fold(
             session,
             "Wide campaigns and column names",
             lambda _: form.campaign(),
-            form.keys("design", "simulation_columns"),
+            form.keys("design", "matrix_rows", "simulation_columns"),
         ),
-        folded(session, "Name, symbol and units", lambda _: form.naming()),
+        Fold(
+            session, "Name, symbol and units", lambda _: form.naming(), (), form.keys("input_units")
+        ),
     ]
+    title = bar(heading("Observable"), observable_picker(session), add)
+    return [title, *form.essentials(), *form.folds]
 
 
 def _wanted_values(text: str) -> Any:
@@ -78,30 +76,27 @@ class _Columns(Form):
     def __init__(self, session: Session, block: Block) -> None:
         super().__init__(session, ("observables", session.observable), Observable)
         self._name, self._rebuild = session.observable, block.rebuild
+        self._simulator = Block(session, self._simulator_fields, column(classes="stack divided"))
+        self.folds: list[Fold] = []
 
     def essentials(self) -> list[Any]:
-        measured, has_formula = self._columns("observations"), self.get("formula") is not None
+        measured = self._columns("observations")
         stacked = any(isinstance(self.get(name), dict) for name in ("observations", "test"))
         others = [name for name in measured if name != self.get("output")]
         return [
             (column if stacked else row)(self._table("observations"), self._table("test")),
             row(
-                self.menu("output", "Output", measured, then=self._rebuild),
-                self.choice("transform", "Fitted on a scale", wording.TRANSFORMS),
-                self.menu("label", "Name of a point", measured),
+                self.menu("output", measured, then=self._use_output),
+                self.choice("transform", wording.TRANSFORMS),
+                self.menu("label", measured),
             ),
-            self.chips("inputs", "Inputs, which the experiment sets", others),
+            self.chips("inputs", others, aside="which the experiment sets", put=self._use_inputs),
             self._errors(others),
-            column(
-                self._simulator_switch(has_formula),
-                *(self._formula() if has_formula else self._simulations()),
-                classes="stack divided",
-            ),
+            self._simulator.panel,
         ]
 
     def error_keys(self) -> list[Key]:
-        asymmetric = ["error"] if self._error_parts(dict) else []
-        return self.keys("covariance", "normalisation_error", *asymmetric)
+        return self.keys("covariance", "normalisation_error", "normalisation_group")
 
     def errors(self) -> list[Any]:
         measured = self._columns("observations")
@@ -121,10 +116,8 @@ class _Columns(Form):
             ),
             self._table("covariance", "n × n with no header, in the order of the measurements."),
             row(
-                self.number(
-                    "normalisation_error", "Normalisation error", "0.05 is 5%; or a column."
-                ),
-                self.menu("normalisation_group", "Shared within", measured, "A data set's column."),
+                self.number("normalisation_error", "0.05 is 5%; or a column."),
+                self.menu("normalisation_group", measured, "A data set's column."),
             ),
         ]
 
@@ -132,19 +125,14 @@ class _Columns(Form):
         measured = self._columns("observations")
         values = Typed("value, or several with commas", _wanted_values)
         return [
-            self._mapping(
-                "where", "Take only the rows where", (measured, values), "Add a condition"
-            ),
-            self.number("holdout", "Share held out as test points", placeholder="such as 0.2"),
-            self.chips(
-                "categorical", "Inputs that are names, though they look like numbers", measured
-            ),
+            self._mapping("where", (measured, values), "Add a condition"),
+            self.number("holdout", placeholder="such as 0.2"),
+            self.chips("categorical", self.get("inputs"), aside="though they look like numbers"),
             self.chips(
                 "stacked",
-                "Stack several tables of",
-                _STACKABLE,
+                map(label_of, _STACKABLE),
                 'Each table gets a name, and the names become the column "dataset".',
-                value=[name for name in _STACKABLE if isinstance(self.get(name), dict)],
+                value=[label_of(name) for name in _STACKABLE if isinstance(self.get(name), dict)],
                 put=self._stack,
             ),
         ]
@@ -159,15 +147,12 @@ class _Columns(Form):
         return [
             self.menu(
                 "design",
-                "Design table",
                 self.table_options(),
                 "One row for each design point. The simulations are then a matrix of outputs.",
                 then=self._rebuild,
             ),
-            self.choice("matrix_rows", "The matrix's rows are", wording.MATRIX_ROWS),
-            self._mapping(
-                "simulation_columns", "Named otherwise in the simulations", sides, "Add a name"
-            ),
+            self.choice("matrix_rows", wording.MATRIX_ROWS),
+            self._mapping("simulation_columns", sides, "Add a name"),
         ]
 
     def naming(self) -> list[Any]:
@@ -176,10 +161,10 @@ class _Columns(Form):
         return [
             row(
                 on_change(name, self._rename),
-                self.text("symbol", "Symbol"),
-                self.text("unit", "Unit"),
+                self.text("symbol"),
+                self.text("unit"),
             ),
-            self._mapping("input_units", "Units of the inputs", sides, "Add a unit"),
+            self._mapping("input_units", sides, "Add a unit"),
             button("Remove this observable", self._remove),
         ]
 
@@ -191,27 +176,30 @@ class _Columns(Form):
         return {column: column for column in columns}
 
     def _table(self, name: str, explanation: str = "") -> Field:
-        label, options = _STACKABLE[name], self.table_options()
+        options = self.table_options()
 
         def chosen(_: Any) -> None:
             guessing.fill_in_guesses(self.session.draft, self._name, self.session.store)
             self._rebuild()
 
         if not isinstance(self.get(name), dict):
-            return self.menu(name, label, options, explanation, then=chosen)
-        return self._mapping(name, label, (Typed("data set"), options), "Add a table")
+            return self.menu(name, options, explanation, then=chosen)
+        return self._mapping(name, (Typed("data set"), options), "Add a table")
 
-    def _mapping(self, name: str, label: str, sides: Any, add_label: str) -> Field:
+    def _mapping(self, name: str, sides: Any, add_label: str) -> Field:
         editor = pairs(self.get(name).items(), sides, lambda p: self.put(name, dict(p)), add_label)
-        return self.field(name, editor, label=label)
+        return self.field(name, editor, label=label_of(name))
 
-    def _stack(self, names: list[str]) -> None:
-        draft = self.session.draft
+    def _stack(self, labels: list[str]) -> None:
+        draft, names = self.session.draft, [n for n in _STACKABLE if label_of(n) in labels]
         for name in _STACKABLE:
             key, tables = (*self.key, name), tables_in(self.get(name))
             if name in names and not isinstance(self.get(name), dict):
-                draft.put(key, {name_of(table).rsplit(".", 1)[0]: table for table in tables})
+                draft.unshelve(key, None)
+                if tables_in(self.get(name))[:1] != tables or not isinstance(self.get(name), dict):
+                    draft.put(key, {stem_of(table): table for table in tables})
             elif name not in names and isinstance(self.get(name), dict):
+                draft.shelve(key)
                 draft.put(key, tables[0] if tables else None)
         self.session.changed(reshape=True)
 
@@ -238,13 +226,14 @@ class _Columns(Form):
 
         return self.chips(
             "error",
-            "Errors, one sd each, added in quadrature",
             [name for name in columns if name not in sides],
+            "Tick only those that the covariance matrix lacks." * bool(self.get("covariance")),
+            aside="one sd each, added in quadrature",
             value=[*self._error_parts(str), *paired],
             put=put,
         )
 
-    def _simulator_switch(self, has_formula: bool) -> Any:
+    def _simulator_fields(self, _: Block) -> list[Any]:
         def switch(to_formula: bool) -> None:
             draft = self.session.draft
             for name in _SIMULATION_KEYS:
@@ -255,12 +244,30 @@ class _Columns(Form):
                 draft.shelve((*self.key, "formula"))
             self.session.changed(reshape=True)
 
+        has_formula = self.get("formula") is not None
         options = {"Table of simulations": False, "Formula": True}
         control = pn.widgets.RadioButtonGroup(options=options, value=has_formula, margin=0)
-        return bar(heading("Simulator"), on_change(control, switch))
+        fields = self._formula() if has_formula else self._simulations()
+        return [bar(heading("Simulator"), on_change(control, switch)), *fields]
+
+    def _use_output(self, output: str | None) -> None:
+        self.session.draft.put(
+            (*self.key, "inputs"), [n for n in self.get("inputs") if n != output]
+        )
+        self.session.draft.follow_columns(self._name)
+        self._rebuild()
+
+    def _use_inputs(self, names: list[str]) -> None:
+        self.session.draft.put((*self.key, "inputs"), names)
+        self.session.draft.follow_columns(self._name)
+        self._simulator.rebuild()  # since a column that is no input may be a parameter
+        for fold in self.folds:
+            fold.rebuild()
+        self.session.changed()
 
     def _use_parameters(self, names: list[str]) -> None:
         self.session.draft.use_parameters(self._name, list(dict.fromkeys(names)))
+        self.session.draft.follow_columns(self._name)
         self.session.changed()
 
     def _simulations(self) -> list[Any]:
@@ -272,7 +279,6 @@ class _Columns(Form):
             self._table("simulations"),
             self.chips(
                 "parameters",
-                "Parameters to calibrate",
                 offered,
                 value=draft.parameters_of(self._name),
                 put=self._use_parameters,
@@ -282,11 +288,11 @@ class _Columns(Form):
     def _formula(self) -> list[Any]:
         names = ", ".join(self.session.draft.parameters_of(self._name))
         box = pn.widgets.TextInput(
-            label="Parameters to calibrate", value=names, placeholder="a, b", **WIDE
+            label=label_of("parameters"), value=names, placeholder="a, b", **WIDE
         )
         on_change(box, lambda text: self._use_parameters(split(text)))
         return [
-            self.text("formula", "Formula", parse=str.strip, placeholder="a + b * exp(-x)"),
+            self.text("formula", parse=str.strip, placeholder="a + b * exp(-x)"),
             self.field("parameters", box),
         ]
 

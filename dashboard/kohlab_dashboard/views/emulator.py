@@ -25,6 +25,7 @@ from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.messages import on_their_own
 from kohlab_dashboard.views.results import shown
 
 __all__ = ["EmulatorPage"]
@@ -77,7 +78,7 @@ class EmulatorPage:
         """What to say in place of the plots, if anything."""
         session, dataset = self._session, self._session.dataset
         if session.complaints:
-            return empty("The set-up is not complete", session.complaints[0].message)
+            return empty("The set-up is not complete", on_their_own(session.complaints[:1]))
         if dataset and not any(data.simulations for data in dataset.observables.values()):
             return empty("No emulator is needed", "A formula is evaluated exactly.")
         if dataset:

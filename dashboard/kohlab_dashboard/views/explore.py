@@ -128,4 +128,4 @@ class _Surface:
 
     def _fit_by_chi2(self) -> None:
         self._session.put(("fit", "method"), "chi2")
-        self._session.fit(view="understand")
+        self._session.fits.start(view="understand")

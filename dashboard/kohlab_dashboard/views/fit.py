@@ -29,6 +29,7 @@ from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.watch import Snapshot
 from kohlab_dashboard.views import results
+from kohlab_dashboard.views.run_rows import run_label
 
 __all__ = ["FitPage"]
 
@@ -45,7 +46,7 @@ class FitPage:
         self._drawn: Snapshot | None = None
         self._run: Run | None = None
         self._status, self._message = html(), html()
-        self._resume = button("Resume", session.resume, color="primary")
+        self._resume = button("Resume", session.fits.resume, color="primary")
         self._replay = button("Replay", self._toggle_replay)
         self._caveat = html()
         self._pager = Selector(session, "parameters", self._draw, width=170)
@@ -58,7 +59,7 @@ class FitPage:
         self._table = html(fill=True, classes="scrolls-both parameters")
         self._verdict = html(fill=True, classes="scrolls verdict")
 
-        parameters = card(
+        self._parameters = parameters = card(
             bar(
                 self._density_title,
                 self._pager.panel,
@@ -96,10 +97,11 @@ class FitPage:
         self._placeholder.visible, self._live.visible = progress is None, progress is not None
         if progress is None:
             return
-        write(self._status, _status(progress, snapshot))
+        write(self._status, _status(progress, snapshot, watch.is_anothers))
         box = Markup('<div class="box bad" role="alert">{}</div>').format(progress.message)
         write(self._message, box if progress.message else "")
-        self._resume.visible = progress.state in ("interrupted", "stopped") and not watch.replaying
+        unfinished = snapshot is not None and snapshot.resumable
+        self._resume.visible = unfinished and not (watch.active or watch.replaying)
         stepwise = snapshot is not None and snapshot.dataset.problem.fit.method in ("hmc", "vi")
         self._replay.param.update(
             visible=watch.replaying or bool(stepwise and snapshot.has_result and not watch.active),
@@ -137,6 +139,7 @@ class FitPage:
         method = snapshot.dataset.problem.fit.method
         kind = "Posterior" if method in BAYESIAN else "Estimate"
         aside = "over the prior, in grey · drag to zoom, double-click to go back"
+        self._parameters.visible = bool(free)  # with all fixed, a fit only checks their values
         write(self._density_title, headline(kind, aside))
         for index, (above, below) in enumerate(zip(self._densities, self._traces, strict=True)):
             above.panel.visible = index < len(names)
@@ -193,21 +196,27 @@ class FitPage:
             self._residuals.draw(figure, (len(rows), *axes.values()), of=snapshot)
 
 
-def _status(progress: Progress, snapshot: Snapshot | None) -> Markup:
+def _status(progress: Progress, snapshot: Snapshot | None, anothers: bool) -> Markup:
     stage = (
         progress.stage
         if progress.active or progress.state == "finished" or progress.stage == "Replay"
         else progress.state.title()
     )
+    if snapshot and snapshot.resumable and stage == "Done":
+        stage = "Time limit reached"
+    elif anothers:
+        stage += ", for another tab"
+    name = run_label(snapshot.name, snapshot.colour) if snapshot else ""
     times = results.duration(progress.seconds)
     if progress.active and progress.seconds_left is not None:
         times += f", about {results.duration(progress.seconds_left)} left"
     return Markup(
-        '<div class="status" data-state="{}">{}<b>{}</b>'
+        '<div class="status" data-state="{}">{}{}<b>{}</b>'
         '<div class="meter" role="progressbar"><div style="width: {:.1%}"></div></div>'
         '<span class="hint">{}</span></div>'
     ).format(
         progress.state,
+        name,
         results.badges(snapshot, caveat=False) if snapshot else "",
         stage,
         progress.fraction,

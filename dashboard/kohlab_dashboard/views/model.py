@@ -3,8 +3,9 @@
 from typing import Any
 
 from kohlab.analysis.wording import variant_name
-from kohlab.problem.schema import FitSettings, Observable, Problem
-from kohlab_dashboard.parts.form import Block, Field, Form, folded
+from kohlab.problem.schema import FitSettings, Hyperpriors, Observable, Problem
+from kohlab_dashboard.parts.folding import Fold
+from kohlab_dashboard.parts.form import Block, Field, Form
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -43,7 +44,7 @@ class ModelPage:
             Block(session, self._variant, card(width=350)),
             Block(session, self._fitting, card(width=260)),
         ]
-        title = heading("Priors", "what you knew before these data")
+        title = heading("Priors", "before these data")
         check = button("Check against the data", lambda: session.param.update(view="priors"))
         priors = card(bar(title, self._pager.panel, check), self._priors)
         self.panel = page(self._blocks[0].panel, priors, self._blocks[1].panel)
@@ -54,6 +55,7 @@ class ModelPage:
             self._stale, self._editors = False, {}
             for block in self._blocks:
                 block.rebuild()
+        self._turn_to_sought()
         names = self._pager.page(self._session.draft.names("parameters"), _PARAMETERS_SHOWN)
         if names != tuple(self._editors) or not names:
             self._editors = {name: ParameterEditor(self._session, name) for name in names}
@@ -69,6 +71,14 @@ class ModelPage:
             self._method, hint(f"{name} is the method, chosen beside the Fit button. {explanation}")
         )
 
+    def _turn_to_sought(self) -> None:
+        session, names = self._session, self._session.draft.names("parameters")
+        key, session.sought = list(session.sought or ()), None
+        if key[:1] == ["parameters"] and key[1:] and key[1] in names:
+            start = names.index(key[1]) // _PARAMETERS_SHOWN * _PARAMETERS_SHOWN
+            shown = ", ".join(names[start : start + _PARAMETERS_SHOWN])
+            session.menus = session.menus | {"model.parameters": shown}
+
     def _mark_stale(self, *_: Any) -> None:
         self._stale = True
 
@@ -76,8 +86,8 @@ class ModelPage:
         session, fit = self._session, self._fit
         fields = [
             self._title,
-            fit.choice("scheme", "Scheme", wording.SCHEMES, buttons=True),
-            fit.choice("discrepancy", "Model discrepancy", wording.DISCREPANCIES, buttons=True),
+            fit.choice("scheme", wording.SCHEMES, buttons=True),
+            fit.choice("discrepancy", wording.DISCREPANCIES, buttons=True),
         ]
         if not session.observable:
             return fields
@@ -85,9 +95,9 @@ class ModelPage:
         return [
             *fields,
             column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
-            _kernel(form, "kernel", "nu", "Kernel of the emulator"),
-            _kernel(form, "discrepancy_kernel", "discrepancy_nu", "Kernel of the discrepancy"),
-            folded(
+            _kernel(form, "kernel", "nu"),
+            _kernel(form, "discrepancy_kernel", "discrepancy_nu"),
+            Fold(
                 session,
                 "Emulator, kernel forms and means",
                 lambda _: _processes(form),
@@ -95,8 +105,14 @@ class ModelPage:
                     "emulator", "kernel_form", "mean", "discrepancy_form", "discrepancy_mean"
                 ),
             ),
-            folded(session, "Noise", lambda _: _noise(form), form.keys("extra_noise", "noise")),
-            folded(
+            Fold(
+                session,
+                "Noise",
+                lambda _: _noise(form),
+                form.keys("extra_noise", "noise"),
+                form.keys("noise_dof"),
+            ),
+            Fold(
                 session,
                 "Hyperpriors",
                 lambda _: _hyperpriors(fit, form),
@@ -110,17 +126,14 @@ class ModelPage:
         return [
             heading("Fitting"),
             self._method,
-            fit.number(
-                "min_ess", "Effective draws wanted", "min_ess: the fit goes on until it has these."
-            ),
+            fit.number("min_ess", "The fit goes on until it has these."),
             fit.number(
                 "max_seconds",
-                "Time limit (s)",
-                "max_seconds: then it stops, and says if it converged.",
+                "Then it stops, and can be resumed.",
             ),
-            fit.number("seed", "Seed", "The same seed gives the same draws."),
+            fit.number("seed", "The same seed gives the same draws."),
             _constraints(constraints),
-            folded(
+            Fold(
                 session,
                 "More about the method",
                 lambda _: _method_options(fit),
@@ -129,7 +142,7 @@ class ModelPage:
         ]
 
 
-def _kernel(form: Form, name: str, nu: str, label: str) -> Any:
+def _kernel(form: Form, name: str, nu: str) -> Any:
     def build(block: Block) -> list[Any]:
         def chosen(kernel: str) -> None:
             draft, key = form.session.draft, (*form.key, nu)
@@ -139,43 +152,43 @@ def _kernel(form: Form, name: str, nu: str, label: str) -> Any:
                 draft.shelve(key)
             block.rebuild()
 
-        smoothness = [form.number(nu, "ν")] if form.get(name) == "matern" else []
-        return [form.choice(name, label, wording.KERNELS, then=chosen), *smoothness]
+        smoothness = [form.number(nu)] if form.get(name) == "matern" else []
+        return [form.choice(name, wording.KERNELS, then=chosen), *smoothness]
 
     return Block(form.session, build, row()).panel
 
 
 def _processes(form: Form) -> list[Any]:
     return [
-        form.choice("emulator", "Emulator", wording.EMULATORS),
+        form.choice("emulator", wording.EMULATORS),
         row(
-            form.choice("kernel_form", "Emulator's form", wording.KERNEL_FORMS),
-            form.choice("mean", "Emulator's mean", wording.MEANS),
+            form.choice("kernel_form", wording.KERNEL_FORMS),
+            form.choice("mean", wording.MEANS, label="Emulator's mean"),
         ),
         row(
-            form.choice("discrepancy_form", "Discrepancy's form", wording.KERNEL_FORMS),
-            form.choice("discrepancy_mean", "Discrepancy's mean", wording.MEANS),
+            form.choice("discrepancy_form", wording.KERNEL_FORMS),
+            form.choice("discrepancy_mean", wording.MEANS),
         ),
     ]
 
 
 def _noise(form: Form) -> list[Any]:
     return [
-        form.choice("extra_noise", "Scatter beyond the errors", wording.EXTRA_NOISE, buttons=True),
+        form.choice("extra_noise", wording.EXTRA_NOISE, buttons=True),
         row(
-            form.choice("noise", "Distribution", wording.NOISES),
-            form.number("noise_dof", "Student-t's degrees", "The fewer, the heavier its tails."),
+            form.choice("noise", wording.NOISES),
+            form.number("noise_dof", "The fewer, the heavier its tails."),
         ),
     ]
 
 
 def _hyperpriors(fit: Form, form: Form) -> list[Any]:
     return [
-        fit.choice("hyperpriors", "Preset, for all observables", wording.PRESETS),
+        fit.choice("hyperpriors", wording.PRESETS, label="Preset, for all observables"),
         html(hint("In scaled units: inputs on [0, 1], and outputs standardised.")),
         *(
-            hyperprior_fields(form.session, (*form.key, "hyperpriors", name), label)
-            for name, label in wording.HYPERPARAMETERS.items()
+            hyperprior_fields(form.session, (*form.key, "hyperpriors", name))
+            for name in Hyperpriors.model_fields
         ),
     ]
 
@@ -183,7 +196,6 @@ def _hyperpriors(fit: Form, form: Form) -> list[Any]:
 def _constraints(form: Form) -> Field:
     return form.text(
         "constraints",
-        "Constraints on the parameters",
         "Separate them with semicolons.",
         parse=lambda text: [part.strip() for part in text.split(";") if part.strip()],
         placeholder="such as a < b",
@@ -193,9 +205,9 @@ def _constraints(form: Form) -> Field:
 
 def _method_options(fit: Form) -> list[Any]:
     return [
-        fit.number("chains", "Chains"),
-        fit.choice("family", "VI family (family)", wording.VI_FAMILIES),
-        fit.choice("emulator_uncertainty", "Emulator error", wording.EMULATOR_UNCERTAINTY),
-        fit.choice("predict_at", "Predict at", wording.PREDICT_AT),
-        fit.number("phi", "KO's φ", "1 / length scale. Left blank, it grows with the data."),
+        fit.number("chains"),
+        fit.choice("family", wording.VI_FAMILIES),
+        fit.choice("emulator_uncertainty", wording.EMULATOR_UNCERTAINTY),
+        fit.choice("predict_at", wording.PREDICT_AT),
+        fit.number("phi", "1 / length scale. Left blank, it grows with the data."),
     ]

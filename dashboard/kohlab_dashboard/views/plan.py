@@ -7,8 +7,10 @@ from typing import Any
 
 import panel as pn
 
+from kohlab.errors import InputError
 from kohlab.planning import next_points, space_filling
 from kohlab.tables import write_csv
+from kohlab_dashboard.parts.count import Count
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.form import on_change, split
 from kohlab_dashboard.parts.layout import (
@@ -27,6 +29,7 @@ from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import results
+from kohlab_dashboard.views.messages import on_their_own
 
 __all__ = ["PlanPage"]
 
@@ -101,34 +104,46 @@ class _Design:
     def __init__(self, session: Session, name: str, points: int, most: int) -> None:
         self._question = Question(session.background, self._draw)
         self._asking: tuple[Any, Ask] | None = None
-        self._count = pn.widgets.IntInput(
-            label="Design points", value=points, start=1, end=most, width=120, margin=0
-        )
-        on_change(self._count, self._recount)
+        self._count = Count("Design points", points, most, self._recount)
         self._table = html(fill=True, classes=f"scrolls-both {name}")
 
         def make() -> tuple[str, Future[Any]]:
-            design = self._question.answer
-            return f"{name}.csv", session.background.start(lambda: write_csv(design))
+            # The count may have been typed a moment ago, and its design still be on its way.
+            design = self._question.pending
+            if design is None or self._count.fault:
+                raise InputError(self._count.fault or "There is no design yet.")
+            return f"{name}.csv", session.background.start(lambda: write_csv(design.result()))
 
-        self._save = download(session, "Download CSV", make, align="end")
-        self.parts = [row(self._count, self._save), self._table]
+        self._save = download(session, "Download CSV", make)
+        self._save.margin = (19, 0, 0, 0)  # level with the box, under its label
+        self._controls = row(self._count.panel, self._save)
+        self.parts = [self._controls, self._table]
 
     def show(self, subject: Any, ask: Ask) -> None:
-        self._asking, count = (subject, ask), self._count.value or 1
-        self._question.about((subject, count), lambda: ask(count))
+        self._asking, self._controls.visible = (subject, ask), True
+        if not self._count.fault:
+            count = self._count.value
+            self._question.about((subject, count), lambda: ask(count))
         self._draw()
 
     def say(self, text: str) -> None:
-        self._asking, self._save.visible = None, False
+        self._asking, self._controls.visible = None, False
         write(self._table, empty("", text))
 
-    def _recount(self, _: int) -> None:
+    def _recount(self) -> None:
         if self._asking:
             self.show(*self._asking)
 
     def _draw(self) -> None:
-        if self._asking:
-            design, waiting = self._question.answer, self._question.fault or "Working it out…"
-            self._save.visible = design is not None
-            write(self._table, empty("", waiting) if design is None else results.frame(design))
+        if not self._asking:
+            return
+        design, error = self._question.answer, self._question.error
+        if self._count.fault:
+            write(self._table, empty("", ""))
+        elif design is None:
+            write(
+                self._table,
+                empty("", on_their_own(error.complaints) if error else "Working it out…"),
+            )
+        else:
+            write(self._table, results.frame(design))

@@ -10,6 +10,7 @@ from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.messages import on_their_own
 
 __all__ = ["PriorCheckPage"]
 
@@ -30,7 +31,7 @@ class PriorCheckPage:
     def refresh(self) -> None:
         session, dataset = self._session, self._session.dataset
         if session.complaints or dataset is None:
-            self._say(session.complaints[0].message if session.complaints else "")
+            self._say(on_their_own(session.complaints))
             return
         function = "kohlab.analysis.prior_check:prior_predictive"
         self._question.about(

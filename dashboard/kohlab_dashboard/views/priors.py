@@ -12,6 +12,7 @@ from kohlab.figures.style import axis_label
 from kohlab.priors import quantile
 from kohlab.problem.schema import PRIOR_FIELDS, Parameter, Prior
 from kohlab_dashboard.parts.form import Block, Field, Form, Options, as_number, on_change, split
+from kohlab_dashboard.parts.labels import label_of
 from kohlab_dashboard.parts.layout import bar, column, heading, row
 from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.state.draft import Key
@@ -20,7 +21,8 @@ from kohlab_dashboard.views import wording
 
 __all__ = ["ParameterEditor", "hyperprior_fields"]
 
-_KIND_KEYS = {"Free": tuple(Prior.model_fields), "Fixed": ("fixed",), "Levels": ("levels",)}
+_FIRST_RATIO = 1000  # between the limits of a log-uniform prior, until the user gives theirs
+_KIND_KEYS = {"Free": "prior", "Fixed": "fixed", "Levels": "levels"}
 
 
 class ParameterEditor:
@@ -64,19 +66,16 @@ class ParameterEditor:
     def _build(self, block: Block) -> list[Any]:
         form, kind = self._form, self._kind()
         switch = pn.widgets.RadioButtonGroup(options=list(_KIND_KEYS), value=kind, margin=0)
-        naming = [form.text("symbol", "Symbol"), form.text("unit", "Unit")]
+        naming = [form.text("symbol"), form.text("unit")]
         for field in naming:
             field.param.update(sizing_mode=None, width=62)
         if kind == "Fixed":
             # A blank stays a blank, or the parameter would be free while shown as fixed.
-            value = form.text(
-                "fixed", "Value", parse=lambda text: as_number(text) if text.strip() else ""
-            )
+            value = form.text("fixed", parse=lambda text: as_number(text) if text.strip() else "")
             fields = [row(value, *naming, classes="bar")]
         elif kind == "Levels":
             levels = form.text(
                 "levels",
-                "The only values allowed",
                 "For the methods χ², L2 and KO.",
                 parse=lambda text: [as_number(part) for part in split(text)],
             )
@@ -89,18 +88,20 @@ class ParameterEditor:
 
     def _switch(self, kind: str) -> None:
         draft, (low, middle, high) = self._session.draft, _spread(self._drawn)
-        for name in _KIND_KEYS[self._kind()]:
+        for name in (*_numbers_of(self._form), _KIND_KEYS[self._kind()]):
             draft.shelve((*self._form.key, name))
-        first_values = {"fixed": middle, "levels": [low, middle, high]}
-        for name in _KIND_KEYS[kind]:
-            draft.unshelve((*self._form.key, name), first_values.get(name))
+        first_values = {"fixed": middle, "levels": sorted({low, middle, high})}
+        draft.unshelve((*self._form.key, _KIND_KEYS[kind]), first_values.get(_KIND_KEYS[kind]))
+        for name in _numbers_of(self._form):  # and not those of a family chosen before it
+            draft.unshelve((*self._form.key, name))
         self._fields.rebuild()
         self._session.changed()
 
 
-def hyperprior_fields(session: Session, key: Key, label: str) -> pn.Column:
-    form = Form(session, key, Prior)
+def hyperprior_fields(session: Session, key: Key) -> pn.Column:
+    form, label = Form(session, key, Prior), label_of(key[-1])
     options = {**wording.PRIORS, None: ("From the preset", "")}
+    del options["normal"]  # which allows negative values
 
     def build(block: Block) -> list[Any]:
         return [*_prior_fields(form, options, block, lambda: None, label), Field(key)]
@@ -109,27 +110,44 @@ def hyperprior_fields(session: Session, key: Key, label: str) -> pn.Column:
 
 
 def _prior_fields(
-    form: Form, options: Options, block: Block, before: Any, label: str = "Prior"
+    form: Form, options: Options, block: Block, before: Any, label: str = ""
 ) -> list[Any]:
+    is_hyperprior = form.key[0] == "observables"
+
     def change_family(family: str | None) -> None:
         draft, first_values = form.session.draft, _first_values(before())
         needed, optional = PRIOR_FIELDS.get(family or "", ((), ()))
         for name in first_values:
             key = (*form.key, name)
             if name in needed + optional:
-                draft.unshelve(key, first_values[name] if name in needed else None)
+                wanted = name in needed or (name == "low" and is_hyperprior)
+                draft.unshelve(key, first_values[name] if wanted else None)
             else:
                 draft.shelve(key)
-        if form.key[0] == "observables" and family is None:
+        if family == "log_uniform":
+            _make_positive(form)
+        if is_hyperprior and family is None:
             others = draft.get(form.key[:-1])
             del others[form.key[-1]]
             draft.put(form.key[:-1], others or None)
         block.rebuild()
 
+    family = form.choice("prior", options, label=label, then=change_family)
+    return [family, row(*map(form.number, _numbers_of(form)), classes="bar")]
+
+
+def _make_positive(form: Form) -> None:
+    """The limits of the family before may have no logarithm."""
+    low, high = form.get("low"), form.get("high")
+    if isinstance(low, int | float) and isinstance(high, int | float) and low <= 0:
+        high = high if high > 0 else -low or 1.0
+        form.session.draft.put((*form.key, "low"), high / _FIRST_RATIO)
+        form.session.draft.put((*form.key, "high"), high)
+
+
+def _numbers_of(form: Form) -> tuple[str, ...]:
     needed, optional = PRIOR_FIELDS.get(form.get("prior") or "", ((), ()))
-    numbers = [form.number(name, name.replace("_", " ")) for name in needed + optional]
-    family = form.choice("prior", label, options, then=change_family)
-    return [family, row(*numbers, classes="bar")]
+    return needed + optional
 
 
 def _spread(parameter: Parameter | None) -> tuple[float, float, float]:

@@ -1,36 +1,36 @@
 """The Runs page: every saved fit, the queue, and what differs between those selected."""
 
-from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
 from kohlab.analysis.comparison import differences
+from kohlab.problem.wording import counted
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
     card,
-    chip,
     column,
     empty,
     heading,
+    headline,
     hint,
     html,
     page,
     table,
     write,
 )
-from kohlab_dashboard.parts.sheet import Sheet, action, entry_box, tick_box
+from kohlab_dashboard.parts.sheet import Sheet, action
 from kohlab_dashboard.parts.uploader import Uploader
-from kohlab_dashboard.state.library import Entry
+from kohlab_dashboard.state.ownership import is_anothers
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views.results import duration
+from kohlab_dashboard.views import run_rows
 
 __all__ = ["RunsPage"]
 
 _ROWS_AT_A_TIME = 100
+_LETTERS_ON_A_BUTTON = 32
 _VARIANTS = (
     "Integrated (I) and modular (M), each also without a discrepancy (−δ), then I by VI, and χ². "
     "What a sweep has already fitted is not fitted again."
@@ -44,16 +44,26 @@ class RunsPage:
         self._most = _ROWS_AT_A_TIME
         self._list = Sheet(self._act, "runs")
         self._undo = button("Undo", runs.undo, css_classes=["undo"])
-        self._bin = button("", self._empty_bin, css_classes=["link"])
-        self._doomed: list[Path] = []  # what the first press on the bin has counted
+        self._title, self._in_bin = html(), False
+        self._bin = button("", self._toggle_bin, css_classes=["bin"])
+        self._doomed: list[str] = []  # what the bin held when the user was asked
+        self._stopping = ""  # the key of another tab's fit, whose Stop was pressed here
+        self._empty = button("Empty the bin", lambda: self._doom([e.key for e in runs.binned]))
+        self._erase = button("", self._erase_doomed, color="danger")
+        self._question_of_erasing = bar(
+            self._erase,
+            button("Keep them", lambda: self._doom([])),
+            html(hint("This cannot be undone.")),
+        )
+        self._clear = button("Clear ticks", lambda: runs.param.update(selected=[]))
         self._compare = button("Compare", lambda: session.param.update(view="compare"))
         self._question = Question(session.background, self.refresh)
         self._differences = html(fill=True, classes="scrolls-both differences")
         wide: dict[str, Any] = {"sizing_mode": "stretch_width"}
         self._queueing = [
-            button("Queue these settings", session.queue, **wide),
-            button("Fit all variants", lambda: session.sweep(declared=False), **wide),
-            button("Fit the declared sweep", lambda: session.sweep(declared=True), **wide),
+            button("Queue these settings", session.fits.queue, **wide),
+            button("Fit all variants", lambda: session.fits.sweep(declared=False), **wide),
+            button("Fit the declared sweep", lambda: session.fits.sweep(declared=True), **wide),
         ]
         one, every, self._sweep = self._queueing
         self._subject = html()
@@ -67,19 +77,10 @@ class RunsPage:
             column(heading("Open a colleague's run"), classes="divided"),
             Uploader(session),
             html(hint("Drop the zip that “Run as zip” gave them, on the Understand page.")),
-            self._bin,
             width=230,
         )
-        listing = card(
-            bar(
-                heading("Runs", "tick some to compare; type over a name or a note"),
-                self._undo,
-                button("Clear ticks", lambda: runs.param.update(selected=[])),
-                self._compare,
-            ),
-            self._list,
-            classes="",
-        )
+        title = bar(self._title, self._undo, self._empty, self._clear, self._compare, self._bin)
+        listing = card(title, self._question_of_erasing, self._list, classes="")
         self._differing = column(
             heading("What differs"), self._differences, height=190, classes="card tight"
         )
@@ -87,45 +88,73 @@ class RunsPage:
 
     def refresh(self) -> None:
         session, runs = self._session, self._session.runs
-        title = session.draft.get(("title",), "Calibration")
-        write(self._subject, hint(f"Of {title}, as set up on the Data and Model pages."))
+        write(
+            self._subject,
+            hint(f"Of “{session.draft.title}”, as set up on the Data and Model pages."),
+        )
         self._sweep.visible = session.draft.get(("sweep",)) is not None
         for control in self._queueing:
             control.disabled = session.starting
         self._undo.visible = bool(runs.deleted)
         if runs.deleted:
-            self._undo.label = f"Undo deleting {runs.deleted[-1][0][:24]}"
-        self._doomed, binned = [], len(session.library.binned())
-        self._bin.param.update(label=f"Empty the bin ({binned})", visible=binned > 0)
-        count = len(runs.chosen)
+            self._undo.label = f"Undo deleting {runs.deleted[-1][0][:_LETTERS_ON_A_BUTTON]}"
+        self._show_bin()
+        count = 0 if self._in_bin else len(runs.chosen)
+        self._clear.visible = count > 0
         # Hidden, since Bokeh drops a whole update that disables a button which it has yet to draw.
         self._compare.param.update(label=f"Compare {count}", visible=count > 0)
         if runs.entries is not None:
-            self._list.write(self._table(runs.entries) if runs.entries else _NONE)
+            self._list.write(self._table())
         self._differing.visible = count > 1
         if count > 1:
             self._show_differences()
 
-    def _empty_bin(self) -> None:
-        """The first press asks, and the second erases."""
-        if self._doomed:
-            self._session.runs.erase(self._doomed)
-            self.refresh()
-        else:
-            self._doomed = self._session.library.binned()
-            count = len(self._doomed)
-            self._bin.label = f"Press again to erase {count} run{'s' * (count > 1)}"
+    def _show_bin(self) -> None:
+        runs = self._session.runs
+        self._in_bin = self._in_bin and bool(runs.binned)
+        self._doomed = self._doomed if self._in_bin else []
+        count, doomed = len(runs.binned), counted(len(self._doomed), "run")
+        label = "Back to the runs" if self._in_bin else f"Bin ({count})"
+        self._bin.param.update(label=label, visible=count > 0)
+        self._empty.visible = self._in_bin
+        self._question_of_erasing.visible = bool(self._doomed)
+        self._erase.label = f"Erase {doomed} for good"
+        aside = "tick some to compare; type over a name or a note"
+        titles = ("The bin", "kept until it is emptied") if self._in_bin else ("Runs", aside)
+        write(self._title, headline(*titles))
 
-    def _table(self, entries: list[Entry]) -> Markup:
-        selected = self._session.runs.selected
-        rows = (_row(entry, entry.key in selected) for entry in entries[: self._most])
-        header = ["", "Name", "Note", "Problem", "State", "Made", ""]
+    def _toggle_bin(self) -> None:
+        self._in_bin = not self._in_bin
+        self._session.runs.look()
+        self.refresh()
+
+    def _doom(self, keys: list[str]) -> None:
+        self._doomed = keys
+        self.refresh()
+
+    def _erase_doomed(self) -> None:
+        doomed, self._doomed = self._doomed, []
+        self._session.runs.erase(doomed)
+        self.refresh()
+
+    def _table(self) -> Markup:
+        runs = self._session.runs
+        entries = runs.binned if self._in_bin else runs.entries
+        rows = (
+            run_rows.binned_row(entry)
+            if self._in_bin
+            else run_rows.row(
+                entry, selected=entry.key in runs.selected, confirming=entry.key == self._stopping
+            )
+            for entry in entries[: self._most]
+        )
         more = action("more", "", "Show older runs") if len(entries) > self._most else ""
-        return table(header, rows) + more
+        header = run_rows.BIN_HEADER if self._in_bin else run_rows.HEADER
+        return table(header, rows) + more if entries else _NONE
 
     def _show_differences(self) -> None:
         session = self._session
-        chosen = [(entry.key, entry.info.get("name")) for entry in session.runs.chosen]
+        chosen = [(entry.key, entry.name) for entry in session.runs.chosen]
         self._question.about(
             chosen,
             lambda: session.background.start(
@@ -143,51 +172,30 @@ class RunsPage:
 
     def _act(self, name: str, key: str, value: Any) -> None:
         session, runs = self._session, self._session.runs
-        session.notice = ""
+        session.notice = self._stopping = ""
         match name:
             case "select":
                 runs.select(key, bool(value))
             case "name":
                 runs.rename(key, str(value))
+                if session.notice:
+                    self._list.put_back()
+                elif key == session.draft.run:
+                    session.watch.follow(session.watch.run)  # Result shows the name
             case "note":
                 runs.annotate(key, str(value))
             case "open" | "edit":
                 session.open_run(key, edit=name == "edit")
-            case "stop":
-                session.stop_listed(key)
+            case "stop" if is_anothers(session.workers.home.resolve() / key, session.background):
+                self._stopping = key
+            case "stop" | "insist":
+                session.fits.stop_listed(key)
+            case "resume":
+                session.fits.resume(key)
+            case "restore":
+                runs.restore(key)
             case "delete":
                 session.delete(key)
             case "more":
                 self._most += _ROWS_AT_A_TIME
-                self.refresh()
-
-
-def _row(entry: Entry, selected: bool) -> list[Any]:
-    key, info = entry.key, entry.info
-    last = action("stop", key, "Stop") if entry.progress.active else action("delete", key, "Delete")
-    if not info:
-        return ["", key, hint(entry.progress.message or ""), "", chip("Damaged", "bad"), "", last]
-    try:
-        made = f"{datetime.fromisoformat(info['created']).astimezone():%d %b %H:%M}"
-    except ValueError:
-        made = ""
-    return [
-        tick_box("select", key, f"Select {info['name']}", selected),
-        entry_box("name", key, info["name"], "Name"),
-        entry_box("note", key, info["note"], "Add a note"),
-        Markup('<span class="cut" title="{0}">{0}</span>').format(entry.title),
-        _state(entry),
-        made,
-        action("open", key, "Open") + action("edit", key, "Copy and edit") + last,
-    ]
-
-
-def _state(entry: Entry) -> Markup:
-    progress = entry.progress
-    if progress.state == "running":
-        return chip(f"Running, {progress.fraction:.0%}")
-    if entry.summary["status"] == "not_converged":
-        return chip("Not converged", "bad")
-    if entry.has_result:
-        return chip(f"Done in {duration(progress.seconds)}", "good")
-    return chip(progress.state.title(), "" if progress.active else "bad")
+        self.refresh()

@@ -3,22 +3,24 @@
 from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any, Protocol
-from urllib.parse import urlencode
 
 import panel as pn
 from markupsafe import Markup
-from panel.io.location import Location
 
+from kohlab.errors import Complaint
 from kohlab.problem.schema import FitSettings
 from kohlab_dashboard.parts import sheet  # noqa: F401  # a tab learns its components as it opens
+from kohlab_dashboard.parts.address import Address
 from kohlab_dashboard.parts.download import Saver
-from kohlab_dashboard.parts.form import Form, on_change, place_complaints
-from kohlab_dashboard.parts.layout import button, chip, column, html, row, write
+from kohlab_dashboard.parts.folding import place_complaints
+from kohlab_dashboard.parts.form import Form, on_change
+from kohlab_dashboard.parts.layout import bar, button, chip, column, html, row, write
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import wording
 from kohlab_dashboard.views.data import DataPage
 from kohlab_dashboard.views.emulator import EmulatorPage
 from kohlab_dashboard.views.fit import FitPage
+from kohlab_dashboard.views.messages import beside_its_control, in_page_words, on_their_own
 from kohlab_dashboard.views.model import ModelPage
 
 __all__ = ["PAGES", "Shell"]
@@ -56,8 +58,8 @@ _SHOWN = {"content-visibility": "visible", "z-index": "1"}
 
 
 class Shell:
-    def __init__(self, session: Session, location: Location | None = None) -> None:
-        self._session, self._location = session, location
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._pages: dict[str, Page] = {}
         if session.view not in PAGES:
             session.view = "data"
@@ -79,14 +81,19 @@ class Shell:
         )
         on_change(self._method, self._choose_method)
         self._fit = button(
-            "Fit", session.fit, color="primary", width=84, height=34, css_classes=["chrome"]
+            "Fit", session.fits.start, color="primary", width=84, height=34, css_classes=["chrome"]
         )
-        self._queue = button("Queue", session.queue, css_classes=["tool", "chrome"])
+        self._queue = button("Queue", session.fits.queue, css_classes=["tool", "chrome"])
         self._theme = button("Dark", lambda: self._toggle("dark"), css_classes=["tool"])
         self._present = button("Present", lambda: self._toggle("presenting"), css_classes=["tool"])
-        self._stop = button("Stop", session.stop, color="danger", width=84, height=34)
-        self._banner = html(classes="scrolls")
-        self._banner.param.update(margin=(10, 10, 0, 10), max_height=130)
+        self._stop = button("Stop", session.fits.stop, color="danger", width=84, height=34)
+        self._message = html(classes="scrolls")
+        self._message.max_height = 130
+        self._homeless: list[Complaint] = []
+        self._seek = button("Show me", self._go_to_complaint)
+        self._banner = bar(self._message, self._seek)
+        self._banner.margin = (10, 10, 0, 10)
+        self._address = Address(session)
         self._slots = {name: column(fill=True, classes="slot") for name in PAGES}
         body = column(*self._slots.values(), fill=True, classes="")
 
@@ -96,7 +103,7 @@ class Shell:
         for control in controls:
             control.align = "center"
         header = row(*controls, height=50, classes="header")
-        self.panel = column(header, self._banner, body, Saver(session), fill=True)
+        self.panel = column(header, self._banner, body, Saver(session), self._address, fill=True)
         self.panel.styles = {"height": "100vh", "min-width": "1000px", "min-height": "560px"}
 
         watched = ["view", "observable", "dataset", "complaints", "notice", "starting"]
@@ -104,20 +111,20 @@ class Shell:
         # Last, so that a page has heard of a change before it is asked to show it.
         session.param.watch(self._refresh, [*watched, "edited"], onlychanged=False, precedence=1)
         session.param.watch(self._show_complaints, "fields_shown")
-        session.param.watch(self._update_link, "menus")
+        session.param.watch(self._address.refresh, "menus")
         session.watch.param.watch(
             self._follow_run, ["progress", "snapshot", "stopping"], onlychanged=False
         )
-        session.runs.param.watch(self._refresh, ["entries", "selected", "deleted"])
+        session.runs.param.watch(self._refresh, ["entries", "binned", "selected", "deleted"])
+        session.drops.param.watch(self._refresh, "report")
         self._refresh()
-        if location:
-            # The browser reports its address once loaded, over anything that was set before.
-            pn.state.onload(self._update_link)
 
     # Never with `freeze`: a pane changed under it fetches its style sheets from the internet.
     @pn.io.hold()
     def _refresh(self, *_: Any) -> None:
         session, draft = self._session, self._session.draft
+        if session.view not in PAGES:  # from an address that was typed
+            session.view = "data"
         if session.view not in self._pages:
             self._pages[session.view] = PAGES[session.view][1](session)
         self._reveal(session.view)
@@ -134,7 +141,7 @@ class Shell:
         self._show_complaints()
         if not (slot := self._slots[session.view]).objects:  # joined once filled: sent in one piece
             slot.append(self._pages[session.view].panel)
-        self._update_link()
+        self._address.refresh()
         arrived, self._on_show = session.view != self._on_show, session.view
         session.runs.on_show = session.view in _LISTING_PAGES
         if arrived and session.runs.on_show:
@@ -143,24 +150,34 @@ class Shell:
     @pn.io.hold()
     def _follow_run(self, *events: Any) -> None:
         session = self._session
-        self._fit.param.update(visible=not session.watch.active, disabled=session.starting)
-        self._queue.param.update(visible=session.watch.active, disabled=session.starting)
+        fitting = session.watch.active and not session.watch.is_anothers
+        self._fit.param.update(visible=not fitting, disabled=session.starting)
+        self._queue.param.update(visible=fitting, disabled=session.starting)
         stopping = session.watch.stopping
         label = "Stopping…" if stopping else "Stop"
-        self._stop.param.update(visible=session.watch.active, disabled=stopping, label=label)
-        if not events or session.view not in (*_SETUP_PAGES, *_LISTING_PAGES):
+        self._stop.param.update(visible=fitting, disabled=stopping, label=label)
+        shown = session.view in self._pages
+        if shown and (not events or session.view not in (*_SETUP_PAGES, *_LISTING_PAGES)):
             self._pages[session.view].refresh()
 
     def _show_complaints(self, *_: Any) -> None:
         session = self._session
         if session.view not in self._pages:
             return
-        homeless = place_complaints(self._pages[session.view].panel, session.complaints)
-        lines = [session.notice] if session.notice else []
-        if session.view in _SETUP_PAGES and session.observable:  # an empty page explains itself
-            lines += [complaint.message for complaint in homeless]
-        box = Markup('<div class="box bad" role="alert">{}</div>').format("\n".join(lines))
-        write(self._banner, box if lines else "")
+        page = self._pages[session.view].panel
+        homeless = place_complaints(page, session.complaints, beside_its_control)
+        # An empty page explains itself.
+        self._homeless = homeless if session.view in _SETUP_PAGES and session.observable else []
+        lines = filter(None, [in_page_words(session.notice), on_their_own(self._homeless)])
+        text = "\n".join(lines)
+        box = Markup('<div class="box bad" role="alert">{}</div>').format(text)
+        write(self._message, box if text else "")
+        self._seek.visible = any(complaint.key for complaint in self._homeless)
+        self._banner.visible = bool(text)
+
+    def _go_to_complaint(self) -> None:
+        if sought := next((complaint for complaint in self._homeless if complaint.key), None):
+            self._session.go_to(sought)
 
     @pn.io.hold()
     def _reveal(self, view: str) -> None:
@@ -191,10 +208,6 @@ class Shell:
         if method != form.get("method"):
             form.put("method", method)
 
-    def _update_link(self, *_: Any) -> None:
-        if self._location and pn.state.loaded:
-            self._location.search = f"?{urlencode(self._session.link)}"
-
 
 def _tab_of(view: str) -> str:
     return "model" if view == "priors" else view
@@ -204,7 +217,7 @@ def _subject(session: Session) -> Markup:
     """The set-up's title and caveat, except over runs that may be of another problem."""
     if session.view in _LISTING_PAGES:
         return Markup("<div></div>")
-    title, caveat = session.draft.get(("title",), "Calibration"), session.draft.get(("caveat",))
+    title, caveat = session.draft.title, session.draft.get(("caveat",))
     shown_below = session.view == "understand" or (session.view == "fit" and session.presenting)
     caution = chip(None if shown_below else caveat, "caution")
     return Markup('<div class="subject"><b>{}</b>{}</div>').format(title, caution)

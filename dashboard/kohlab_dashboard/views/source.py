@@ -1,23 +1,34 @@
 """The card for opening, dropping and saving a problem."""
 
+from concurrent.futures import Future
+from copy import deepcopy
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import panel as pn
 
 import kohlab_examples
-from kohlab.problem.schema import Problem
-from kohlab_dashboard.parts.form import Block, Form, folded, on_change
-from kohlab_dashboard.parts.layout import WIDE, button, card, heading, hint, html, write
-from kohlab_dashboard.parts.uploader import drop_zone
+from kohlab.errors import InputError
+from kohlab.problem.schema import FitSettings, Problem
+from kohlab.problem.wording import listed
+from kohlab_dashboard.parts.download import download
+from kohlab_dashboard.parts.folding import Fold
+from kohlab_dashboard.parts.form import Block, Form, on_change
+from kohlab_dashboard.parts.layout import WIDE, button, card, column, heading, hint, html, write
+from kohlab_dashboard.parts.uploader import Uploader
 from kohlab_dashboard.state import loading
-from kohlab_dashboard.state.draft import recent_drafts
+from kohlab_dashboard.state.draft import Draft, recent_drafts
 from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.state.store import name_of
+from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.dropped import DropReport
 
 __all__ = ["SourceCard"]
 
 _MOST_RECENT = 8
+_TITLE_LETTERS = 36  # that fit the card
 _OWN = "Your own problem"
 
 
@@ -32,30 +43,31 @@ class SourceCard:
         )
         on_change(self._example, self._choose)
         self._description = html()
-        self._save = pn.widgets.FileDownload(
-            label="Save problem and tables",
-            filename="problem.zip",
-            callback=lambda: loading.packed(session.draft.settings, session.store),
-            **WIDE,
+        self._save = download(
+            session, "Save problem and tables", self._pack, sizing_mode="stretch_width"
         )
-        details = Block(session, lambda _: [folded(session, "Title and notes", self._details)])
+        self._dropped = DropReport(session)
+        recent = Fold(session, "Recent set-ups", self._recent)
+        session.param.watch(recent.rebuild, "reshaped")
+        details = Block(session, lambda _: [Fold(session, "Title and notes", self._details)])
         session.param.watch(details.rebuild, "reshaped")
         self.panel = card(
             heading("Start from an example"),
             self._example,
             self._description,
             heading("or from your own tables"),
-            drop_zone(session),
+            Uploader(session),
+            self._dropped.panel,
             self._save,
             details.panel,
-            folded(session, "Recent set-ups", self._recent),
+            recent,
             width=280,
         )
 
     def refresh(self) -> None:
         draft = self._session.draft
         self._example.value = draft.example or _OWN
-        self._save.disabled = bool(self._session.complaints)
+        self._dropped.refresh()
         write(self._description, hint(draft.get(("description",), "")))
 
     def _choose(self, name: str) -> None:
@@ -66,23 +78,49 @@ class SourceCard:
         else:
             self._session.open_example(name)
 
+    def _pack(self) -> tuple[str, Future[Any]]:
+        session, settings = self._session, deepcopy(self._session.draft.settings)
+        if session.complaints:
+            raise InputError("Only a complete set-up can be saved. It is kept here meanwhile.")
+        return "problem.zip", session.background.start(
+            lambda: loading.packed(settings, session.store)
+        )
+
     def _details(self, _: Block) -> list[Any]:
         form = Form(self._session, (), Problem)
         return [
-            form.text("title", "Title", parse=lambda text: text.strip() or "Calibration"),
-            form.text("caveat", "Caveat", "Shown wherever the results are."),
-            form.text("description", "Description"),
+            form.text("title", parse=lambda text: text.strip() or "Calibration"),
+            form.text("caveat", "Shown wherever the results are."),
+            form.text("description"),
         ]
 
     def _recent(self, _: Block) -> list[Any]:
         session = self._session
+        others = (
+            (time, draft)
+            for time, draft in recent_drafts(session.workers.home)
+            if draft.settings != session.draft.settings and draft.names("parameters")
+        )
         links = [
-            button(
-                f"{draft.get(('title',), 'Calibration')[:22]} · "
-                f"{datetime.fromtimestamp(time):%d %b %H:%M}{' · fit' if draft.run else ''}",
-                lambda draft=draft: session.open(draft),  # type: ignore[misc]
-                css_classes=["link"],
+            column(
+                button(
+                    draft.title[:_TITLE_LETTERS], partial(session.open, draft), css_classes=["link"]
+                ),
+                html(hint(_account(draft, time))),
+                classes="recent",
             )
-            for time, draft in islice(recent_drafts(session.workers.home), _MOST_RECENT)
+            for time, draft in islice(others, _MOST_RECENT)
         ]
-        return links or [html(hint("Set-ups are kept here as you edit them."))]
+        return links or [html(hint("Earlier set-ups are kept here."))]
+
+
+def _account(draft: Draft, time: float) -> str:
+    """What tells apart set-ups of one title."""
+    method = draft.get(("fit", "method"), FitSettings().method)
+    parts = [
+        f"{datetime.fromtimestamp(time):%d %b %H:%M:%S}",
+        listed(map(name_of, draft.used_tables()), 2),
+        f"{listed(draft.names('parameters'), 3)} by {wording.METHODS[method][0]}",
+        "fitted" if draft.run else "",
+    ]
+    return " · ".join(filter(None, parts))

@@ -93,11 +93,3 @@ PRIORS: Options = {
     "gamma": ("Gamma", "Positive; mean is shape / rate."),
     "beta": ("Beta", "Bounded, and may be skewed."),
 }
-HYPERPARAMETERS = {
-    "emulator_length": "Emulator length scale",
-    "emulator_sd": "Emulator sd",
-    "nugget_sd": "Nugget sd",
-    "discrepancy_length": "Discrepancy length scale",
-    "discrepancy_sd": "Discrepancy sd",
-    "noise_sd": "Extra scatter σ",
-}

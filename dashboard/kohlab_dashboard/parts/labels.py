@@ -1,0 +1,68 @@
+"""What the page calls the keys of a problem file, on their controls and in messages."""
+
+from kohlab_dashboard.state.draft import TABLE_ROLES
+
+__all__ = ["label_of"]
+
+_LABELS = {
+    **TABLE_ROLES,
+    "title": "Title",
+    "caveat": "Caveat",
+    "description": "Description",
+    "constraints": "Constraints on the parameters",
+    "output": "Output",
+    "transform": "Fitted on a scale",
+    "label": "Name of a point",
+    "inputs": "Inputs",
+    "error": "Errors",
+    "normalisation_error": "Normalisation error",
+    "normalisation_group": "Shared within",
+    "where": "Take only the rows where",
+    "holdout": "Share held out as test points",
+    "categorical": "Inputs that are names",
+    "stacked": "Stack several tables of",
+    "matrix_rows": "The matrix's rows are",
+    "simulation_columns": "Named otherwise in the simulations",
+    "symbol": "Symbol",
+    "unit": "Unit",
+    "input_units": "Units of the inputs",
+    "parameters": "Parameters to calibrate",
+    "formula": "Formula",
+    "prior": "Prior",
+    "fixed": "Value",
+    "levels": "The only values allowed",
+    "scheme": "Scheme",
+    "discrepancy": "Model discrepancy",
+    "kernel": "Kernel of the emulator",
+    "discrepancy_kernel": "Kernel of the discrepancy",
+    "nu": "ν",
+    "discrepancy_nu": "ν",
+    "emulator": "Emulator",
+    "kernel_form": "Emulator's form",
+    "discrepancy_form": "Discrepancy's form",
+    "discrepancy_mean": "Discrepancy's mean",
+    "extra_noise": "Scatter beyond the errors",
+    "noise": "Distribution",
+    "noise_dof": "Student-t's degrees",
+    "hyperpriors": "Hyperpriors",
+    "emulator_length": "Emulator length scale",
+    "emulator_sd": "Emulator sd",
+    "nugget_sd": "Nugget sd",
+    "discrepancy_length": "Discrepancy length scale",
+    "discrepancy_sd": "Discrepancy sd",
+    "noise_sd": "Extra scatter σ",
+    "method": "Method",
+    "min_ess": "Effective draws wanted",
+    "max_seconds": "Time limit (s)",
+    "seed": "Seed",
+    "chains": "Chains",
+    "family": "VI family",
+    "emulator_uncertainty": "Emulator error",
+    "predict_at": "Predict at",
+    "phi": "KO's φ",
+}
+
+
+def label_of(key: str) -> str:
+    """The numbers of a prior, such as `log_sd`, go by their own names."""
+    return _LABELS.get(key, key.replace("_", " "))

@@ -1,0 +1,144 @@
+"""Double-clicks, clicks after typing, Back, and several tabs, in Chromium."""
+
+import io
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+from playwright.sync_api import expect
+
+from kohlab.runs.run import Run
+
+BALL = Path(__file__).parents[1] / "cases" / "ball_drop"
+
+
+def setup_of(tab):
+    expect(tab.page).to_have_url(re.compile("setup="))
+    return re.search(r"setup=(\w+)", tab.page.url)[1]
+
+
+def test_a_double_click_deletes_one_run_and_erases_none_and_the_bin_outlasts_a_reload(
+    open_tab, server
+):
+    folders = [server.home / "spare" / name for name in ("one", "two")]
+    for folder in folders:
+        Run(shutil.copytree(server.home / "study" / "exact", folder)).rename(folder.name)
+    tab = open_tab(query="view=runs")
+    row = tab.listed("spare/one")
+    row.get_by_label("note").fill("typed, and then straight to the tick")
+    tab.press(row.get_by_role("checkbox"))
+    expect(tab.button("Compare 1")).to_be_visible()
+    assert Run(folders[0]).note.startswith("typed")
+
+    before = len(list(server.home.glob(".deleted/*")))
+    row.get_by_label("name").fill("renamed")
+    tab.press(row.get_by_role("button", name="Delete"), times=2)
+    expect(tab.button("Undo deleting renamed")).to_be_visible()
+    tab.page.reload()
+    tab.button(f"Bin ({before + 1})").click()
+    tab.press(tab.button("Empty the bin"), times=2)
+    tab.button("Keep them").click()
+    binned = tab.page.locator(".runs tr", has_text="renamed")
+    binned.get_by_role("button", name="Restore").click()
+    tab.until(folders[0].exists, 30)
+    assert len(list(server.home.glob(".deleted/*"))) == before
+    shutil.rmtree(server.home / "spare")
+
+
+def test_a_count_is_checked_a_click_after_typing_counts_and_back_turns_the_page(open_tab):
+    tab = open_tab()
+    tab.go("Model")
+    tab.type("seed", "3")
+    tab.field("sd").first.locator("input").fill("wide")  # whose complaint moves what is below
+    tab.press(tab.button("Fixed").nth(1))
+    expect(tab.field("fixed")).to_be_visible()
+    tab.type("sd", "0.5")
+    tab.go("Plan")
+    count = tab.page.get_by_label("Design points").first
+    count.fill("0")
+    count.press("Enter")
+    tab.shows("must be a whole number from 1 to")
+    count.fill("7")
+    with tab.page.expect_download() as download:
+        tab.press(tab.button("Download CSV").first)
+    assert len(pd.read_csv(io.BytesIO(Path(download.value.path()).read_bytes()))) == 7
+
+    shown = tab.page.locator(".nav .bk-active")
+    for step, name in (("go_back", "Model"), ("go_back", "Data"), ("go_forward", "Model")):
+        getattr(tab.page, step)()
+        expect(shown).to_contain_text(name)
+        expect(tab.page).to_have_url(re.compile(f"setup=.*view={name.lower()}"))
+    expect(tab.field("seed").locator("input")).to_have_value("3")
+
+
+def test_a_drop_is_told_of_and_can_be_undone_and_an_unclear_one_is_asked_about(
+    open_tab, server, tmp_path
+):
+    name = "observations (1).csv"
+    lines = (BALL / "observations.csv").read_text().splitlines(True)
+    (tmp_path / name).write_text("".join(lines[:21]))
+    (tmp_path / "tuesday.csv").write_text("".join(lines[:11]))
+    tab = open_tab()
+    tab.drop(BALL / "observations.csv", BALL / "simulations.csv")
+    tab.shows("30 measurements")
+    tab.drop(tmp_path / name)
+    tab.shows("Replaces observations.csv")
+    tab.shows("20 measurements")
+    tab.press(tab.button("Undo"), times=2)
+    tab.shows("30 measurements")
+    tab.drop(tmp_path / "tuesday.csv")
+    tab.shows("What should be done")
+    tab.button("Fit").click()
+    tab.shows("First say what to do with tuesday.csv")
+    tab.button("Replace observations.csv").click()
+    tab.shows("10 measurements")
+
+    (tmp_path / "tuesday.csv").write_text("".join(lines[:16]))
+    tab.method("χ²")
+    expect(tab.page.locator(".filepond--item")).to_have_count(0)
+    tab.drop(tmp_path / "tuesday.csv")
+    tab.page.locator(".filepond--item").wait_for(state="attached")
+    tab.button("Fit").click()  # before the file has arrived
+    assert len(tab.run(server.home).dataset.observables["y"].observations.output) == 15
+    tab.reaches("finished")
+
+
+def test_a_fit_outlasts_a_double_click_and_a_second_tab_and_resumes_after_its_time_limit(
+    open_tab, server
+):
+    tab = open_tab(query="run=study/exact&view=model")
+    tab.method("HMC")
+    tab.type("min_ess", "1000000")
+    tab.type("max_seconds", "600")
+    twin = open_tab(tab.page.url)
+    tab.until(lambda: setup_of(twin) != setup_of(tab), 30)
+    tab.type("seed", "41")
+    tab.press(tab.button("Fit"), times=2)
+    tab.reaches("running")
+    expect(tab.page.locator(".status .run")).to_contain_text("Plane, M−δ")
+    twin.page.reload()
+    expect(twin.field("seed").locator("input")).to_have_value("0")
+    expect(twin.button("Fit")).to_be_visible()
+
+    twin.page.goto(tab.page.url)
+    twin.shows("for another tab")
+    expect(twin.button("Stop")).to_be_hidden()
+    twin.go("Runs")
+    twin.page.locator("[data-action=stop]").click()
+    twin.button("Leave it").click()
+    tab.page.reload()
+    tab.reaches("running")
+    tab.button("Stop").click()
+    tab.reaches("stopped")
+
+    tab.go("Model")
+    tab.type("max_seconds", "1")
+    tab.button("Fit").click()
+    tab.shows("Time limit reached")
+    run = tab.run(server.home)
+    seconds, frames = run.progress().seconds, set(run.table("replay_draws")["seconds"])
+    tab.button("Resume").click()
+    tab.until(lambda: (now := run.progress()).state == "finished" and now.seconds > seconds)
+    tab.reaches("finished")
+    assert frames < set(run.table("replay_draws")["seconds"])
