@@ -95,7 +95,9 @@ def test_predict_chooses_the_observable(run, tmp_path, table, options, observabl
     cautions = "".join(f"{caution}\n" for caution in cautions_of(run.summary()))
     assert (result.exit_code, result.stderr) == (0, said + cautions)
     expected = run.predict(path, observable, part="simulator")
-    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.stdout)), expected)
+    printed = pd.read_csv(io.StringIO(result.stdout))
+    pd.testing.assert_frame_equal(printed[expected.columns], expected)
+    assert list(printed["observable"]) == [observable]
 
 
 def test_out_of_budget_is_said_wherever_numbers_are(tmp_path):

@@ -122,13 +122,13 @@ def test_a_run_is_understood_by_sliders_selection_and_new_inputs(open_tab, tmp_p
 
     tab.topic("Predict at new inputs")
     (tmp_path / "new.csv").write_text("Z,N\n10,50\n11,51\n")
-    tab.shows("Drop a table with the columns Z, N")
+    tab.shows("Drop a table with the columns Z and N")
     tab.drop(tmp_path / "new.csv")
     expect(tab.page.locator(".predicted td").nth(2)).to_have_text(re.compile("−(29|30)"))
     assert list(csv(tab.download("Download predictions"))["mean"]) == pytest.approx(
         [-30, -29], 0.03
     )
-    draws = csv(tab.download("Download joint draws")).filter(like="draw_").to_numpy()
+    draws = csv(tab.download("Download draws of the trend")).filter(like="draw_").to_numpy()
     assert draws.shape == (2, 500) and np.corrcoef(draws)[0, 1] > 0.99
 
 
@@ -225,7 +225,7 @@ def test_a_design_and_a_prior_check_need_no_fit_and_a_declared_sweep_is_one_butt
         "Calibration, χ²",
     ]
     ticked.first.get_by_role("button", name="Open").click()
-    expect(tab.page.locator(".parameters td").nth(1)).to_have_text("5")
+    expect(tab.page.locator(".parameters td").nth(1)).to_have_text("5 (at its bound)")
     tab.until(lambda: [5, 5] in [layer["x"] for layer in tab.layers("density")], 30)
 
     tab.go("Runs")

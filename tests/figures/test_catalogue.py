@@ -28,6 +28,17 @@ def panels(name, runs, **options):
     return kohlab.figure(name, runs, **options).drawing.panels
 
 
+def options(element):
+    return element.opts.get(backend="bokeh").kwargs
+
+
+def read_off(corner, axis, places, square):
+    """As a reader would, by the ticks of the square that starts at `square`."""
+    ticks = [(at, text) for at, text in options(corner)[axis] if square < at < square + 1]
+    at, values = np.array([(at, float(text.replace("−", "-"))) for at, text in ticks]).T
+    return np.polyval(np.polyfit(at, values, 1), places)
+
+
 def test_only_figures_that_apply_are_offered(runs):
     pair = {entry.name for entry in catalogue.applicable(runs)}
     emulated = {entry.name for entry in catalogue.applicable(SAVED)}
@@ -95,8 +106,9 @@ def test_each_nuclide_sits_at_its_own_n_and_z(runs, colour_by, column):
     drawn = layers(panel, hv.Rectangles)[0].dframe().set_index("name")
     for kind in ("observations", "test"):
         given = problem()["observables"]["half_life"][kind].set_index("nuclide")
-        corners = drawn.loc[given.index, ["x", "y"]].to_numpy()
-        assert (corners + 0.5 == given[["N", "Z"]].to_numpy()).all()
+        corners = drawn.loc[given.index, ["x", "y", "x1", "y1"]].to_numpy()
+        # All are even, so a cell covers its odd neighbours' room too.
+        assert (corners + np.array([1, 1, -1, -1]) == given[["N", "Z"] * 2].to_numpy()).all()
     expected = runs[0].table("predictions").set_index("label").loc[drawn.index, column]
     assert drawn["value"].to_numpy() == pytest.approx(expected.to_numpy())
     assert [layers(panel, kind)[0].data for kind in (hv.VLine, hv.HLine)] == [50, 28]
@@ -140,8 +152,10 @@ def test_divergent_draws_are_marked(runs, tmp_path):
     draws = run.table("draws")
     draws["diverging"] = draws.index.isin([3, 7])
     draws.to_parquet(run.folder / "results" / "draws.parquet")
-    marks = layers(panels("corner", run)[2], hv.Scatter, "divergent")[0]
-    assert (marks.array() == draws.loc[[3, 7], ["a", "b"]].to_numpy()).all()
+    corner = panels("corner", run)[0]
+    x, y = layers(corner, hv.Scatter, "divergent")[0].array()[:2].T
+    assert read_off(corner, "xticks", x, 0) == pytest.approx(draws.loc[[3, 7], "a"])
+    assert read_off(corner, "yticks", y, -2) == pytest.approx(draws.loc[[3, 7], "b"])
     marks = layers(panels("traces", run)[1], hv.Scatter, "divergent")[0]
     assert (marks["y"] == draws.loc[[3, 7], "b"].to_numpy()).all()
 
@@ -189,3 +203,77 @@ def test_an_observable_of_one_point_and_one_parameter_has_sobol_indices(tmp_path
     parameters = {name: {"prior": "normal", "mean": 0, "sd": 1} for name in "ab"}
     run = kohlab.fit({"parameters": parameters, "observables": observables}, tmp_path, method="map")
     assert layers(panels("sobol", run)[0], hv.Polygons, "first order")[0].data[0]["x"][1] == 1
+
+
+def test_a_corner_plot_takes_any_twenty_parameters(tmp_path):
+    names = [f"c{number}" for number in range(21)]
+    rows = pd.DataFrame({"x": np.arange(21.0), "y": 10 * np.arange(21.0), "e": 0.5})
+    formula = " + ".join(f"{name} * (x == {number})" for number, name in enumerate(names))
+    given = {"observations": rows, "inputs": ["x"], "output": "y", "error": "e", "formula": formula}
+    parameters = {name: {"prior": "normal", "mean": 0, "sd": 1000} for name in names}
+    many = {"parameters": parameters, "observables": {"y": given | {"extra_noise": False}}}
+    run = kohlab.fit(many, tmp_path, method="chi2")
+    drawn = run.figure("corner", parameters=names[:0:-1])
+    corner = drawn.drawing.panels[0]
+    x, y = layers(corner, hv.Curve, run.name)[0].array().T
+    assert len({(np.floor(a), np.floor(b)) for a, b in zip(x, y, strict=True) if a + b < 99}) == 210
+    # The 68% contour of c17 and c5 is a circle of 1.51 sd about (170, 50).
+    own = (np.floor(x) == 3) & (np.floor(y) == -16)
+    across, up = read_off(corner, "xticks", x[own], 3), read_off(corner, "yticks", y[own], -16)
+    assert np.hypot(across - 170, up - 50) == pytest.approx(1.51 * 0.5, rel=0.12)
+    assert drawn.export("pdf").startswith(b"%PDF")
+    with pytest.raises(kohlab.InputError, match="at most 20"):
+        panels("corner", run, parameters=names)
+
+
+def test_a_few_hundred_draws_give_one_smooth_contour_for_each_share():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        for path in contour_lines(*np.repeat(rng.standard_normal((150, 2)), 3, axis=0).T):
+            assert np.isfinite(path).all()  # a gap would start another island
+
+
+def test_one_wild_nuclide_does_not_take_the_colour_from_the_rest(runs, tmp_path):
+    run = edited(runs[0], tmp_path / "run")
+    rows = run.table("predictions")
+    rows.loc[0, "mean"] += 50
+    rows.to_parquet(run.folder / "results" / "predictions.parquet")
+    drawn = run.figure("nuclides")
+    cells = layers(drawn.drawing.panels[0], hv.Rectangles)[0]
+    assert np.median(np.abs(cells["value"])) > 0.2 * options(cells)["clim"][1]
+    assert "1 lie beyond the colour scale; the largest is 50" in drawn.caption
+
+
+def test_a_curve_ends_where_the_data_of_its_line_end(tmp_path):
+    given = problem()
+    rows = given["observables"]["half_life"]
+    rows |= {key: rows[key].query("18 <= N - Z <= 24") for key in ("observations", "test")}
+    run = kohlab.fit(given, tmp_path, method="chi2")
+    for z, span in ((26, [46, 50]), (32, [50, 56]), (29, [47, 53])):  # the last through the hull
+        curve = layers(panels("predictions", run, axis="N", at={"Z": z})[0], hv.Curve)[0]
+        assert curve["x"][[0, -1]] == pytest.approx(span)
+    assert "Outside the measurements" in run.figure("predictions", span=(0, 99)).caption
+
+
+def test_a_log_uniform_parameter_is_drawn_in_its_logarithm(tmp_path):
+    given = problem()
+    given["parameters"]["a"] = {"prior": "log_uniform", "low": 1e-3, "high": 1e5}
+    given["observables"]["half_life"]["formula"] = "a * 10 ** (b * (N - Z) / 10)"
+    run = edited(kohlab.fit(given, tmp_path / "map", method="map"), tmp_path / "run", method="hmc")
+    decades = np.log10(run.table("draws")["a"])
+    first, second = panels("densities", run)
+    assert (options(first)["logx"], options(second)["logx"]) == (True, False)
+    assert layers(first, hv.Area, "prior")[0]["y"] == pytest.approx(1 / 8, rel=1e-3)
+    curve = layers(first, hv.Curve)[0]
+    normal = stats.norm(decades.mean(), decades.std()).pdf(np.log10(curve["x"]))
+    assert curve["y"] == pytest.approx(normal, abs=0.08 * normal.max())
+    assert options(panels("joint", run)[0])["logx"] and options(panels("traces", run)[0])["logy"]
+    bar = layers(panels("narrowing", run)[0], hv.Polygons)[0].data[0]["x"][1]
+    assert bar == pytest.approx(decades.std() / (8 / 12**0.5), rel=0.03)
+    ticks = [
+        (at, float(text)) for at, text in options(panels("corner", run)[0])["xticks"] if at < 1
+    ]
+    x, y = layers(panels("corner", run)[0], hv.Curve, run.name)[0].array().T
+    top = x[np.nanargmax(np.where(x < 1, y, np.nan))]
+    line = np.polyfit([at for at, _ in ticks], np.log10([value for _, value in ticks]), 1)
+    assert np.polyval(line, top) == pytest.approx(decades.mean(), abs=0.2 * decades.std())

@@ -7,6 +7,7 @@ import pytest
 from matplotlib import pyplot
 from scipy import stats
 
+from kohlab.analysis.quote import Quote
 from kohlab.data.load import load_data
 from kohlab.figures import classical, emulator, observations, posterior
 from kohlab.figures.style import load_matplotlib
@@ -38,6 +39,7 @@ SURFACE = pd.DataFrame(
     [(a, b, a * a + b * b) for a in GRID for b in GRID], columns=["a", "b", "delta_chi2"]
 )
 KO = pd.DataFrame({"phi": [1.0, 10.0], "estimate": [5.8, 7.2], "level": 1.0, "objective": [3, 2]})
+LIMIT = Quote("upper_limit", 8.66, 0.5, 7, 8.66, 0.95)
 
 FIGURES = {
     "density": lambda: posterior.density({"one": DRAWS, LABEL: DRAWS[::2]}, "a", NORMAL, LABEL),
@@ -55,7 +57,7 @@ FIGURES = {
     "by point": lambda: emulator.errors_by_point(CHECK, DATA.observations, LABEL),
     "scattered": lambda: emulator.errors_by_point(CHECK.assign(point=""), DATA.observations, "y"),
     "surface": lambda: classical.chi2_surface(SURFACE, LABEL, "b"),
-    "ko": lambda: classical.ko_against_phi(KO, LABEL, l2=(7.5, 0.1), posterior=(7.4, 0.5)),
+    "ko": lambda: classical.ko_against_phi(KO, LABEL, l2=Quote("mean", 7.5, 0.1), posterior=LIMIT),
     "ranking": lambda: classical.level_ranking(KO),
 }
 
@@ -109,3 +111,10 @@ def test_emulator_figures_recover_the_errors_that_were_put_in():
 def test_the_95_percent_contour_of_a_round_bowl_is_its_circle():
     radius = np.hypot(*layer(FIGURES["surface"](), "95%"))
     assert radius == pytest.approx(np.sqrt(stats.chi2.ppf(0.9545, 2)), abs=0.01)
+
+
+def test_a_limit_is_drawn_as_a_band_from_its_bound_with_no_centre():
+    figure = FIGURES["ko"]()
+    band = next(element for element in figure if element.label == "KOH posterior")
+    assert (band["y"][0], band["y2"][0]) == (7, 8.66)
+    assert [curve["y"][0] for curve in figure if type(curve) is hv.Curve] == [7.5, 5.8]

@@ -2,6 +2,7 @@ import csv
 import io
 import re
 import zipfile
+from itertools import pairwise
 
 import h5py
 import numpy as np
@@ -56,6 +57,32 @@ def test_every_figure_prints_with_its_warnings(name, unsettled, tmp_path, canvas
     assert image(kohlab.figure(name, runs), "png", dpi=40).startswith(b"\x89PNG")
     assert "not_converged" in texts(canvases[0])
     assert "Schematic simulator" in texts(canvases[0])
+
+
+@pytest.mark.parametrize("kind", ["png", "svg", "pdf"])
+def test_the_caption_is_in_the_files_description_and_not_in_the_picture(kind, canvases):
+    drawn = fitted("map").figure("joint")
+    assert "Contours enclose 68%" in drawn.caption and "Confirm it with HMC" in drawn.caption
+    assert b"Confirm it with HMC" in drawn.export(kind)
+    assert "Contours" not in texts(canvases[0]) and "HMC" not in texts(canvases[0])
+    drawn.export(kind, caption=True)
+    assert "Contours" in texts(canvases[1]) and "HMC" in texts(canvases[1])
+
+
+def test_a_printed_legend_and_ticks_fit(tmp_path, canvases):
+    runs = [edited(fitted("map"), tmp_path / str(number)) for number in range(5)]
+    for number, run in enumerate(runs):
+        run.rename(f"WIDE NAME {number} " * (number + 1))
+    image(kohlab.figure("densities", runs), "png", width=2.6, dpi=100)
+    canvas = canvases[0]
+    legend = canvas.legends[0].get_window_extent()
+    assert legend.x0 >= 0 and legend.x1 <= canvas.bbox.x1
+    for axes in canvas.axes:
+        assert axes.get_window_extent().y1 <= legend.y0
+        low, high = axes.get_xlim()
+        shown = [text for text in axes.get_xticklabels() if low <= text.get_position()[0] <= high]
+        boxes = [text.get_window_extent() for text in shown]
+        assert boxes and not any(left.overlaps(right) for left, right in pairwise(boxes))
 
 
 def test_subscripts_are_typeset_and_dollars_are_not(canvases):

@@ -18,4 +18,5 @@ def test_a_saved_run_opens_and_predicts_the_same(version, kind):
     assert run.parameters.loc["a", "mean"] == pytest.approx(run.posterior()["posterior/a"].mean())
     assert len(run.table("predictions")) == 8
     # Loose enough for a release that mixes another number of the draws.
-    pd.testing.assert_frame_equal(run.predict(expected[["x"]]), expected, rtol=0, atol=0.004)
+    predicted = run.predict(expected[["x"]])[expected.columns]
+    pd.testing.assert_frame_equal(predicted, expected, rtol=0, atol=0.004)

@@ -20,6 +20,7 @@ __all__ = [
     "headline",
     "hint",
     "html",
+    "menu",
     "page",
     "row",
     "table",
@@ -56,10 +57,12 @@ def row(
 
 
 def bar(*items: Any) -> pn.Row:
-    """A line of headings and small controls."""
+    """A line of headings and small controls, which wraps where they would not fit."""
     for item in items:
         item.align = "center"
-    return row(*items, classes="bar")
+        if isinstance(item, pn.pane.HTML):
+            item.css_classes = [*item.css_classes, "in-bar"]
+    return row(*items, classes="bar wraps")
 
 
 def card(*items: Any, width: int | None = None, classes: str = "scrolls") -> pn.Column:
@@ -87,7 +90,7 @@ def typeset(text: str, symbols: Collection[str]) -> Markup:
 
 
 def headline(title: str, aside: str = "") -> Markup:
-    return Markup("<h2>{}<small>{}</small></h2>").format(title, aside)
+    return Markup("<h2><span>{}</span> <small>{}</small></h2>").format(title, aside)
 
 
 def heading(title: str, aside: str = "") -> pn.pane.HTML:
@@ -123,3 +126,8 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Markup:
 
 def button(label: str, action: Callable[[], Any], **options: Any) -> pn.widgets.Button:
     return pn.widgets.Button(label=label, on_click=lambda _: action(), margin=0, **options)
+
+
+def menu(**options: Any) -> pn.widgets.Select:
+    """As wide as its longest option, at any size of type."""
+    return pn.widgets.Select(width=None, margin=0, css_classes=["menu"], **options)

@@ -10,11 +10,11 @@ from bokeh.models.ui.panes import Pane
 
 from kohlab.publish.symbols import with_subscripts
 from kohlab_dashboard.parts.layout import column, empty, html
+from kohlab_dashboard.parts.legend import Legend
 from kohlab_dashboard.parts.linking import Linking
 
 __all__ = ["Plot"]
 
-_LEGEND_CSS = ".bk-label { font-size: var(--legend-size, 11px) !important; }"
 # Out of the flow, so that the box sizes the plot and never the plot its box.
 _FILLING: dict[str, Any] = {"position": "absolute", "width": "100%", "height": "100%"}
 
@@ -32,8 +32,13 @@ class Plot:
         height: int | None = None,
         live: bool = True,
         linking: Linking | None = None,
+        shared: Legend | None = None,
     ) -> None:
-        """One that is not `live` keeps the limits that its figure asks for."""
+        """One that is not `live` keeps the limits that its figure asks for.
+
+        With a `shared` legend, which the caller fills, it shows none of its own.
+        """
+        self._legend, self._shares = shared or Legend(), shared is not None
         self.name, self._live, self._linking = name, live, linking
         self.panel = column(height=height, fill=height is None, classes=f"plot {name}")
         self._plot: Any = None
@@ -44,8 +49,14 @@ class Plot:
         self, figure: hv.Overlay, subject: Hashable = None, symbols: Collection[str] = ()
     ) -> None:
         """Draw a figure: in place if it has the `subject` and the layers of the one before."""
-        showing = (subject, tuple(figure.keys()))
-        if subject is not None and showing == self._showing:
+        options = hv.Store.lookup_options("bokeh", figure, "plot").kwargs
+        showing = (subject, tuple(figure.keys()), options.get("logx"), options.get("logy"))
+        in_place = subject is not None and showing == self._showing
+        if not self._shares:
+            if not in_place:
+                self._legend.renew()
+            self._legend.show([figure] if options.get("show_legend") else [], symbols)
+        if in_place:
             self._update(figure)
             return
         self._plot, self._showing = hv.renderer("bokeh").get_plot(figure), showing
@@ -62,15 +73,18 @@ class Plot:
             )
         _zoom_by_mouse(self._plot.state)
         _lower_subscripts(self._plot.state, symbols)
-        for legend in self._plot.state.legend:
-            legend.stylesheets = [_LEGEND_CSS]
+        self._plot.state.above = []  # Bokeh's legend
+        for layer, drawn in zip(figure, self._plot.subplots.values(), strict=True):
+            if layer.label:
+                drawn.handles["glyph_renderer"].name = self._legend.name_of(layer.label)
         if self._linking:
             self._linking.join(self.name, self._plot.state)
         self._plot.state.styles = _FILLING | {"filter": "var(--plot-filter, none)"}
         # A Pane parts two layouts, so that neither the plot nor the page lays out the other.
         apart = Pane(elements=[self._plot.state], styles=_FILLING)
         box = Spacer(elements=[apart], sizing_mode="stretch_both", margin=0)
-        self.panel[:] = [pn.pane.Bokeh(box), *self._over]
+        above = [] if self._shares else [self._legend.panel]
+        self.panel[:] = [*above, pn.pane.Bokeh(box), *self._over]
 
     def clear(self) -> None:
         """Take out the data and any zoom. The axes stay, since new ones are slow to make."""
@@ -89,10 +103,6 @@ class Plot:
             self.say(text)
         else:
             self.clear()
-
-    def align_left(self) -> None:
-        """The same margin with or without a y axis, so that the panels of a column line up."""
-        self._plot.state.min_border_left = 72
 
     def say(self, text: str, title: str = "") -> None:
         if self._showing != (title, text):

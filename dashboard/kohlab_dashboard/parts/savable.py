@@ -6,7 +6,7 @@ from typing import Any
 import holoviews as hv
 import panel as pn
 
-from kohlab.analysis.quote import cautions_of
+from kohlab.analysis.quote import cautions_of, stamps_of
 from kohlab.errors import InputError
 from kohlab.publish.symbols import symbols_of
 from kohlab_dashboard.parts.plot import Plot
@@ -56,11 +56,11 @@ class SavablePlot(Plot):
         super().clear()
         self._cleared = True
 
-    def _warnings(self) -> list[str]:
+    def _warnings(self, of: Callable[[Any], list[str]]) -> list[str]:
         if self._of is None:
             lines = [self._session.draft.get(("caveat",))]
         elif self._of.has_result:
-            lines = list(cautions_of(self._of.summary))
+            lines = list(of(self._of.summary))
         else:
             lines = ["Not final: drawn before the fit ended.", self._of.dataset.problem.caveat]
         return [str(line) for line in lines if line]
@@ -86,6 +86,7 @@ class SavablePlot(Plot):
             failed(InputError("This plot has nothing to save yet."))
             return
         function = "kohlab.publish.images:plain_image"
-        arguments = self._make, kind, self._symbols, self._warnings()
+        description = " ".join(self._warnings(cautions_of))
+        arguments = self._make, kind, self._symbols, self._warnings(stamps_of), description
         promised = session.workers.questions.submit(session.draft.id, function, *arguments)
         session.background.wait(promised, done, failed)

@@ -4,24 +4,26 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
-import panel as pn
 
 from kohlab.data.types import ObservableData
 from kohlab_dashboard.parts.form import on_change
+from kohlab_dashboard.parts.layout import menu
 from kohlab_dashboard.state.session import Session
 
 __all__ = ["Selector", "by_spread"]
+
+_LONGEST_LIST = 24  # characters
 
 
 class Selector:
     """The session keeps the choice under the page's name and `name`, and so does the link."""
 
     def __init__(
-        self, session: Session, name: str, chosen: Callable[[], None], *, width: int = 160
+        self, session: Session, name: str, chosen: Callable[[], None], *, width: int | None = None
     ) -> None:
         self._session, self._key, self._chosen = session, f"{session.view}.{name}", chosen
         self._resetting = False
-        self.panel = pn.widgets.Select(width=width, margin=0, visible=False)
+        self.panel = menu(visible=False, min_width=width)
         on_change(self.panel, self._remember)
 
     def choose(self, options: Mapping[str, Any], *, always: bool = False) -> Any:
@@ -43,7 +45,7 @@ class Selector:
     def page(self, names: list[str], size: int) -> tuple[str, ...]:
         """The chosen few of many names."""
         pages = [tuple(names[start : start + size]) for start in range(0, len(names), size)]
-        return self.choose({", ".join(page): page for page in pages}) or ()
+        return self.choose({_title(page): page for page in pages}) or ()
 
     def _remember(self, label: str) -> None:
         if not self._resetting:
@@ -54,3 +56,8 @@ class Selector:
 def by_spread(inputs: pd.DataFrame) -> list[str]:
     """The input with the most distinct values first, since it spreads the points out best."""
     return sorted(inputs.columns, key=lambda column: -inputs[column].nunique())
+
+
+def _title(names: tuple[str, ...]) -> str:
+    whole = ", ".join(names)
+    return whole if len(whole) <= _LONGEST_LIST or len(names) < 3 else f"{names[0]} … {names[-1]}"

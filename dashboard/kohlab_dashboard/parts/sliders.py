@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 import panel as pn
-from bokeh.models import PrintfTickFormatter
+from bokeh.models import CustomJSTickFormatter
 
+from kohlab.analysis.scales import scaled
 from kohlab.figures.predictions import what_if_of
 from kohlab.figures.view import View
 from kohlab_dashboard.parts.form import on_change
@@ -12,31 +13,40 @@ from kohlab_dashboard.parts.layout import button, column, html, typeset
 
 __all__ = ["Sliders"]
 
+_SHOWN = "return String(Number(({}).toPrecision(4)))"
+
 
 class Sliders:
     def __init__(self, moved: Callable[[], None]) -> None:
         self._moved = moved
         self._sliders: dict[str, pn.widgets.FloatSlider] = {}
+        self._logarithmic: set[str] = set()  # their sliders move the exponent
         self.panel = column(width=220, fill=True, classes="stack scrolls sliders")
         self.panel.visible = False
 
     @property
     def values(self) -> dict[str, float]:
         """Empty until `offer`."""
-        return {name: slider.value or 0.0 for name, slider in self._sliders.items()}
+        places = {name: slider.value or 0.0 for name, slider in self._sliders.items()}
+        return {name: 10**at if name in self._logarithmic else at for name, at in places.items()}
 
     def offer(self, view: View) -> None:
         """Make the sliders, once, each at the posterior's mode."""
         if self._sliders:
             return
         model, controls = what_if_of(view), []
-        for name, (low, high) in model.ranges.items():
+        self._logarithmic, starts = model.logarithmic, {}
+        for name, ends in model.ranges.items():
+            logged = name in self._logarithmic
+            low, high, starts[name] = scaled([*ends, model.mode[name]], logged).tolist()
             slider = pn.widgets.FloatSlider(
                 start=low,
                 end=high,
                 step=(high - low) / 200,
-                value=model.mode[name],
-                format=PrintfTickFormatter(format="%.4g"),
+                value=starts[name],
+                format=CustomJSTickFormatter(
+                    code=_SHOWN.format("10 ** tick" if logged else "tick")
+                ),
                 sizing_mode="stretch_width",
                 margin=(0, 12, 4, 8),
             )
@@ -47,7 +57,7 @@ class Sliders:
 
         def back() -> None:
             for name, slider in self._sliders.items():
-                slider.value = model.mode[name]
+                slider.value = starts[name]
 
         self.panel[:] = [*controls, button("Back to the mode", back)]
         self.panel.visible = True

@@ -6,6 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from kohlab.analysis.comparison import labels_of
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.layout import chip
 from kohlab_dashboard.state.session import Session
@@ -41,11 +42,14 @@ class ComparePage:
             chips = [
                 chip(f"{len(ready)} run{'s' * (len(ready) > 1)}"),
                 chip(f"No result yet: {', '.join(waiting[:6])}" if waiting else None),
-                results.warnings([(entry.info["name"], entry.summary) for entry in ready]),
             ]
             subject = [(entry.key, entry.info["name"], entry.summary["seconds"]) for entry in ready]
             topics = partial(self._topics, [entry.key for entry in ready])
-            self._gallery.show(subject, Markup(" ").join(chips), topics)
+            labels = labels_of([entry.info for entry in ready])
+            cautions = results.cautions(
+                {label: entry.summary for label, entry in zip(labels, ready, strict=True)}
+            )
+            self._gallery.show(subject, Markup(" ").join(chips), cautions, topics)
 
     def _topics(self, keys: list[str]) -> Topics:
         session = self._session

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from kohlab.analysis.scales import is_logarithmic
 from kohlab.figures import classical
 from kohlab.figures.style import axis_label
 from kohlab_dashboard.parts.layout import (
@@ -19,6 +20,7 @@ from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.watch import Snapshot
+from kohlab_dashboard.views.results import signed
 
 __all__ = ["ExploreCards"]
 
@@ -44,7 +46,10 @@ class _Identifiability:
         self._question = Question(session.background, self.refresh)
         self._parameter = Selector(session, "parameter", self.refresh)
         self._plot = SavablePlot(session, "identifiability")
-        self._ranking, self._sentence = SavablePlot(session, "ranking"), html()
+        self._ranking, self._sentence = (
+            SavablePlot(session, "ranking"),
+            html(classes="scrolls finding"),
+        )
         title = heading("Identifiability", "do three definitions of θ agree?")
         self.panel = card(
             bar(title, self._parameter.panel),
@@ -63,18 +68,19 @@ class _Identifiability:
             lambda: session.workers.ask(session.draft.id, function, snapshot.run),
         )
         found = self._question.answer
-        write(self._sentence, found.sentence if found else "")
+        write(self._sentence, signed(found.sentence) if found else "")
         self._ranking.panel.visible = found is not None and found.ranking is not None
         if found is None:
             self._plot.say(self._question.fault or "Working it out…")
             return
-        name = self._parameter.choose({name: name for name in found.table["parameter"].unique()})
+        name = self._parameter.choose({name: name for name in (*found.doubtful, *found.l2)})
         draw = partial(
             classical.ko_against_phi,
             found.table[found.table["parameter"] == name],
             _label(snapshot, name),
-            l2=found.l2.get(name),
-            posterior=found.posterior.get(name),
+            l2=found.l2_quotes.get(name),
+            posterior=found.posterior_quotes.get(name),
+            logarithmic=is_logarithmic(snapshot.dataset.parameters[name]),
         )
         self._plot.draw(draw, (snapshot.subject, name), of=snapshot)
         if found.ranking is not None:
@@ -87,7 +93,7 @@ class _Surface:
         self._session = session
         self._question = Question(session.background, self.refresh)
         self._first, self._second = (
-            Selector(session, name, self.refresh, width=110) for name in ("first", "second")
+            Selector(session, name, self.refresh) for name in ("first", "second")
         )
         self._plot = SavablePlot(session, "surface")
         self._drawn: Any = None
@@ -113,7 +119,7 @@ class _Surface:
         if not offered:
             self._plot.say("Only a χ² fit has this surface.")
             return
-        function = "kohlab.analysis.surface:chi2_surface"
+        function = "kohlab.workers.exports:valleys"
         self._question.about(
             (snapshot.subject, first, second),
             lambda: session.workers.ask(session.draft.id, function, snapshot.run, first, second),
@@ -123,7 +129,9 @@ class _Surface:
             self._plot.say(self._question.fault or "Working it out…")
         elif surface is not self._drawn:
             labels = _label(snapshot, first), _label(snapshot, second)
-            self._plot.draw(partial(classical.chi2_surface, surface, *labels), of=snapshot)
+            logx, logy = (is_logarithmic(snapshot.dataset.parameters[n]) for n in (first, second))
+            draw = partial(classical.chi2_surface, surface, *labels, logx=logx, logy=logy)
+            self._plot.draw(draw, of=snapshot)
         self._drawn = surface
 
     def _fit_by_chi2(self) -> None:

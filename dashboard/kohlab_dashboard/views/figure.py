@@ -25,6 +25,7 @@ from kohlab_dashboard.parts.layout import (
     typeset,
     write,
 )
+from kohlab_dashboard.parts.legend import Legend
 from kohlab_dashboard.parts.linking import Linking
 from kohlab_dashboard.parts.plot import Plot
 from kohlab_dashboard.parts.sliders import Sliders
@@ -36,7 +37,7 @@ from kohlab_dashboard.views.results import signed
 __all__ = ["FigureCard"]
 
 _EXPORTS = "kohlab.workers.exports"
-_LEAST_ROW_HEIGHT = 150
+_LEAST_HEIGHT, _AXIS, _LINE = 10.0, 5.0, 1.1  # in ems, which grow in a presentation
 
 
 class FigureCard:
@@ -57,17 +58,24 @@ class FigureCard:
         self._figure: Any = None
         self._sliders, self._moving = Sliders(self._moved), False
         self._menus = FigureMenus(session, name, runs, self.refresh)
+        self._legend = Legend()
         self._plots: list[Plot] = []
         self._grid, self._notes = column(fill=True, classes="scrolls"), html()
         exports = [
             download(session, kind.upper(), partial(self._export, kind), css_classes=["chrome"])
             for kind in ("png", "svg", "pdf")
         ]
+        exports.append(download(session, "Caption", self._caption, css_classes=["chrome"]))
         title = html(headline(self._entry.title))
         self.panel = card(
             bar(title, *self._menus.panels, *([] if linking else exports)),
             html("" if linking else hint(self._entry.explanation), classes="chrome"),
-            row(self._sliders.panel, self._grid, fill=True),
+            self._menus.picker.panel,
+            row(
+                self._sliders.panel,
+                column(self._legend.panel, self._grid, fill=True, classes=""),
+                fill=True,
+            ),
             self._notes,
             classes="tight",
         )
@@ -101,6 +109,9 @@ class FigureCard:
     def _export(self, kind: str) -> tuple[str, Future[Any]]:
         return f"{self._name}.{kind}", self._ask("image", kind)
 
+    def _caption(self) -> tuple[str, Future[Any]]:
+        return f"{self._name}-caption.txt", self._ask("caption")
+
     def _draw(self) -> None:
         self._moving, figure = False, self._figure
         if self._entry.slow:
@@ -129,7 +140,11 @@ class FigureCard:
         starts = range(0, len(drawing.panels), drawing.columns)
         self._plots, rows = [], [row(fill=True) for _ in starts]
         for each in rows:
-            each.styles = {"min-height": f"{_LEAST_ROW_HEIGHT}px"}
+            each.styles = {
+                "min-height": f"{max(_LEAST_HEIGHT, _AXIS + drawing.lines * _LINE):.1f}em"
+            }
+        self._legend.renew()
+        self._legend.show([] if drawing.titled else drawing.panels, symbols)
         self._fill(drawing, rows, 0)
         self._grid[:] = rows
 
@@ -147,14 +162,12 @@ class FigureCard:
         self._session.background.later(0.02, go_on)
 
     def _cell(self, drawing: Drawing, place: int) -> pn.Column:
-        if place >= len(drawing.panels) or (panel := drawing.panels[place]) is None:
+        if place >= len(drawing.panels):
             return column(fill=True)
-        if drawing.corner and place > 0:  # the panels are small, and the first has the legend
-            panel = panel.opts(backend="bokeh", show_legend=False, clone=True)
-        plot = Plot(self._name, live=bool(self._sliders.values), linking=self._linking)
-        plot.show(panel, repr(self._options), self._figure.view.symbols)
-        if drawing.corner:
-            plot.align_left()
+        shared = None if drawing.titled else self._legend
+        live = bool(self._sliders.values)
+        plot = Plot(self._name, live=live, linking=self._linking, shared=shared)
+        plot.show(drawing.panels[place], repr(self._options), self._figure.view.symbols)
         self._plots.append(plot)
         return plot.panel
 
@@ -163,6 +176,7 @@ class FigureCard:
         plot.say(text)
         self._grid[:] = [plot.panel]
         write(self._notes, "")
+        self._legend.show([])
 
     def _moved(self) -> None:
         """Moves that arrive during one drawing are drawn as one."""

@@ -6,8 +6,11 @@ from typing import Any
 import pandas as pd
 
 from kohlab.figures import catalogue
+from kohlab.figures.corner import MOST_IN_CORNER, corner_default
+from kohlab.figures.view import View
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.form import as_text
+from kohlab_dashboard.parts.picker import Picker
 from kohlab_dashboard.parts.selector import Selector, by_spread
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.results import signed
@@ -25,10 +28,8 @@ class FigureMenus:
         self, session: Session, name: str, runs: Sequence[Run], changed: Callable[[], None]
     ) -> None:
         self._name, self._runs = name, runs
-        self._menus = {
-            key: Selector(session, key, changed, width=230 if key == "at" else 150)
-            for key in _MENUS
-        }
+        self._menus = {key: Selector(session, key, changed) for key in _MENUS}
+        self.picker = Picker(session, "corner", changed, MOST_IN_CORNER)
         self.panels = [menu.panel for menu in self._menus.values()]
 
     def chosen(self, fixed: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,6 +46,10 @@ class FigureMenus:
             first = menus["parameters"].choose({own: own for own in names})
             second = menus["second"].choose({own: own for own in names if own != first})
             options["parameters"] = (first, second)
+        elif name == "corner" and len(names) > 2:
+            options["parameters"] = self.picker.choose(
+                names, lambda: corner_default(View(self._runs))
+            )
         elif len(names) > _PARAMETERS_SHOWN and name in ("densities", "traces", "ranks"):
             options["parameters"] = menus["parameters"].page(names, _PARAMETERS_SHOWN)
         if inputs := lists.get("axis"):

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from kohlab.analysis.scales import is_logarithmic
 from kohlab.figures.observations import residuals
 from kohlab.figures.posterior import density, elbo_curve, traces
 from kohlab.figures.style import axis_label
@@ -49,8 +50,8 @@ class FitPage:
         self._resume = button("Resume", session.fits.resume, color="primary")
         self._replay = button("Replay", self._toggle_replay)
         self._caveat = html()
-        self._pager = Selector(session, "parameters", self._draw, width=170)
-        self._observable = Selector(session, "observable", self._draw, width=140)
+        self._pager = Selector(session, "parameters", self._draw)
+        self._observable = Selector(session, "observable", self._draw)
         self._densities = [SavablePlot(session, "density") for _ in range(_PARAMETERS_SHOWN)]
         self._traces = [SavablePlot(session, "trace") for _ in range(_PARAMETERS_SHOWN)]
         self._paths = row(*(plot.panel for plot in self._traces), fill=True)
@@ -108,8 +109,7 @@ class FitPage:
             label="End replay" if watch.replaying else "Replay",
         )
         # Otherwise the header and the verdict show it.
-        caveat = snapshot.dataset.problem.caveat if snapshot and self._session.presenting else None
-        write(self._caveat, chip(caveat, "caution"))
+        write(self._caveat, _cautions(snapshot) if snapshot and self._session.presenting else "")
         if watch.run is not self._run:
             self._run = watch.run
             for plot in (*self._densities, *self._traces, self._residuals):
@@ -162,9 +162,8 @@ class FitPage:
                 above.draw(figure, (label, parameter.symbol, str(parameter.levels)), of=snapshot)
             # The first draws come from an approximation, as one chain, and have no trace.
             if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:
-                below.draw(
-                    partial(traces, draws, name, label), (label, parameter.symbol), of=snapshot
-                )
+                paths = partial(traces, draws, name, label, logarithmic=is_logarithmic(parameter))
+                below.draw(paths, (label, parameter.symbol), of=snapshot)
             elif method == "hmc":
                 below.wait("The chains are warming up.")
 
@@ -196,6 +195,12 @@ class FitPage:
             self._residuals.draw(figure, (len(rows), *axes.values()), of=snapshot)
 
 
+def _cautions(snapshot: Snapshot) -> Markup:
+    if snapshot.has_result:
+        return results.cautions({"": snapshot.summary})
+    return chip(snapshot.dataset.problem.caveat, "caution")
+
+
 def _status(progress: Progress, snapshot: Snapshot | None, anothers: bool) -> Markup:
     stage = (
         progress.stage
@@ -217,7 +222,7 @@ def _status(progress: Progress, snapshot: Snapshot | None, anothers: bool) -> Ma
     ).format(
         progress.state,
         name,
-        results.badges(snapshot, caveat=False) if snapshot else "",
+        results.badges(snapshot) if snapshot else "",
         stage,
         progress.fraction,
         times,

@@ -21,6 +21,7 @@ from kohlab_dashboard.parts.layout import (
     heading,
     hint,
     html,
+    menu,
     row,
     table,
     typeset,
@@ -64,16 +65,20 @@ class Gallery:
         self._list = pn.widgets.RadioButtonGroup(
             orientation="vertical", css_classes=["topics"], sizing_mode="stretch_width", margin=0
         )
-        self._menu = pn.widgets.Select(width=330, margin=0)  # stands in for the list in a talk
+        self._menu = menu()  # stands in for the list in a talk
         for control in (self._list, self._menu):
             control.param.watch(self._choose, "value")
         self._badges, self._placeholder = html(classes="badges"), html(fill=True)
+        self._cautions = html()
         self._stage = column(fill=True)
         for export in exports:
             export.css_classes = ["chrome"]
         side = card(self._list, width=215, classes="scrolls narrow chrome")
         self._content = column(
-            bar(self._badges, self._menu, *exports), row(side, self._stage, fill=True), fill=True
+            bar(self._badges, self._menu, *exports),
+            self._cautions,
+            row(side, self._stage, fill=True),
+            fill=True,
         )
         self.panel = column(self._placeholder, self._content, fill=True, classes="page")
         self._open = False
@@ -82,10 +87,13 @@ class Gallery:
         self._open, self._content.visible = False, False
         write(self._placeholder, empty(title, text))
 
-    def show(self, subject: Any, badges: Markup, topics: Callable[[], Topics]) -> None:
+    def show(
+        self, subject: Any, badges: Markup, cautions: Markup, topics: Callable[[], Topics]
+    ) -> None:
         """`topics` is called in a thread, once for each `subject`."""
         self._open = True
         write(self._badges, badges)
+        write(self._cautions, cautions)
         self._question.about(subject, lambda: self._session.background.start(topics))
         self._show()
 
@@ -154,6 +162,9 @@ class TablesCard:
         symbols = {symbol for run in self._runs for symbol in symbols_of(run.problem)}
         rows = ([typeset(signed(cell), symbols) for cell in line] for line in cells)
         more = f"The first {MOST_ROWS} rows. Downloads have all." * (len(grid.rows) > MOST_ROWS)
-        body = html(table(header, rows) + hint(more), classes="scrolls-both compact")
+        body = html(
+            table([typeset(text, symbols) for text in header], rows) + hint(more),
+            classes="scrolls-both compact",
+        )
         title = bar(heading(found.title), *buttons)
         return column(title, body, classes=f"tight table-{found.name}")

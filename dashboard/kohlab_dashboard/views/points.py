@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from kohlab.figures.predictions import nuclide_inputs
+from kohlab.figures.nuclides import nuclide_inputs
 from kohlab.figures.view import points_of
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.layout import (

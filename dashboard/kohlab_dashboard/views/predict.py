@@ -2,80 +2,136 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import panel as pn
+from markupsafe import Markup
 
+from kohlab.analysis.new_inputs import WARNING, warnings_in
+from kohlab.errors import InputError
+from kohlab.figures.style import axis_label
+from kohlab.problem.wording import listed
+from kohlab.publish import predicted
+from kohlab.publish.symbols import symbols_of
 from kohlab.runs.run import Run
 from kohlab.tables import write_csv
 from kohlab_dashboard.parts.download import download
-from kohlab_dashboard.parts.layout import WIDE, card, empty, heading, hint, html, row, write
+from kohlab_dashboard.parts.layout import (
+    WIDE,
+    bullets,
+    card,
+    chip,
+    empty,
+    heading,
+    headline,
+    hint,
+    html,
+    row,
+    table,
+    typeset,
+    write,
+)
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.parts.uploader import Uploader
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views import results
+from kohlab_dashboard.state.store import name_of
+from kohlab_dashboard.views.results import MOST_ROWS, signed
 
 __all__ = ["PredictCard"]
 
 _EXPORTS = "kohlab.workers.exports"
+_TABLE = "understand.inputs"  # among the session's menus, so that the link keeps it too
 
 
 class PredictCard:
     def __init__(self, session: Session, run: Run) -> None:
         self._session, self._run = session, run
-        self._inputs: Path | None = None
         self._question = Question(session.background, self.refresh)
-        self._observable = Selector(session, "observable", self.refresh, width=230)
-        self._needs, self._table = html(), html(fill=True, classes="scrolls-both predicted")
-        self._draws = pn.widgets.IntInput(label="Draws", value=500, start=1, end=10_000, **WIDE)
-        self._saving = [
-            download(
-                session, "Download predictions", self._predictions, sizing_mode="stretch_width"
-            ),
-            download(session, "Download joint draws", self._joint, sizing_mode="stretch_width"),
-        ]
+        self._observable = Selector(session, "observable", self.refresh)
+        self._needs, self._about = html(), html(classes="about")
+        self._table = html(fill=True, classes="scrolls-both predicted")
+        self._draws = pn.widgets.IntInput(label="Joint draws", value=500, **WIDE)
+        actions: dict[str, Any] = {
+            "Download predictions": self._predictions,
+            "Download joint draws": partial(self._joint, True),
+            "Download draws of the trend": partial(self._joint, False),
+        }
+        first, *others = (
+            download(session, label, make, sizing_mode="stretch_width")
+            for label, make in actions.items()
+        )
+        why = hint("A draw holds all the rows, so a downstream code sees their correlations.")
+        self._saving = [first, self._draws, *others, html(why)]
         controls = card(
             heading("Predict at new inputs"),
             self._observable.panel,
             self._needs,
             Uploader(session, self._receive),
-            self._saving[0],
-            self._draws,
-            self._saving[1],
-            html(hint("Each draw is one whole curve, so a downstream code sees the correlations.")),
+            *self._saving,
             width=260,
+            classes="scrolls chrome",
         )
-        self.panel = row(controls, card(self._table), fill=True)
+        self.panel = row(controls, card(self._about, self._table), fill=True)
 
     def refresh(self) -> None:
-        observables = self._run.problem.observables
-        self._name = self._observable.choose({name: name for name in observables})
-        columns = ", ".join(observables[self._name].inputs)
-        write(self._needs, hint(f"Drop a table with the columns {columns}."))
-        waiting = "Predictions appear here, in your units and without measurement noise."
-        if self._inputs:
-            self._question.about((self._inputs, self._name), lambda: self._ask("predictions"))
+        run, inputs = self._run, self._inputs
+        self._name = self._observable.observable(run.dataset.observables)
+        columns = listed(run.problem.observables[self._name].inputs, 30)
+        write(self._needs, hint(f"Drop a table with the columns {columns}." if columns else ""))
+        waiting = "Predictions appear here, in your units."
+        if not columns:
+            inputs, waiting = None, f"{self._name} has no inputs. Its prediction is under Tables."
+        if inputs:
+            self._question.about((inputs, self._name), lambda: self._ask("predictions"))
             waiting = self._question.fault or "Working it out…"
-        found = self._question.answer
-        for control in (*self._saving, self._draws):
+        found = self._question.answer if inputs else None
+        for control in self._saving:
             control.visible = found is not None
-        if found is None:
-            write(self._table, empty("", waiting))
-        else:  # the page shows these two above the table
-            write(
-                self._table,
-                results.frame(found.drop(columns=["status", "caveat"], errors="ignore")),
-            )
+        write(self._about, "" if found is None else self._introduction(found))
+        write(self._table, empty("", waiting) if found is None else self._rows(found))
+
+    @property
+    def _inputs(self) -> Path | None:
+        """The name comes from the address, so it is looked up and never made a path."""
+        folder, wanted = self._session.store.folder, self._session.menus.get(_TABLE)
+        paths = folder.glob("[!.]*/*") if wanted else ()
+        return next((p for p in paths if p.relative_to(folder).as_posix() == wanted), None)
+
+    def _introduction(self, found: pd.DataFrame) -> Markup:
+        source = name_of(self._session.menus[_TABLE])
+        warned = bullets(map(signed, warnings_in(found)))
+        box = Markup('<div class="box caution" role="alert">{}</div>').format(warned)
+        title = headline(f"{self._name} at the rows of {source}")
+        return title + hint(predicted.INTERVALS) + (box if warned else "")
+
+    def _rows(self, found: pd.DataFrame) -> Markup:
+        own, symbols = self._run.problem.observables[self._name], symbols_of(self._run.problem)
+        quantity = axis_label(own.output, own.symbol, own.unit)
+        grid = predicted.rounded(found.head(MOST_ROWS), quantity, own.input_units)
+        mark = Markup('<span title="{}">{}</span>')
+        rows = [
+            [
+                *map(signed, cells),
+                mark.format(warning, chip("extrapolated", "caution")) * bool(warning),
+            ]
+            for *cells, warning in grid.rows
+        ]
+        header = ["" if text == WARNING else typeset(text, symbols) for text in grid.header]
+        more = f"The first {MOST_ROWS} of {len(found):,} rows." * (len(found) > MOST_ROWS)
+        return table(header, rows) + hint(more)
 
     def _receive(self, files: Mapping[str, Path]) -> None:
         session, (name, path) = self._session, list(files.items())[-1]
 
-        def take(table: str) -> None:
-            self._inputs = session.store.folder / table
+        def take(stored: str) -> None:
+            session.menus = session.menus | {_TABLE: stored}
             for scratch in files.values():
                 scratch.unlink(missing_ok=True)
+            session.notice = f"One table is predicted at a time: {name}." * (len(files) > 1)
             self.refresh()
 
         session.background.run(lambda: session.store.add(path, name), take, session.refuse)
@@ -90,5 +146,8 @@ class PredictCard:
         found = self._question.answer
         return "predictions.csv", self._session.background.start(lambda: write_csv(found))
 
-    def _joint(self) -> tuple[str, Future[Any]]:
-        return "joint-draws.csv", self._ask("joint_draws_csv", self._draws.value or 1)
+    def _joint(self, scatter: bool) -> tuple[str, Future[Any]]:
+        if self._draws.value is None:
+            raise InputError("Give a number of draws.")
+        name = "joint-draws.csv" if scatter else "joint-draws-of-the-trend.csv"
+        return name, self._ask("joint_draws_csv", self._draws.value, scatter)

@@ -1,16 +1,20 @@
 """A run's summary in words and numbers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
 
-from kohlab.analysis.wording import with_error
+from kohlab.analysis.quote import Quote, cautions_among, quotes_of
+from kohlab.analysis.units import fitted_unit, units_of
+from kohlab.analysis.wording import as_sentences, ends_of
 from kohlab.figures.style import axis_label
 from kohlab.problem.schema import BAYESIAN
 from kohlab.publish.symbols import symbols_of
+from kohlab.runs.describe import figure
+from kohlab.runs.text import Grid, filled
 from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table, typeset
 from kohlab_dashboard.state.watch import Snapshot
 from kohlab_dashboard.views import wording
@@ -18,17 +22,19 @@ from kohlab_dashboard.views import wording
 __all__ = [
     "MOST_ROWS",
     "badges",
+    "cautions",
     "duration",
     "frame",
     "parameter_table",
     "shown",
     "signed",
     "verdict",
-    "warnings",
 ]
 
 
 MOST_ROWS = 200
+_WHOLE = Markup('<b class="whole">{}</b>')
+_SECOND_SENTENCE = re.compile(r"(?<=[\w%)]{2})\. (?=[A-Z])")
 
 
 def shown(value: float | None, form: str = ".3g") -> str:
@@ -49,30 +55,34 @@ def frame(found: pd.DataFrame, form: str = ".5g") -> Markup:
     return table(list(found.columns), rows) + hint(more)
 
 
-def warnings(summaries: Sequence[tuple[str, Mapping[str, Any]]]) -> Markup:
-    """What must stand beside the numbers of several runs, given by name."""
-    failed = [name for name, summary in summaries if summary["status"] == "not_converged"]
-    caveats = dict.fromkeys(summary.get("caveat") for _, summary in summaries)
-    chips = [chip(f"Not converged: {', '.join(failed)}" if failed else None, "bad")]
-    return Markup(" ").join(filter(None, chips + [chip(text, "caution") for text in caveats]))
+def cautions(summaries: Mapping[str, Mapping[str, Any]]) -> Markup:
+    """What must stand beside the numbers of runs, given by label. A click unfolds the advice."""
+    found = [signed(text.replace("not_converged: ", "")) for text in cautions_among(summaries)]
+    if not found:
+        return Markup()
+    tone = "caution" if all(own["status"] == "converged" for own in summaries.values()) else "bad"
+    gists = " ".join(as_sentences(_SECOND_SENTENCE.split(text)[0] for text in found))
+    return Markup(
+        '<details class="cautions box {}"><summary><span>{}</span><b>Cautions</b></summary>{}'
+        "</details>"
+    ).format(tone, gists, bullets(found))
 
 
 def signed(number: str) -> str:
     """With true minus signs. A hyphen in a name, such as Sn-132, stays."""
-    return re.sub(r"(?:(?<!\S)|(?<=\de))-(?=[\d.])", "−", number)
+    return re.sub(r"(?:(?<![^\s(])|(?<=\de))-(?=[\d.])", "−", number)
 
 
-def badges(snapshot: Snapshot, *, caveat: bool = True) -> Markup:
-    """What must stand beside a run's numbers: what was fitted, its caveat, and any failure."""
-    problem = snapshot.dataset.problem
-    fit = problem.fit
+def badges(snapshot: Snapshot) -> Markup:
+    """What was fitted, and any failure."""
+    fit = snapshot.dataset.problem.fit
     what = wording.METHODS[fit.method][0]
     if fit.method in BAYESIAN:
         discrepancy = "with" if fit.discrepancy == "gp" else "no"
         what += f" · {fit.scheme} · {discrepancy} discrepancy"
     failed = snapshot.summary["status"] == "not_converged"
     chips = chip(what), chip("Not converged" if failed else None, "bad")
-    return Markup(" ").join([*chips, chip(problem.caveat if caveat else None, "caution")])
+    return Markup(" ").join(chips)
 
 
 def parameter_table(snapshot: Snapshot | None) -> Markup:
@@ -84,18 +94,35 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
     def label(name: str) -> Markup:
         return typeset(axis_label(name, parameters[name].symbol, parameters[name].unit), symbols)
 
-    rows: list[list[Any]] = [
-        [label(name), *_cells(found)] for name, found in summary["parameters"].items()
-    ]
-    for name, value in (summary.get("fixed") or {}).items():
-        rows.append([label(name), shown(value, ".10g"), "fixed", "", ""])
-    for name, found in (summary.get("hyperparameters") or {}).items():
+    def minor(text: str) -> Markup:
+        # A long name may break after a dot.
+        parts = Markup(".<wbr>").join(re.split(r"\.(?=[^\d])", text))
+        return Markup('<span class="hint">{}</span>').format(parts)
+
+    rows: list[list[Any]] = []
+    for name, quote in quotes_of(summary).items():
+        value, *rest = _cells(quote, summary["parameters"].get(name, {}))
         rows.append(
-            [Markup('<span class="hint">{}</span>').format(name), *_cells(found, minor=True)]
+            [label(name), Markup(" or ").join(map(_WHOLE.format, value.split(" or "))), *rest]
         )
+    units = units_of(snapshot.dataset.problem, summary["hyperparameters"])
+    for name, quote in quotes_of(summary, hyperparameters=True).items():
+        cells = (
+            axis_label(name, unit=units.get(name)),
+            *_cells(quote, summary["hyperparameters"][name]),
+        )
+        rows.append([minor(cell) if cell else "" for cell in cells])
     failed = chip("Not converged", "bad") if summary["status"] == "not_converged" else ""
-    first = Markup("Parameter {}").format(failed)
-    return table([first, "Mean ± sd", "90% interval", "Effective draws", "R-hat"], rows)
+    ess = Markup('<abbr title="Effective draws">ESS</abbr>')
+    header: list[Any] = [
+        Markup("Parameter {}").format(failed),
+        "Value",
+        "90% interval",
+        ess,
+        "R-hat",
+    ]
+    top, *lines = filled(Grid(header, rows)) or [tuple(header)]
+    return table(top, lines)
 
 
 def verdict(snapshot: Snapshot | None) -> Markup:
@@ -117,27 +144,17 @@ def verdict(snapshot: Snapshot | None) -> Markup:
     )
 
 
-def _cells(found: dict[str, Any], *, minor: bool = False) -> list[Markup]:
-    sd = found["sd"]
-    if sd and sd > 1e-14 * abs(found["mean"]):  # less is the rounding of a constant
-        value = " ± ".join(with_error(found["mean"], sd))
-        ends = [with_error(found[q], sd)[0] for q in ("q05", "q95") if found[q] is not None]
-    else:
-        value, ends = shown(found["mean"], ".6g"), []
-    value = signed(value)
-    cells = [
-        signed(" to ".join(ends)) or "–",
-        shown(found["ess_bulk"], ",.0f"),
-        shown(found["r_hat"], ".3f"),
-    ]
-    if minor:
-        return [Markup('<span class="hint">{}</span>').format(cell) for cell in (value, *cells)]
-    return [Markup("<b>{}</b>").format(value), *map(Markup.escape, cells)]
+def _cells(quote: Quote, moments: Mapping[str, Any]) -> list[str]:
+    ends = [moments.get(key) for key in ("q05", "q95")]
+    # A limit or separate peaks have no central interval.
+    central = quote.kind in ("mean", "median") and quote.sd and None not in ends
+    interval = " to ".join(ends_of([moments["q05"], moments["q95"]], quote.sd)) if central else ""
+    mixing = figure(moments.get("ess_bulk"), ",.0f"), figure(moments.get("r_hat"), ".3f")
+    return [signed(str(quote)), signed(interval), *mixing]
 
 
 def _check(name: str, figures: dict[str, Any], snapshot: Snapshot) -> str | None:
-    observable = snapshot.dataset.problem.observables[name]
-    unit = "decades" if observable.transform == "log10" else observable.unit or ""
+    unit = fitted_unit(snapshot.dataset.problem.observables[name])
     for kind, words in (("test", "test"), ("loo", "leave-one-out")):
         if (rmse := figures.get(f"{kind}_rmse")) is not None:
             error = f"{rmse:.3g} {unit}".strip()

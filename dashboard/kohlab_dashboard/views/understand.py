@@ -39,7 +39,8 @@ class UnderstandPage:
             self._gallery.say("No result yet", "Let a fit end, or open one on the Runs page.")
         else:
             topics = partial(self._topics, snapshot.run)
-            self._gallery.show(snapshot.subject, results.badges(snapshot), topics)
+            cautions = results.cautions({"": snapshot.summary})
+            self._gallery.show(snapshot.subject, results.badges(snapshot), cautions, topics)
 
     def _topics(self, run: Run) -> Topics:
         session = self._session

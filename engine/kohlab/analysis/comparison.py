@@ -20,6 +20,7 @@ __all__ = [
     "coverage_curves",
     "differences",
     "labelled",
+    "labels_of",
     "loo_ranking",
     "parameter_table",
     "score_table",
@@ -34,11 +35,14 @@ def labelled(runs: Sequence[Run]) -> dict[str, Run]:
     """By name, numbered by age where names repeat, whatever the order of `runs`."""
     if not runs:
         raise InputError("Choose at least one run.")
-    infos = [run.info for run in runs]
+    return dict(zip(labels_of([run.info for run in runs]), runs, strict=True))
+
+
+def labels_of(infos: Sequence[Mapping[str, Any]]) -> list[str]:
     labels: dict[int, str] = {}
-    for place in sorted(range(len(runs)), key=lambda place: infos[place]["created"]):
+    for place in sorted(range(len(infos)), key=lambda place: infos[place]["created"]):
         labels[place] = unused_name(infos[place]["name"], labels.values())
-    return {labels[place]: run for place, run in enumerate(runs)}
+    return [labels[place] for place in range(len(infos))]
 
 
 def differences(runs: Sequence[Run]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from kohlab.analysis.extrapolation import extrapolation_warnings, measured_span
 from kohlab.analysis.predictions import Part, at_new_inputs, thinned
 from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
 from kohlab.analysis.study import Trusted, check_count
@@ -40,7 +41,7 @@ def along(
     points: int = 100,
     problem: Trusted = None,
 ) -> pd.DataFrame:
-    """ζ, f and δ as the input `axis` runs over `span`, by default that of the measurements.
+    """ζ, f and δ as the input `axis` runs over `span`, by default as far as the data reach.
 
     `at` holds the other inputs, by default at `typical_inputs`. A named input runs over its names.
     """
@@ -51,13 +52,17 @@ def along(
             advice = suggestion(asked, list(held)) if held else "It has none."
             raise InputError(f"{name} has no input {quoted(asked)}. {advice}")
     check_count("points", points, 2000, least=2)
-    known = pd.concat([rows.inputs[axis] for rows in (data.observations, data.test) if rows])
+    known = pd.concat([rows.inputs for rows in (data.observations, data.test) if rows])
+    # Loaded first, so that the held values are checked, and are names or numbers as the data's are.
+    point = load_inputs(run.dataset, name, pd.DataFrame([{**held, **(at or {})}]))
+    others = point.drop(columns=axis).iloc[0].to_dict()
     if axis in numeric_columns(data.observations.inputs):
-        low, high = span or (known.min(), known.max())
+        low, high = span or measured_span(known, axis, others)
         values = np.linspace(low, high, points)
     else:
-        values = known.unique()
-    inputs = load_inputs(run.dataset, name, pd.DataFrame({**held, **(at or {}), axis: values}))
+        values = known[axis].unique()
+    inputs = load_inputs(run.dataset, name, pd.DataFrame({**held, **others, axis: values}))
+    warnings = extrapolation_warnings(data, inputs)
     with single_threaded_blas():
         posterior, draws = for_prediction(reopen(run, problem), *saved_draws(run))
         likelihood, tables = posterior.likelihoods[name], []
@@ -65,5 +70,5 @@ def along(
         for part in _PARTS if likelihood.discrepancy else _PARTS[:2]:
             predicted = at_new_inputs(posterior, name, draws, inputs, part)
             predicted.insert(0, "part", part)
-            tables.append(beside(inputs, predicted))
+            tables.append(beside(inputs, predicted.assign(warning=warnings)))
     return pd.concat(tables, ignore_index=True)

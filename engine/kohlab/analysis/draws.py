@@ -6,7 +6,9 @@ from scipy import spatial, stats
 
 from kohlab.analysis.predictions import thinned
 from kohlab.analysis.reopen import saved_draws
+from kohlab.analysis.scales import is_logarithmic, scaled
 from kohlab.analysis.study import check_count, parameter_draws, result_of
+from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.model.prior_draws import PriorDraws
 from kohlab.runs.run import Run
@@ -16,8 +18,8 @@ __all__ = ["correlations", "mode", "narrowing", "rank_histograms"]
 
 def correlations(run: Run) -> pd.DataFrame:
     """Pearson's, between the free parameters. NaN for one whose draws do not vary."""
-    table = pd.DataFrame({name: draws.ravel() for name, draws in parameter_draws(run).items()})
-    return (table - table.iloc[0] if len(table) else table).corr()
+    table = _on_own_scales(run, parameter_draws(run))
+    return (table - table.median()).corr()
 
 
 def rank_histograms(run: Run, bins: int = 20) -> pd.DataFrame:
@@ -51,8 +53,11 @@ def narrowing(run: Run) -> pd.DataFrame:
             "sd": np.array([posterior[name]["sd"] for name in priors.free], float),
         }
     )
-    table["sd_ratio"] = table["sd"] / table["prior_sd"]
-    table["shift"] = (table["mean"] - table["prior_mean"]) / table["prior_sd"]
+    before = _on_own_scales(run, dict(zip(priors.free, draws.T, strict=True)))
+    after = _on_own_scales(run, parameter_draws(run))[list(priors.free)]
+    width = before.std(ddof=0)
+    table["sd_ratio"] = (after.std(ddof=0) / width).where(table["sd"].notna().to_numpy()).to_numpy()
+    table["shift"] = ((after.mean() - before.mean()) / width).to_numpy()
     return table
 
 
@@ -75,3 +80,10 @@ def mode(run: Run) -> dict[str, float]:
         centre = whitened[neighbours[densest]].mean(0)
         best = points[((whitened - centre) ** 2).sum(1).argmin()]
     return dict(zip(names, best.tolist(), strict=True))
+
+
+def _on_own_scales(run: Run, draws: dict[str, Array]) -> pd.DataFrame:
+    given = run.problem.parameters
+    return pd.DataFrame(
+        {name: scaled(own.ravel(), is_logarithmic(given[name])) for name, own in draws.items()}
+    )

@@ -1,14 +1,15 @@
 """Joint draws at new inputs, for a downstream code that needs the correlations between points."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from kohlab.analysis.new_inputs import WARNING, Rows, warnings_in
 from kohlab.analysis.predictions import Part, thinned
-from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
+from kohlab.analysis.reopen import reopen, saved_draws
 from kohlab.analysis.study import Trusted, check_count
-from kohlab.data.load import load_inputs
 from kohlab.errors import InputError
 from kohlab.model import linalg
 from kohlab.model.assembly import for_prediction
@@ -16,7 +17,7 @@ from kohlab.model.joint import joint_at, root
 from kohlab.parallel import map_threads, single_threaded_blas
 from kohlab.runs.run import Run
 
-__all__ = ["MOST_DRAWS", "MOST_POINTS", "predict_draws"]
+__all__ = ["MOST_DRAWS", "MOST_POINTS", "only_numbers", "predict_draws"]
 
 MOST_POINTS, MOST_DRAWS = 2000, 10_000
 
@@ -29,13 +30,19 @@ def predict_draws(
     observable: str | None = None,
     *,
     draws: int = 200,
+    scatter: bool = False,
     part: Part = "process",
     problem: Trusted = None,
 ) -> pd.DataFrame:
-    """The inputs, then one column for each draw, in the user's units and without noise."""
+    """The inputs, then one column for each draw, in the user's units.
+
+    `scatter` adds the fitted scatter to each point on its own. Reported errors are never added.
+    """
     check_count("draws", draws, MOST_DRAWS)
-    name = chosen_observable(run, observable)
-    inputs = load_inputs(run.dataset, name, Path(table) if isinstance(table, str) else table)
+    if scatter and part != "process":
+        raise InputError(f"The scatter is about the whole process, not about the {part}.")
+    rows = Rows(run, table, observable)
+    name, inputs = rows.name, rows.inputs
     if len(inputs) > MOST_POINTS:
         raise InputError(
             f"Joint draws take at most {MOST_POINTS:,} points, and the table has {len(inputs):,}. "
@@ -63,9 +70,20 @@ def predict_draws(
             curves[own] = mean + curves[own, : factor.shape[1]] @ factor.T
 
         map_threads(fill, range(len(theta)), cost * likelihood.dense)
+    if scatter:
+        sds = np.sqrt((likelihood.split(values).noise ** 2).sum(1))[owners, None]
+        dof, shape = likelihood.dof, curves.shape
+        curves += sds * (rng.standard_normal(shape) if dof is None else rng.standard_t(dof, shape))
     scale = likelihood.source.scale
     curves = scale.width * curves if part == "discrepancy" else scale.restore(curves)
     if run.problem.observables[name].transform == "log10":
         curves = 10**curves
     columns = pd.DataFrame(curves.T, columns=[f"draw_{i + 1}" for i in range(draws)])
-    return beside(inputs, columns)
+    return rows.around(columns)
+
+
+def only_numbers(drawn: pd.DataFrame) -> pd.DataFrame:
+    """For a code that reads every column after the inputs. Extrapolation is a Python warning."""
+    for text in warnings_in(drawn):
+        warnings.warn(text, stacklevel=3)
+    return drawn.drop(columns=WARNING, errors="ignore")

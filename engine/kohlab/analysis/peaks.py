@@ -13,7 +13,7 @@ _CELLS = 2048
 _WIDTHS = 0.5 ** np.arange(5)  # of the kernel, as shares of Silverman's rule
 # A peak must rise this many sds of the noise above its valley. It is high because hundreds of
 # places are tried.
-_SIGNIFICANCE = 4.0
+_SIGNIFICANCE = 5.0
 _LEAST_SHARE = 0.05  # of the draws. A chain that sticks in a tail leaves a false peak of 2%.
 _LEAST_EFFECTIVE = 100  # chains stuck apart have few effective draws, but their peaks are real
 

@@ -75,7 +75,7 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
         weights = np.minimum(weights, 1 / np.sqrt(len(weights)))
         weights /= weights.sum(0)
         noise = likelihood.reported_variances(errors) + predictive.extra_variance
-        spread = _measurement_scale(likelihood, predictive.process_variance, noise)
+        spread = _measurement_scale(likelihood.dof, predictive.process_variance, noise)
         standardised = (scale(observed) - predictive.process_mean) / spread
         log_densities = likelihood.log_terms(standardised**2, spread**2) - np.log(scale.width)
         log_score = special.logsumexp(log_densities, b=weights, axis=0)
@@ -118,7 +118,11 @@ def scores(table: pd.DataFrame) -> dict[str, float | None]:
 def at_new_inputs(
     posterior: Posterior, name: str, draws: Draws, inputs: pd.DataFrame, part: Part
 ) -> pd.DataFrame:
-    """Mean, sd and quantiles in the user's units, and the interval of a new measurement."""
+    """Mean, sd and quantiles in the user's units.
+
+    For the process there are two more intervals: `value` adds the fitted scatter, and
+    `measurement` a reported error as well.
+    """
     likelihood = posterior.likelihoods[name]
     logged = posterior.dataset.problem.observables[name].transform == "log10"
     arguments = _spread_out(posterior, name, draws, _affordable(likelihood, len(inputs)))
@@ -134,20 +138,27 @@ def at_new_inputs(
         columns = dict(zip(("mean", "sd"), _mix(means, variances), strict=True))
         levels = {"q05": 0.05, "q50": 0.5, "q95": 0.95}
         quantiles = {key: _quantile(means, np.sqrt(variances), p) for key, p in levels.items()}
+        value = {}
         if part == "process":
+            scatter = scale.width**2 * predictive.extra_variance
+            dof = likelihood.dof if scatter.any() else None
+            spread = _measurement_scale(dof, variances, scatter)
+            value = {f"value_{key}": _quantile(means, spread, p, dof) for key, p in levels.items()}
             noise = scale.width**2 * (reported + predictive.extra_variance)
-            spread = _measurement_scale(likelihood, variances, noise)
+            spread = _measurement_scale(likelihood.dof, variances, noise)
             for key in ("q05", "q95"):
                 quantiles[f"measurement_{key}"] = _quantile(
                     means, spread, levels[key], likelihood.dof
                 )
         if logged:
-            quantiles = {key: 10**value for key, value in quantiles.items()}
-            quantiles |= {f"log10_{key}": value for key, value in columns.items()}
-            variances = variances * np.log(10) ** 2
-            means = 10**means * np.exp(variances / 2)
-            columns = dict(zip(columns, _mix(means, means**2 * np.expm1(variances)), strict=True))
-        tables.append(pd.DataFrame(columns | quantiles))
+            with np.errstate(over="ignore", invalid="ignore"):  # far from the simulations
+                value, quantiles = ({k: 10**v for k, v in d.items()} for d in (value, quantiles))
+                quantiles |= {f"log10_{key}": moment for key, moment in columns.items()}
+                variances = variances * np.log(10) ** 2
+                means = 10**means * np.exp(variances / 2)
+                moments = _mix(means, means**2 * np.expm1(variances))
+            columns = dict(zip(columns, moments, strict=True))
+        tables.append(pd.DataFrame(value | columns | quantiles))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -169,9 +180,8 @@ def _mix(means: Array, variances: Array, weights: Array | None = None) -> tuple[
     return mean, np.sqrt(np.average(variances + (means - mean) ** 2, axis=0, weights=weights))
 
 
-def _measurement_scale(likelihood: Likelihood, process: Array, noise: Array) -> Array:
+def _measurement_scale(dof: float | None, process: Array, noise: Array) -> Array:
     """Normal ζ plus Student's ε is taken as Student's t with the same variance."""
-    dof = likelihood.dof
     return np.sqrt(noise + process * (1.0 if dof is None else (dof - 2) / dof))
 
 

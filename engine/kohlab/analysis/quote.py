@@ -80,6 +80,15 @@ class Quote:
             return cls("median", median, sd, low, high, level)
         return cls("mean", mean, sd)
 
+    def intervals(self) -> list[tuple[float, float | None, float]]:
+        """What the text says, for drawing: the ends of each interval, and any centre."""
+        if self.peaks:
+            return [(p.mean - (p.sd or 0), p.mean, p.mean + (p.sd or 0)) for p in self.peaks]
+        if self.low is not None and self.high is not None:
+            return [(self.low, self.value if self.kind == "median" else None, self.high)]
+        value, sd = self.value, self.sd or 0
+        return [] if value is None else [(value - sd, value, value + sd)]
+
     def saved(self) -> dict[str, Any]:
         return asdict(self) | {"text": str(self)}
 

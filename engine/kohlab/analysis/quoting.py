@@ -7,11 +7,12 @@ from scipy import special
 
 from kohlab.analysis.peaks import valleys
 from kohlab.analysis.quote import LIMIT_LEVEL, Peak, Quote
+from kohlab.analysis.scales import is_logarithmic, scaled
 from kohlab.arrays import Array
 from kohlab.priors import quantile, support
 from kohlab.problem.schema import Parameter
 
-__all__ = ["bound_reached", "choose_quote", "is_logarithmic"]
+__all__ = ["bound_reached", "choose_quote"]
 
 Side = Literal["lower", "upper"]
 
@@ -22,11 +23,6 @@ _SEPARATE = 0.5  # peaks are separate if the density between them falls to this 
 _DENSE_AT_BOUND = 0.25
 _PRIOR_SHARE = 0.2  # a posterior is the prior's own shape unless the data exclude this much of it
 _ROUNDING = 1e-6  # an optimiser stops this near a bound, as a share of the prior's width
-
-
-def is_logarithmic(parameter: Parameter) -> bool:
-    """Whether the parameter is judged and drawn in its logarithm."""
-    return parameter.prior == "log_uniform"
 
 
 def choose_quote(draws: Array, parameter: Parameter, *, several_modes: bool = False) -> Quote:
@@ -78,8 +74,9 @@ def _limit(values: Array, parameter: Parameter, side: Side) -> Quote:
 
 
 def _natural(values: Array, parameter: Parameter) -> Array:
-    # The normal errors of χ² may reach below zero.
-    return np.log(np.maximum(values, np.finfo(float).tiny)) if is_logarithmic(parameter) else values
+    """A value without a logarithm counts as lying on the lower bound."""
+    logarithmic = is_logarithmic(parameter)
+    return scaled(np.maximum(values, support(parameter)[0]) if logarithmic else values, logarithmic)
 
 
 def _peaks(values: Array, parameter: Parameter) -> tuple[Peak, ...]:
@@ -87,7 +84,7 @@ def _peaks(values: Array, parameter: Parameter) -> tuple[Peak, ...]:
         levels, counts = np.unique(values, return_counts=True)
         shares = (counts / len(values)).tolist()
         return tuple(Peak(v, None, share) for v, share in zip(levels.tolist(), shares, strict=True))
-    natural = _natural(values, parameter) if values.min() > 0 else values
+    natural = _natural(values, parameter) if values.min() >= support(parameter)[0] else values
     places = np.searchsorted(valleys(natural, _SEPARATE), natural)
     groups = (values[places == place] for place in np.unique(places))
     return tuple(Peak(float(g.mean()), float(g.std()), len(g) / len(values)) for g in groups)

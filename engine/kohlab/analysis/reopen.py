@@ -1,23 +1,18 @@
 """Bringing a saved run's model back, to ask it new questions."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from kohlab.analysis.predictions import Part, at_new_inputs
 from kohlab.arrays import Array
-from kohlab.data.load import load_inputs
 from kohlab.errors import InputError
-from kohlab.model.assembly import assemble, for_prediction
+from kohlab.model.assembly import assemble
 from kohlab.model.emulators.choice import restore_emulator
 from kohlab.model.posterior import Posterior
-from kohlab.parallel import single_threaded_blas
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.runs import files
 from kohlab.runs.names import from_netcdf
 from kohlab.runs.run import Run
 
-__all__ = ["beside", "chosen_observable", "predict", "reopen", "saved_draws"]
+__all__ = ["beside", "chosen_observable", "reopen", "saved_draws"]
 
 
 def reopen(run: Run, problem: ProblemSource | None = None) -> Posterior:
@@ -42,22 +37,6 @@ def saved_draws(run: Run) -> tuple[dict[str, Array], dict[str, Array] | None]:
         for name, group in run.posterior().children.items()
     }
     return groups.get("posterior", {}) | groups.get("hyperparameters", {}), groups.get("estimate")
-
-
-def predict(
-    run: Run,
-    table: str | Path | pd.DataFrame,
-    observable: str | None,
-    part: Part,
-    problem: ProblemSource | None,
-) -> pd.DataFrame:
-    name = chosen_observable(run, observable)
-    inputs = load_inputs(run.dataset, name, Path(table) if isinstance(table, str) else table)
-    draws = saved_draws(run)
-    with single_threaded_blas():
-        posterior, used = for_prediction(reopen(run, problem), *draws)
-        predicted = at_new_inputs(posterior, name, used, inputs, part)
-    return beside(inputs, predicted)
 
 
 def beside(inputs: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kohlab.analysis.draws import mode
 from kohlab.analysis.reopen import reopen
+from kohlab.analysis.scales import is_logarithmic
 from kohlab.analysis.study import Trusted
 from kohlab.errors import InputError
 from kohlab.model.means import SimulatorMean
@@ -32,6 +33,7 @@ class WhatIf:
         self.ranges = {
             name: _range(run.dataset.parameters[name], value) for name, value in self.mode.items()
         }
+        self.logarithmic = {n for n in self.mode if is_logarithmic(run.dataset.parameters[n])}
         with single_threaded_blas():
             posterior = reopen(run, problem)
             self._simulators = [SimulatorMean(posterior, name) for name in posterior.likelihoods]

@@ -1,9 +1,9 @@
 """Numbers and names as people read them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-__all__ = ["ends_of", "value_of", "variant_name", "with_error"]
+__all__ = ["as_sentences", "ends_of", "value_of", "variant_name", "with_error"]
 
 _DECADE = 10.0
 
@@ -27,9 +27,15 @@ def value_of(value: float | None, sd: float | None) -> str:
 
 def ends_of(ends: Sequence[float], sd: float | None) -> list[str]:
     """Rising quantiles, to the sd's place. Where they span decades, each keeps its own digits."""
+    if not all(map(math.isfinite, ends)):
+        return [f"{end:.3g}" for end in ends]
     scale = min(sd or math.inf, ends[-1] - ends[0])  # a long tail can make the sd the larger
     spanning = 0 < _DECADE * ends[0] < ends[-1]
     return [with_error(end, min(scale, end) if spanning else scale)[0] for end in ends]
+
+
+def as_sentences(texts: Iterable[str]) -> list[str]:
+    return [text.rstrip(".") + "." for text in texts]
 
 
 def variant_name(scheme: str, discrepancy: str) -> str:

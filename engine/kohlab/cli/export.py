@@ -26,6 +26,7 @@ def command(
         str | None, setting("NAME", "Of nuclides: residual, discrepancy or uncertainty.")
     ] = None,
     width: Annotated[float | None, setting("INCHES", "Of a figure.")] = None,
+    caption: Annotated[bool, Option("--caption", help="Print the caption under a figure.")] = False,
     problem: SimulatorProblem = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -61,6 +62,7 @@ def command(
         part=part,
         colour_by=colour_by,
         width=width,
+        caption=caption or None,
     )
     with redirect_stdout(sys.stderr):  # a simulator may print
         content = export(what, runs, out.suffix[1:].lower(), problem=problem, **options)

@@ -23,20 +23,34 @@ def command(
     draws: Annotated[
         int | None, Option(metavar="N", help="Give N joint draws, which keep the correlations.")
     ] = None,
+    scatter: Annotated[
+        bool, Option("--scatter", help="Add the fitted scatter of single points to the draws.")
+    ] = False,
     problem: SimulatorProblem = None,
 ) -> None:
     """Predict at the inputs in a table, as CSV on standard output."""
+    from kohlab.analysis.joint_draws import predict_draws
+    from kohlab.analysis.new_inputs import WARNING, warnings_in
+    from kohlab.errors import InputError
+    from kohlab.publish.predicted import for_a_file
     from kohlab.runs.run import Run
 
+    if scatter and draws is None:
+        raise InputError("--scatter goes with --draws. Without draws, value_q05 to q95 has it.")
     run = Run(folder)
     with redirect_stdout(sys.stderr):  # a simulator may print
         name = observable or _likeliest(run, table)
         if draws is None:
-            predicted = run.predict(table, name, part=part, problem=problem)
+            predicted = for_a_file(run.predict(table, name, part=part, problem=problem), run, name)
         else:
-            predicted = run.predict_draws(table, name, draws=draws, part=part, problem=problem)
+            predicted = predict_draws(
+                run, table, name, draws=draws, scatter=scatter, part=part, problem=problem
+            )
     warn_about(run)
-    show_csv(predicted)
+    for warning in warnings_in(predicted):
+        say(warning)
+    # A downstream code takes every column after the inputs for a draw.
+    show_csv(predicted if draws is None else predicted.drop(columns=WARNING, errors="ignore"))
 
 
 def _likeliest(run: "Run", path: Path) -> str:

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias
 
 from kohlab.analysis.study import BAYESIAN
 from kohlab.errors import InputError
-from kohlab.figures import learning, parameters, predictions, scores
+from kohlab.figures import corner, learning, nuclides, parameters, predictions, scores
 from kohlab.figures.figure import Figure
 from kohlab.figures.view import Drawing, View
 from kohlab.problem.wording import quoted, suggestion
@@ -39,7 +39,7 @@ class Entry:
     options: tuple[str, ...] = ()
     needs: tuple[Need, ...] = ()
     several: bool = False  # overlays a selection; otherwise it draws one run
-    slow: bool = False  # evaluates the model, so a page should draw it on request
+    slow: bool = False  # costly, so a page has a worker do the sums
 
     def unmet(self, view: View) -> list[str]:
         return [need.what for need in self.needs if not need.met(view)]
@@ -81,7 +81,7 @@ _SPREAD = Need(
 _EMULATOR = Need("an emulator", lambda v: any(o.simulations is not None for o in _observables(v)))
 _INPUTS = Need("an input", lambda view: any(own.inputs for own in _observables(view)))
 _NUCLIDES = Need(
-    "the inputs Z and N", lambda view: any(map(predictions.nuclide_inputs, _observables(view)))
+    "the inputs Z and N", lambda view: any(map(nuclides.nuclide_inputs, _observables(view)))
 )
 _MODEL = Need(
     "your own problem file, since a run never supplies a Python simulator",
@@ -166,10 +166,11 @@ _ENTRIES = (
         "understand",
         "Corner plot",
         "Every pair of parameters. Divergent draws, if any, mark where the sampler struggled.",
-        parameters.corner,
+        corner.corner,
         ("parameters",),
         (_TWO,),
         several=True,
+        slow=True,
     ),
     Entry(
         "correlations",
@@ -213,7 +214,7 @@ _ENTRIES = (
         "understand",
         "Chart of nuclides",
         "Where on the chart the model misses, is corrected, or is unsure.",
-        predictions.nuclides,
+        nuclides.nuclides,
         ("observable", "colour_by"),
         (_NUCLIDES,),
     ),
@@ -303,7 +304,7 @@ def choices(name: str, runs: Runs, observable: str | None = None) -> dict[str, l
         "parameters": view.free,
         "axis": view.settings.inputs,
         "part": ["process", "simulator"],
-        "colour_by": list(predictions.COLOURINGS),
+        "colour_by": list(nuclides.COLOURINGS),
     }
     return {option: lists[option] for option in entry.options if option in lists}
 

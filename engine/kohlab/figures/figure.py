@@ -8,6 +8,7 @@ from typing import Any
 
 import holoviews as hv
 
+from kohlab.analysis.wording import as_sentences
 from kohlab.figures.view import Drawing, View
 from kohlab.runs.files import replacing
 
@@ -32,7 +33,7 @@ class Figure:
 
     @property
     def warnings(self) -> list[str]:
-        """`not_converged` and the caveat, which must be shown with the figure."""
+        """The cautions of its runs, which must be shown with the figure."""
         return self.view.warnings
 
     @property
@@ -40,17 +41,20 @@ class Figure:
         return list(self.drawing.notes)
 
     @property
+    def caption(self) -> str:
+        """For beneath the figure, in a paper. An exported file has it as its description."""
+        return " ".join([f"{self.title}.", *self.notes, *as_sentences(self.warnings)])
+
+    @property
     def plot(self) -> Any:
         """One HoloViews object for Bokeh. It fills the width that it is given."""
         drawing = self.drawing
         if len(drawing.panels) == 1:
-            height = max(260, min(700, round(650 / drawing.aspect)))
+            height = max(260, min(700, round(650 / drawing.aspect)), round(16 * drawing.lines) + 80)
             return drawing.panels[0].opts(backend="bokeh", min_height=height, clone=True)
         height = max(190, min(380, round(1000 / drawing.columns / drawing.aspect)))
         panels = [
-            hv.Empty()
-            if panel is None
-            else panel.opts(
+            panel.opts(
                 backend="bokeh",
                 clone=True,
                 height=height,
@@ -68,22 +72,22 @@ class Figure:
         """With other options. What was costly to compute is kept, so a slider can call this."""
         return replace(self, view=replace(self.view, **options))
 
-    def export(self, kind: str, *, width: float | None = None) -> bytes:
-        """As `png`, `svg` or `pdf`. `width` is in inches."""
+    def export(self, kind: str, *, width: float | None = None, caption: bool = False) -> bytes:
+        """As `png`, `svg` or `pdf`. `width` is in inches. With `caption`, that is printed below."""
         from kohlab.publish.images import image
 
-        return image(self, kind, width=width)
+        return image(self, kind, width=width, caption=caption)
 
-    def save(self, path: str | Path, *, width: float | None = None) -> None:
+    def save(self, path: str | Path, *, width: float | None = None, caption: bool = False) -> None:
         """In the format of the file's ending."""
-        content = self.export(Path(path).suffix[1:].lower(), width=width)
+        content = self.export(Path(path).suffix[1:].lower(), width=width, caption=caption)
         with replacing(Path(path)) as scratch:
             scratch.write_bytes(content)
 
     def _repr_png_(self) -> bytes:
         from kohlab.publish.images import image
 
-        return image(self, "png", dpi=130)
+        return image(self, "png", dpi=130, caption=True)
 
 
 def _labels(panel: hv.Overlay) -> set[str]:

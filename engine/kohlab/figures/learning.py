@@ -3,11 +3,13 @@
 import numpy as np
 
 from kohlab.analysis import draws as analysis
+from kohlab.analysis.scales import is_logarithmic
 from kohlab.analysis.sensitivity import sobol_indices
 from kohlab.figures.marks import bars, columns_for, plot, row_ticks
 from kohlab.figures.style import GREY, INK, ORANGE, dots, rule
 from kohlab.figures.view import Drawing, View, result_table
 from kohlab.planning import next_design
+from kohlab.problem.wording import listed
 
 __all__ = ["narrowing", "proposals", "sobol"]
 
@@ -23,7 +25,7 @@ def sobol(view: View) -> Drawing:
     xlabel = f"share of the variance of {view.settings.symbol or view.settings.output}"
     ticks = row_ticks([view.symbol(name) for name in rows["parameter"]])
     panel = plot(layers, xlabel, "", xlim=(0, max(1, rows["total"].max()) * 1.02), **ticks)
-    return Drawing([panel], aspect=_aspect(len(rows)))
+    return Drawing([panel], aspect=_aspect(len(rows)), lines=len(rows))
 
 
 def narrowing(view: View) -> Drawing:
@@ -37,7 +39,10 @@ def narrowing(view: View) -> Drawing:
     layers.append(rule(1, INK, upright=True, dashed=True))
     ticks = row_ticks([view.symbol(name) for name in names])
     panel = plot(layers, "sd after the fit / prior sd", "", xlim=(0, 1.05 * longest), **ticks)
-    return Drawing([panel], aspect=_aspect(len(names) * max(1, count / 2)))
+    logged = [view.symbol(name) for name in names if is_logarithmic(view.parameter(name))]
+    notes = [f"The sds of {listed(logged)} are those of the logarithm."] * bool(logged)
+    lines = len(names) * max(1, count / 2)
+    return Drawing([panel], aspect=_aspect(lines), notes=notes, lines=lines)
 
 
 def proposals(view: View) -> Drawing:
@@ -70,10 +75,10 @@ def proposals(view: View) -> Drawing:
             dots(x, y, colour, label="proposed", size=8, square=True, names=order),
         ]
         rungs = [(rank, str(rank)) for rank in range(1, len(x) + 1, -(-len(x) // 10))]
-        ticks = {} if pair[1:] else {"yticks": rungs}
+        ticks = view.log_axes(*pair) | ({} if pair[1:] else {"yticks": rungs})
         panels.append(plot(layers, view.label(pair[0]), ylabel, narrow=len(names) > 2, **ticks))
     return Drawing(panels, columns_for(len(panels)), 1.25)
 
 
 def _aspect(rows: float) -> float:
-    return float(np.clip(14 / (rows + 3), 0.6, 2.4))
+    return float(np.clip(14 / (rows + 3), 0.45, 2.4))

@@ -7,9 +7,25 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 
+from kohlab.arrays import Array
 from kohlab.figures.style import INK, PLAIN, compose, hover, line, literal, styled
 
-__all__ = ["band", "bars", "cells", "columns_for", "intervals", "plot", "points", "row_ticks"]
+__all__ = [
+    "DIVERGENT",
+    "band",
+    "bars",
+    "cells",
+    "columns_for",
+    "intervals",
+    "joined",
+    "outlines",
+    "plot",
+    "points",
+    "row_ticks",
+]
+
+DIVERGENT = "#D62728"
+_MOST_OUTLINED = 300  # cells; more are so small that their outlines would hide their colour
 
 
 def columns_for(panels: int) -> int:
@@ -85,6 +101,19 @@ def intervals(
     return line(across, up, colour, label=label, width=width)
 
 
+def outlines(x: Any, y: Any, width: float, height: float) -> tuple[Array, Array]:
+    """Of rectangles about these centres, as one broken line."""
+    corners = np.array([[-1, 1, 1, -1, -1, np.nan], [-1, -1, 1, 1, -1, np.nan]]) / 2
+    return (x[:, None] + width * corners[0]).ravel(), (y[:, None] + height * corners[1]).ravel()
+
+
+def joined(paths: Sequence[Array]) -> tuple[Array, Array]:
+    """The x and y of several [points, 2], with a gap after each."""
+    gap = np.full((1, 2), np.nan)
+    x, y = np.vstack([gap[:0], *(piece for path in paths for piece in (path, gap))]).T
+    return x, y
+
+
 def bars(length: Any, y: Any, colour: str, *, label: str = "", height: float = 0.6) -> Any:
     """Horizontal bars from 0, as one filled outline."""
     y, length = np.asarray(y, float), np.nan_to_num(np.asarray(length, float))
@@ -100,11 +129,26 @@ def bars(length: Any, y: Any, colour: str, *, label: str = "", height: float = 0
 
 
 def cells(
-    x: Any, y: Any, values: Any, rows: Any, title: str, limits: tuple[float, float]
+    x: Any,
+    y: Any,
+    values: Any,
+    rows: Any,
+    title: str,
+    limits: tuple[float, float],
+    *,
+    sides: tuple[float, float] = (1, 1),
 ) -> hv.Rectangles:
-    """Unit squares coloured by value: red and blue about 0 if `limits` straddle it."""
+    """Rectangles coloured by value: red and blue about 0 if `limits` straddle it."""
     x, y = np.asarray(x, float), np.asarray(y, float)
-    columns = (x - 0.5, y - 0.5, x + 0.5, y + 0.5, np.asarray(values, float), *_identities(rows))
+    across, up = np.array(sides) / 2
+    columns = (
+        x - across,
+        y - up,
+        x + across,
+        y + up,
+        np.asarray(values, float),
+        *_identities(rows),
+    )
     return styled(
         hv.Rectangles(columns, ["x", "y", "x1", "y1"], ["value", "name", "key"], datatype=PLAIN),
         cmap="RdBu_r" if limits[0] < 0 else "viridis",
@@ -114,10 +158,10 @@ def cells(
             "color": "value",
             "colorbar": True,
             "line_color": INK,
-            "line_alpha": 0.25,
+            "line_alpha": 0.25 if len(x) <= _MOST_OUTLINED else 0.1,
             "line_width": 0.5,
             "tools": [hover("value")],
-            "colorbar_opts": {"width": 12, "title_text_font_style": "normal"},
+            "colorbar_opts": {"width": 12, "title_standoff": 6, "title_text_font_style": "normal"},
         },
         matplotlib={"color": "value", "edgecolor": "#B8BEC8", "linewidth": 0.25},
     )

@@ -8,28 +8,29 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis import draws as analysis
+from kohlab.analysis.scales import is_logarithmic, restored, scaled
 from kohlab.analysis.study import BAYESIAN
+from kohlab.analysis.units import units_of
 from kohlab.errors import InputError
 from kohlab.figures import posterior
 from kohlab.figures.contours import contour_lines
-from kohlab.figures.marks import cells, columns_for, plot
-from kohlab.figures.style import GREY, INK, PALETTE, area, dots, line, rule, styled
+from kohlab.figures.marks import DIVERGENT, cells, columns_for, plot
+from kohlab.figures.style import GREY, INK, PALETTE, area, axis_label, dots, line, rule, styled
 from kohlab.figures.view import Drawing, View, result_table
-from kohlab.priors import density_curve
 from kohlab.problem.schema import Parameter
 
 __all__ = [
-    "corner",
+    "CONTOURS_NOTE",
     "correlations",
     "densities",
     "hyperparameters",
     "joint",
+    "most_correlated",
     "ranks",
     "traces",
 ]
 
-_CORNER_DEFAULT, _CORNER_MOST = 5, 10
-_DIVERGENT = "#D62728"
+CONTOURS_NOTE = "Contours enclose 68% (thick) and 95% (thin)."
 
 
 def densities(view: View) -> Drawing:
@@ -43,27 +44,29 @@ def densities(view: View) -> Drawing:
         }
         sampled = {run: draws[run] for run in having if view.summaries[run]["method"] in BAYESIAN}
         parameter = view.parameter(name)
+        logged = is_logarithmic(parameter)
         base = posterior.density(sampled, name, parameter, "", colours=view.colours)
         layers, top = list(base), base.range("y")[1]
         if parameter.prior:  # alone, it would come in a run's colour
             layers[0] = area(layers[0]["x"], layers[0]["y"], GREY, label="prior", alpha=0.3)
         for run, moments in having.items():
             if run not in sampled:
-                layers += _estimate(moments, top, view.colours[run], run)
+                layers += _estimate(moments, top, logged, view.colours[run], run)
             elif _prior(own := view.named[run].dataset.parameters[name]) != _prior(parameter):
-                layers += _other_prior(own, base.range("x"), view.colours[run], run)
+                layers += _other_prior(own, base.range("x"), logged, view.colours[run], run)
         if set(having) - set(sampled):
             notes = ["Upright lines are a classical estimate and, dashed, ± 2σ."]
-        ylabel = "share" if parameter.levels else "density"
+        ylabel = "share" if parameter.levels else posterior.density_label(logged)
         options = {"ylim": _headroom(layers), "padding": (0.05 if parameter.levels else 0.015, 0)}
         narrow = len(view.chosen()) > 1
-        panels.append(plot(layers, view.label(name), ylabel, narrow=narrow, **options))
+        panels.append(plot(layers, view.label(name), ylabel, narrow=narrow, logx=logged, **options))
     return Drawing(panels, columns_for(len(panels)), notes=notes)
 
 
 def hyperparameters(view: View) -> Drawing:
     draws, panels = view.draws(), []
     names = {name: 0 for own in view.summaries.values() for name in own["hyperparameters"]}
+    units = units_of(view.run.problem, names)
     for name in (name for name in names if name.startswith(f"{view.name}.")):
         having = {
             run: pd.DataFrame({name: table[name]})
@@ -72,45 +75,28 @@ def hyperparameters(view: View) -> Drawing:
         }
         if not having:
             continue
-        label = name.removeprefix(f"{view.name}.")
+        label = axis_label(name.removeprefix(f"{view.name}."), unit=units.get(name))
         # Scales and lengths have long tails, which would squeeze their bulk against the axis.
-        if all((table[name] > 0).all() for table in having.values()):
-            having, label = {run: np.log10(table) for run, table in having.items()}, f"lg {label}"
-        layers = list(posterior.density(having, name, Parameter(), "", colours=view.colours))
-        panels.append(plot(layers, label, "density", ylim=_headroom(layers), narrow=True))
+        logged = all((table[name] > 0).all() for table in having.values())
+        layers = list(
+            posterior.density(
+                having, name, Parameter(), "", colours=view.colours, logarithmic=logged
+            )
+        )
+        options = {"ylim": _headroom(layers), "logx": logged, "narrow": True}
+        panels.append(plot(layers, label, posterior.density_label(logged), **options))
     if not panels:
         raise InputError(f"These runs sampled no hyperparameter of {view.name}.")
     return Drawing(panels, min(3, columns_for(len(panels))), 1.8)  # their names are long
 
 
 def joint(view: View) -> Drawing:
-    names = view.chosen()[:2] if view.parameters else _most_correlated(view, 2)
+    names = view.chosen()[:2] if view.parameters else most_correlated(view, 2)
     if len(names) < 2:
         raise InputError("Joint contours need two parameters.")
-    panel = plot(_contours(view, view.draws(), *names), *map(view.label, names))
-    return Drawing([panel], aspect=1.25, notes=["Contours enclose 68% (thick) and 95% (thin)."])
-
-
-def corner(view: View) -> Drawing:
-    names = view.chosen() if view.parameters else _most_correlated(view, _CORNER_DEFAULT)
-    if len(names) > _CORNER_MOST:
-        raise InputError(f"A corner plot holds at most {_CORNER_MOST} parameters. Choose fewer.")
-    draws, panels = view.draws(), list[Any]()
-    limits = {name: _limits([t[name] for t in draws.values() if name in t]) for name in names}
-    for row, up in enumerate(names):
-        for across in names[:row]:
-            layers = _contours(view, draws, across, up) + _divergences(draws, across, up)
-            labels = view.label(across), view.label(up)
-            panels.append(plot(layers, *labels, xlim=limits[across], ylim=limits[up], narrow=True))
-        having = {run: table for run, table in draws.items() if up in table}
-        bare = Parameter(levels=view.parameter(up).levels)
-        layers = list(posterior.density(having, up, bare, "", colours=view.colours))
-        options = {"xlim": limits[up], "ylim": _headroom(layers), "yaxis": None, "narrow": True}
-        panels += [plot(layers, view.label(up), "", **options), *[None] * (len(names) - row - 1)]
-    notes = ["Contours enclose 68% (thick) and 95% (thin)."]
-    if len(names) < len(view.free) and not view.parameters:
-        notes.append(f"The {len(names)} most correlated of {len(view.free)} parameters are shown.")
-    return Drawing(panels, len(names), 1.0, notes, corner=True)
+    layers = _contours(view, view.draws(), *names)
+    panel = plot(layers, *map(view.label, names), **view.log_axes(*names))
+    return Drawing([panel], aspect=1.25, notes=[CONTOURS_NOTE])
 
 
 def correlations(view: View) -> Drawing:
@@ -136,19 +122,20 @@ def correlations(view: View) -> Drawing:
         "",
         "",
         legend=False,
+        grid=False,
         xticks=list(enumerate(symbols[:-1])),
         yticks=[(-place, symbol) for place, symbol in enumerate(symbols)][1:],
         xrotation=90 if len(names) * max(map(len, symbols)) > 40 else 0,
         padding=0,
     )
-    return Drawing([_without_grid(panel)], aspect=1.2)
+    return Drawing([panel], aspect=1.2, lines=len(names))
 
 
 def traces(view: View) -> Drawing:
     draws, panels = result_table(view.run, "draws"), []
     for name in view.chosen():
-        layers = [*posterior.traces(draws, name, ""), *_divergences({"": draws}, "draw", name)]
-        panels.append(plot(layers, "draw", view.label(name), narrow=True))
+        layers = [*posterior.traces(draws, name, ""), *_divergences(draws, name)]
+        panels.append(plot(layers, "draw", view.label(name), narrow=True, **view.log_axes(up=name)))
     return Drawing(
         panels, columns_for(len(panels)), 1.6, [_chains_note(draws, posterior.MOST_CHAINS)]
     )
@@ -171,31 +158,30 @@ def ranks(view: View) -> Drawing:
 
 
 def _contours(view: View, draws: dict[str, pd.DataFrame], across: str, up: str) -> list[Any]:
-    layers = []
+    layers, (logx, logy) = [], view.log_axes(across, up).values()
     for run, table in draws.items():
         if across not in table or up not in table:
             continue
-        x, y, colour = table[across].to_numpy(), table[up].to_numpy(), view.colours[run]
-        paths = contour_lines(x, y)
+        x, y = scaled(table[across], logx), scaled(table[up], logy)
+        paths, colour = contour_lines(x, y), view.colours[run]
+        x, y = restored(x, logx), restored(y, logy)
         if len(draws) == 1 or not paths:
             every = max(len(x) // 600, 1)
             label, size, alpha = ("", 2.5, 0.25) if paths else (run, 6, 0.7)
             layers.append(dots(x[::every], y[::every], colour, label=label, size=size, alpha=alpha))
         for path, label, width in zip(paths, (run, ""), (2.2, 1), strict=False):
-            layers.append(line(path[:, 0], path[:, 1], colour, label=label, width=width))
+            x, y = restored(path[:, 0], logx), restored(path[:, 1], logy)
+            layers.append(line(x, y, colour, label=label, width=width))
     return layers or [line([], [], GREY)]
 
 
-def _divergences(draws: dict[str, pd.DataFrame], across: str, up: str) -> list[Any]:
-    tables = [t[t["diverging"].astype(bool)] for t in draws.values() if across in t and up in t]
-    if not any(map(len, tables)):
-        return []
-    rows = pd.concat(tables)
-    x, y = rows[across].to_numpy(), rows[up].to_numpy()
-    return [dots(x, y, _DIVERGENT, label="divergent", size=4, square=True)]
+def _divergences(draws: pd.DataFrame, name: str) -> list[Any]:
+    rows = draws[draws["diverging"].astype(bool)]
+    x, y = rows["draw"].to_numpy(), rows[name].to_numpy()
+    return [dots(x, y, DIVERGENT, label="divergent", size=4, square=True)] if len(rows) else []
 
 
-def _most_correlated(view: View, most: int) -> list[str]:
+def most_correlated(view: View, most: int) -> list[str]:
     if len(view.free) <= most:
         return view.free
     names = list(view.summary["parameters"])
@@ -215,20 +201,17 @@ def _headroom(layers: list[Any], least: float = 0) -> tuple[float, float]:
     return 0, 1.08 * float(np.nanmax(heights)) or 1.0
 
 
-def _limits(samples: list[pd.Series]) -> tuple[float, float]:
-    low, high = min(s.min() for s in samples), max(s.max() for s in samples)
-    margin = 0.04 * (high - low) or 0.05 * abs(low) or 1.0
-    return low - margin, high + margin
-
-
-def _estimate(moments: dict[str, Any], top: float, colour: str, run: str) -> list[Any]:
+def _estimate(
+    moments: dict[str, Any], top: float, logged: bool, colour: str, run: str
+) -> list[Any]:
     centre = moments["mean"] if moments.get("estimate") is None else moments["estimate"]
     if centre is None:
         return []
     top = top if np.isfinite(top) else 1.0
     layers = [line([centre, centre], [0, top], colour, label=run)]
     if sd := moments["sd"]:
-        x = [centre - 2 * sd] * 2 + [np.nan] + [centre + 2 * sd] * 2
+        low = np.nan if logged and centre <= 2 * sd else centre - 2 * sd
+        x = [low, low, np.nan] + [centre + 2 * sd] * 2
         layers.append(line(x, [0, top, np.nan, 0, top], colour, width=1.2, dashed=True))
     return layers
 
@@ -237,13 +220,12 @@ def _prior(parameter: Parameter) -> dict[str, Any]:
     return parameter.model_dump(exclude={"symbol", "unit"})
 
 
-def _other_prior(own: Parameter, window: tuple[float, float], colour: str, run: str) -> list[Any]:
+def _other_prior(
+    own: Parameter, window: tuple[float, float], logged: bool, colour: str, run: str
+) -> list[Any]:
     if not own.prior:
         return []
-    x = np.linspace(*window, 200)
-    y = np.interp(x, *density_curve(own), left=0, right=0)
-    return [line(x, y, colour, label=f"prior of {run}", width=1, dashed=True)]
-
-
-def _without_grid(panel: hv.Overlay) -> hv.Overlay:
-    return styled(panel, show_grid=False, bokeh={}, matplotlib={})
+    low, high = scaled(window, logged)
+    x = np.linspace(low, high, 200)
+    y = np.interp(x, *posterior.prior_curve(own, logged), left=0, right=0)
+    return [line(restored(x, logged), y, colour, label=f"prior of {run}", width=1, dashed=True)]

@@ -1,17 +1,19 @@
 """Figures of the parameters: densities, traces and the ELBO."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
 
+from kohlab.analysis.scales import is_logarithmic, restored, scaled
 from kohlab.arrays import Array
 from kohlab.figures.style import BLUE, GREY, PALETTE, area, compose, dots, error_bars, line
-from kohlab.priors import density_curve
+from kohlab.priors import density_curve, support
 from kohlab.problem.schema import Parameter
 
-__all__ = ["density", "elbo_curve", "traces"]
+__all__ = ["bounds_of", "density", "density_label", "elbo_curve", "prior_curve", "traces"]
 
 _MOST_TRACE_POINTS = 250
 MOST_CHAINS = 8
@@ -27,34 +29,63 @@ def density(
     *,
     colours: Mapping[str, str] | None = None,
     legend: bool = True,
+    logarithmic: bool = False,
 ) -> hv.Overlay:
-    """The posterior of one parameter in each of the named `draws` tables, over its prior."""
+    """The posterior of one parameter in each of the named `draws` tables, over its prior.
+
+    The axis is logarithmic if the prior is, or on request for an unknown that has no prior here.
+    """
     samples = {run: table[name].dropna().to_numpy(float) for run, table in draws.items()}
     colours = colours or {run: PALETTE[i % len(PALETTE)] for i, run in enumerate(samples)}
     if parameter.levels:
         return _level_shares(samples, np.array(parameter.levels), colours, label, legend)
-    curves = {run: _smoothed(values) for run, values in samples.items()}
+    logged = logarithmic or is_logarithmic(parameter)
+    curves = {run: _smoothed(scaled(own, logged), parameter) for run, own in samples.items()}
     layers = []
     if parameter.prior:
         x, y = _prior_near(parameter, [x for x, _ in curves.values() if len(x)])
-        layers.append(area(x, y, GREY if draws else BLUE, label="prior", alpha=0.3))
+        layers.append(
+            area(restored(x, logged), y, GREY if draws else BLUE, label="prior", alpha=0.3)
+        )
     for run, (x, y) in curves.items():
+        x = restored(x, logged)
         layers += [area(x, y, colours[run]), line(x, y, colours[run], label=run)]
     # A prior that was cut must run off the edges, or it would seem to end there.
-    padding = (0 if draws else 0.05, 0.1)
-    return compose(
-        layers, label, "density", legend=legend, ylim=(0, None), padding=padding, narrow=True
-    )
+    options: dict[str, Any] = {
+        "ylim": (0, None),
+        "padding": (0 if draws else 0.05, 0.1),
+        "logx": logged,
+    }
+    return compose(layers, label, density_label(logged), legend=legend, narrow=True, **options)
 
 
-def traces(draws: pd.DataFrame, name: str, label: str) -> hv.Overlay:
+def density_label(logarithmic: bool) -> str:
+    return "density per decade" if logarithmic else "density"
+
+
+def bounds_of(parameter: Parameter) -> tuple[float, float]:
+    """On the parameter's own scale."""
+    if not parameter.prior:
+        return -np.inf, np.inf
+    low, high = scaled(support(parameter), is_logarithmic(parameter))
+    return low, high
+
+
+def prior_curve(parameter: Parameter, logarithmic: bool) -> tuple[Array, Array]:
+    """Values and the density, both of the logarithm if so asked."""
+    x, y = density_curve(parameter)
+    return (np.log10(x[x > 0]), (np.log(10) * x * y)[x > 0]) if logarithmic else (x, y)
+
+
+def traces(draws: pd.DataFrame, name: str, label: str, *, logarithmic: bool = False) -> hv.Overlay:
     """Each chain's path through one parameter."""
     layers = []
     for index, (_, chain) in enumerate(list(draws.groupby("chain"))[:MOST_CHAINS]):
         shown = chain.iloc[:: -(-len(chain) // _MOST_TRACE_POINTS)]
         colour = PALETTE[index % len(PALETTE)]
         layers.append(line(shown["draw"].to_numpy(), shown[name].to_numpy(), colour, width=0.8))
-    return compose(layers or [line([], [], BLUE)], "draw", label, legend=False, narrow=True)
+    layers = layers or [line([], [], BLUE)]
+    return compose(layers, "draw", label, legend=False, narrow=True, logy=logarithmic)
 
 
 def elbo_curve(history: pd.DataFrame) -> hv.Overlay:
@@ -63,22 +94,14 @@ def elbo_curve(history: pd.DataFrame) -> hv.Overlay:
     return compose([curve], "step", "ELBO", legend=False)
 
 
-def _smoothed(values: Array) -> tuple[Array, Array]:
-    from arviz_stats.base import array_stats  # takes a second, which a page's start cannot spare
+def _smoothed(values: Array, parameter: Parameter) -> tuple[Array, Array]:
+    from kohlab.analysis.density import density_of  # a page's start cannot spare SciPy's import
 
-    repeats = np.unique(values, return_counts=True)[1]
-    if len(repeats) < 5:
-        return np.empty(0), np.empty(0)
-    centre, spread = values.mean(), values.std()
-    # Wider than the rule for independent draws, which turns a chain's noise into false peaks.
-    # Repeated draws, from resampling or refused moves, are worth less again.
-    widening = 1.45 * float((repeats**2).sum() / len(values)) ** 0.2
-    grid, height, _ = array_stats.kde((values - centre) / spread, grid_len=256, bw_fct=widening)
-    return centre + spread * grid, height / spread
+    return density_of(values, bounds_of(parameter))
 
 
 def _prior_near(parameter: Parameter, posteriors: list[Array]) -> tuple[Array, Array]:
-    x, y = density_curve(parameter)
+    x, y = prior_curve(parameter, is_logarithmic(parameter))
     if not posteriors:
         return x, y
     low, high = min(p[0] for p in posteriors), max(p[-1] for p in posteriors)

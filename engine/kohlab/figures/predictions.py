@@ -1,36 +1,32 @@
 """Catalogue figures that set a model's output beside the measurements."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kohlab.analysis.curves import along, typical_inputs
+from kohlab.analysis.extrapolation import on_line
 from kohlab.analysis.prior_check import prior_predictive
 from kohlab.analysis.what_if import WhatIf
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
-from kohlab.figures.marks import band, cells, plot, points
-from kohlab.figures.scores import miss_label
-from kohlab.figures.style import BLUE, GREY, INK, axis_label, dots, error_bars, line, rule, styled
+from kohlab.figures.marks import band, plot, points
+from kohlab.figures.style import BLUE, GREY, INK, axis_label, dots, error_bars, line, rule
 from kohlab.figures.view import Drawing, View, keyed, points_of
 from kohlab.problem.file import as_problem
 from kohlab.problem.schema import Observable
 
 __all__ = [
-    "COLOURINGS",
     "curves",
-    "nuclide_inputs",
-    "nuclides",
     "prior_check",
     "prior_check_of",
     "what_if",
     "what_if_of",
 ]
 
-COLOURINGS = ("residual", "discrepancy", "uncertainty")
-_MAGIC = (2, 8, 20, 28, 50, 82, 126)
 _SIMULATOR, _DISCREPANCY = "#6B7685", "#8C510A"
 
 
@@ -46,12 +42,11 @@ def curves(view: View) -> Drawing:
     )
     held = {**typical_inputs(view.run, view.name), **(view.at or {})}
     del held[axis]
-    on_curve = np.ones(len(rows), bool)
-    for name, value in held.items():
-        column = inputs[name].to_numpy()
-        on_curve &= column == value if isinstance(value, str) else np.isclose(column, value, atol=0)
+    on_curve = on_line(inputs, held)
     place, xlabel, ticks = _axis(inputs, axis, settings)
     x, logged = place(inputs[axis]), settings.transform == "log10"
+
+    scattered = bool(view.summary["hyperparameters"].get(f"{view.name}.noise_sd", {}).get("mean"))
 
     def part(name: str, colour: str, label: str, dashed: bool = False) -> list[Any]:
         own = table[table["part"] == name]
@@ -61,11 +56,20 @@ def curves(view: View) -> Drawing:
         low, middle, high = own[["q05", "q50", "q95"]].to_numpy(float).T
         if ticks:  # nothing lies between two names
             at = at + (0.15 if dashed else -0.15)
-            return [
+            marks = [
                 error_bars(at, low, high, colour, alpha=1),
                 dots(at, middle, colour, label=label),
             ]
-        return [band(at, low, high, colour), line(at, middle, colour, label=label, dashed=dashed)]
+        else:
+            marks = [
+                band(at, low, high, colour),
+                line(at, middle, colour, label=label, dashed=dashed),
+            ]
+        if name == "process" and scattered:
+            low, high = own[["value_q05", "value_q95"]].to_numpy(float).T
+            wider = error_bars if ticks else partial(band, label="with scatter")
+            marks.insert(0, wider(at, low, high, colour, alpha=0.4 if ticks else 0.12))
+        return marks
 
     discrepancy = part("discrepancy", _DISCREPANCY, "discrepancy")
     layers = part("simulator", _SIMULATOR, "simulator", dashed=True) if discrepancy else []
@@ -76,64 +80,24 @@ def curves(view: View) -> Drawing:
     panels = [plot(layers, xlabel, _output_label(settings), logy=logged, **ticks)]
     if discrepancy:
         ylabel = axis_label("discrepancy", unit="factor" if logged else settings.unit)
+        misses = rows.assign(observed=rows["observed"] - rows["simulator_mean"])[on_curve]
         layers = [rule(1 if logged else 0, GREY), *discrepancy]
+        layers += _measured(x[on_curve], misses, settings)
         panels.append(plot(layers, xlabel, ylabel, logy=logged, **ticks))
-    notes = ["Medians with 90% bands, without measurement noise."]
+    notes = [
+        "Medians with 90% bands." + " The palest adds the scatter of single points." * scattered
+    ]
     if held:
         values = ", ".join(
             f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
             for name, value in held.items()
         )
         notes.append(f"At {values}; only the measurements made there are shown.")
+    warned = table.loc[(table["part"] == "process") & (table["warning"] != ""), "warning"]
+    if len(warned):
+        share = len(warned) / (table["part"] == "process").sum()
+        notes.append(f"{share:.0%} of the curve: {warned.mode()[0]}")
     return Drawing(panels, len(panels), 1.35, notes)
-
-
-def nuclide_inputs(observable: Observable) -> bool:
-    return {"Z", "N"} <= set(observable.inputs) - set(observable.categorical)
-
-
-def nuclides(view: View) -> Drawing:
-    settings = view.settings
-    if not nuclide_inputs(settings):
-        raise InputError(f"A chart of nuclides needs the inputs Z and N, which {view.name} lacks.")
-    if view.colour_by not in COLOURINGS:
-        raise InputError(f"colour_by must be one of {', '.join(COLOURINGS)}.")
-    rows, inputs = points_of(view.run, view.name)
-    unit = "decades" if settings.transform == "log10" else settings.unit
-    values, title = {
-        "residual": (rows["mean"] - rows["observed"], miss_label(settings)),
-        "discrepancy": (rows["discrepancy_mean"], axis_label("discrepancy", unit=unit)),
-        "uncertainty": (rows["sd"], axis_label("sd of the prediction", unit=unit)),
-    }[view.colour_by]
-    # Of several measurements of one nuclide, the largest value is drawn last, on top.
-    order = values.abs().fillna(0).argsort(kind="stable").to_numpy()
-    n, z = inputs["N"].to_numpy(float), inputs["Z"].to_numpy(float)
-    top = float(np.abs(values[np.isfinite(values)].to_numpy()).max(initial=0)) or 1.0
-    limits = (0.0 if view.colour_by == "uncertainty" else -top, top)
-    xlim, ylim = (n.min() - 3, n.max() + 3), (z.min() - 3, z.max() + 3)
-    layers, options = [], dict[str, Any](xlim=xlim, ylim=ylim)
-    for key, (low, high) in (("xticks", xlim), ("yticks", ylim)):
-        magic = [number for number in _MAGIC if low < number < high]
-        layers += [rule(number, GREY, upright=key == "xticks", dashed=True) for number in magic]
-        if len(magic) > 1:
-            options[key] = [(number, str(number)) for number in magic]
-    layers.append(cells(n[order], z[order], values.iloc[order], rows.iloc[order], title, limits))
-    fitted = (rows["set"] == "fitted").to_numpy()
-    if not fitted.all():
-        square = np.array([[-1, 1, 1, -1, -1, np.nan], [-1, -1, 1, 1, -1, np.nan]]) / 2
-        across, up = (
-            (v[fitted, None] + side).ravel() for v, side in zip((n, z), square, strict=True)
-        )
-        layers.append(line(across, up, INK, width=0.9))
-    panel = plot(layers, "neutron number N", "proton number Z", **options)
-    panel = styled(panel, show_grid=False, bokeh={}, matplotlib={})
-    aspect = float(np.clip(1.1 * np.ptp(xlim) / np.ptp(ylim), 1.0, 2.4))
-    notes = ["Dashed lines are the magic numbers."]
-    if not fitted.all():
-        notes.append("Framed nuclides were fitted; the others are test points.")
-    if inputs[["N", "Z"]].duplicated().any():
-        notes.append("A nuclide with several measurements shows the largest value.")
-    return Drawing([panel], aspect=aspect, notes=notes)
 
 
 def what_if_of(view: View) -> WhatIf:

@@ -109,7 +109,7 @@ def ranking(view: View) -> Drawing:
     xlabel = "leave-one-out log score, from the best"
     panel = plot(layers, xlabel, "", legend=False, **row_ticks(list(table["run"])))
     note = "Bars are ± 1 (thick) and ± 2 (thin) standard errors of the difference."
-    return Drawing([panel], aspect=min(2.2, 14 / len(table)), notes=[note])
+    return Drawing([panel], aspect=min(2.2, 18 / len(table)), notes=[note], lines=len(table))
 
 
 def emulator_check(view: View) -> Drawing:

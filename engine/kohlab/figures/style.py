@@ -8,7 +8,7 @@ from typing import Any
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
-from bokeh.models import HoverTool
+from bokeh.models import HoverTool, NoOverlap
 
 __all__ = [
     "BLUE",
@@ -34,6 +34,7 @@ __all__ = [
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, ORANGE = PALETTE[:2]
 GREY, INK, _GRID = "#8A94A3", "#1D2733", "#EAEDF1"
+_UNSLANTED = ("horizontal", np.pi / 2)
 
 Options = Mapping[str, Any]
 PLAIN = ["dictionary"]  # a DataFrame for each layer would take a quarter of a live update
@@ -146,18 +147,27 @@ def compose(
     *,
     legend: bool = True,
     narrow: bool = False,
+    grid: bool = True,
+    hooks: Options | None = None,
     **options: Any,
 ) -> hv.Overlay:
-    """One plot of the layers, first at the back. A `narrow` one has room for few ticks."""
+    """One plot of the layers, first at the back. A `narrow` one has room for few ticks.
+
+    `hooks` has a last touch for each backend.
+    """
+    last = {backend: [hooks[backend]] if hooks else [] for backend in ("bokeh", "matplotlib")}
     return styled(
         hv.Overlay(list(layers)),
         xlabel=xlabel,
         ylabel=ylabel,
         title="",
-        show_grid=True,
+        show_grid=grid,
         show_legend=legend,
-        bokeh={"hooks": [partial(_finish_bokeh, narrow=narrow)], "responsive": True},
-        matplotlib={"hooks": [_finish_matplotlib], "aspect": 1.5},
+        bokeh={
+            "hooks": [partial(_finish_bokeh, narrow=narrow), *last["bokeh"]],
+            "responsive": True,
+        },
+        matplotlib={"hooks": [_finish_matplotlib, *last["matplotlib"]], "aspect": 1.5},
         **options,
     )
 
@@ -167,7 +177,7 @@ def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
     figure.update(outline_line_color=None, min_border=6, min_border_right=14)
     figure.toolbar.update(logo=None, autohide=True, active_scroll=None)
     for grid in figure.grid:
-        grid.grid_line_color = _GRID
+        grid.grid_line_color = _GRID if plot.show_grid else None
     for axis in figure.axis:
         axis.update(
             axis_label=literal(axis.axis_label or ""),
@@ -181,6 +191,9 @@ def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
             major_tick_out=4,
             minor_tick_line_color=None,
         )
+        # Ticks that are given cannot be thinned beforehand. Slanted ones pass each other.
+        if axis.major_label_overrides and axis.major_label_orientation in _UNSLANTED:
+            axis.major_label_policy = NoOverlap(min_distance=0)
     figure.xaxis.ticker.desired_num_ticks = 3 if narrow else 6
     for legend in figure.legend:
         legend.update(
@@ -203,7 +216,8 @@ def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
 
 def _finish_matplotlib(plot: Any, _: Any) -> None:
     axes = plot.handles["axis"]
-    axes.grid(color=_GRID)
+    if plot.show_grid:
+        axes.grid(color=_GRID)
     axes.set_axisbelow(True)
     legend = axes.get_legend()
     for text in (axes.xaxis.label, axes.yaxis.label, *(legend.get_texts() if legend else ())):

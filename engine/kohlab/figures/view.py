@@ -10,6 +10,7 @@ import pandas as pd
 from kohlab.analysis.comparison import labelled
 from kohlab.analysis.quote import cautions_among, stamps_of
 from kohlab.analysis.reopen import chosen_observable
+from kohlab.analysis.scales import is_logarithmic
 from kohlab.analysis.study import Trusted, free_parameter, result_of
 from kohlab.errors import InputError
 from kohlab.figures.style import axis_label
@@ -25,12 +26,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Drawing:
-    panels: Sequence[Any]  # HoloViews overlays, row by row; None leaves a gap
+    panels: Sequence[Any]  # HoloViews overlays, row by row
     columns: int = 1
     aspect: float = 1.5  # of one panel, width over height
     notes: Sequence[str] = ()  # what was left out or held fixed
     titled: bool = False  # each panel has one label, which names it
-    corner: bool = False  # the panels of a column share x, and those of a row y
+    inches: float | None = None  # the width in print, where one or two columns will not do
+    lines: float = 0  # of text, which a panel must be high enough for
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,11 @@ class View:
 
     def label(self, name: str) -> str:
         return axis_label(self.symbol(name), unit=self.parameter(name).unit)
+
+    def log_axes(self, across: str | None = None, up: str | None = None) -> dict[str, Any]:
+        """Options for a plot that has these parameters on its axes."""
+        named = {"logx": across, "logy": up}
+        return {key: is_logarithmic(self.parameter(name)) for key, name in named.items() if name}
 
     def draws(self) -> dict[str, pd.DataFrame]:
         return {label: result_table(run, "draws") for label, run in self.named.items()}

@@ -4,7 +4,7 @@ import pandas as pd
 
 from kohlab.analysis.reopen import saved_draws
 from kohlab.analysis.study import result_of
-from kohlab.publish.tables import flagged, flags_of
+from kohlab.publish.flags import flagged, flags_of
 from kohlab.runs.run import Run
 from kohlab.tables import write_csv
 

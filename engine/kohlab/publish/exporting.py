@@ -15,7 +15,7 @@ __all__ = ["export"]
 
 
 def export(what: str, runs: Runs, kind: str, *, problem: Trusted = None, **options: Any) -> bytes:
-    """A file's content. `options` are a figure's, and its `width`."""
+    """A file's content. `options` are a figure's, its `width` and `caption`."""
     chosen = as_runs(runs)
     offers = {"draws": ["nc", "csv"], "run": ["zip"]} | {name: ["csv", "tex"] for name in TABLES}
     offers |= {name: [*KINDS, *offers.get(name, [])] for name in FIGURES}
@@ -27,8 +27,8 @@ def export(what: str, runs: Runs, kind: str, *, problem: Trusted = None, **optio
     if len(chosen) > 1 and not several:
         raise InputError(f"{what} is of one run. Name only one.")
     if kind in KINDS:
-        width = options.pop("width", None)
-        return figure(what, chosen, problem=problem, **options).export(kind, width=width)
+        page = {key: options.pop(key) for key in ("width", "caption") if key in options}
+        return figure(what, chosen, problem=problem, **options).export(kind, **page)
     if options:
         raise InputError(f"{next(iter(options))} is an option of figures only.")
     if what in TABLES:

@@ -6,6 +6,7 @@ import textwrap
 import threading
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import holoviews as hv
@@ -24,6 +25,7 @@ from matplotlib.ticker import (
 
 from kohlab.errors import InputError
 from kohlab.figures.figure import Figure
+from kohlab.figures.legend import Key, keys_of
 from kohlab.figures.style import INK, load_matplotlib
 from kohlab.figures.view import Drawing
 from kohlab.publish.symbols import with_subscripts
@@ -35,6 +37,8 @@ KINDS = ("png", "svg", "pdf")
 
 _ONE_COLUMN, _TWO_COLUMNS = 3.4, 7.0  # inches, as in the Physical Review
 _LINE = 0.135  # inches, of small print
+_STAMP = "#A63603"
+_STEPS = (1, 2, 5, 10)  # between ticks
 _STYLE: Any = {
     "font.family": ["DejaVu Sans", "STIXGeneral"],  # both come with Matplotlib
     "font.size": 8,
@@ -49,24 +53,26 @@ _DRAWING = threading.Lock()  # Matplotlib's settings are global
 
 
 def image(
-    figure: Figure, kind: str, *, width: float | None = None, dpi: int = 300, notes: bool = True
+    figure: Figure, kind: str, *, width: float | None = None, dpi: int = 300, caption: bool = False
 ) -> bytes:
-    """The figure with its warnings and, unless a caption will give them, its `notes`."""
-    draw, symbols = partial(figure.draw, figure.view), figure.view.symbols
-    return plain_image(draw, kind, symbols, figure.warnings, width=width, dpi=dpi, notes=notes)
+    """The caption is the file's description, and is printed under the figure only on request."""
+    view = figure.view
+    stamps = [figure.caption] if caption else view.stamps
+    draw = partial(figure.draw, view)
+    return plain_image(draw, kind, view.symbols, stamps, figure.caption, width=width, dpi=dpi)
 
 
 def plain_image(
     draw: Callable[[], Any],
     kind: str,
     symbols: Collection[str],
-    warnings: Sequence[str],
+    stamps: Sequence[str],
+    description: str = "",
     *,
     width: float | None = None,
     dpi: int = 300,
-    notes: bool = True,
 ) -> bytes:
-    """Of the Drawing or the single plot that `draw` gives, which needs no run."""
+    """Of the Drawing or the single plot that `draw` gives, with `stamps` printed beneath it."""
     if kind not in KINDS:
         raise InputError(f"A figure can be saved as {', '.join(KINDS)}, not as {kind!r}.")
     if width is not None and not 2 <= width <= 20:
@@ -76,83 +82,53 @@ def plain_image(
     drawing = made if isinstance(made, Drawing) else Drawing([made])
     buffer = io.BytesIO()
     with _DRAWING, mpl.rc_context(_STYLE):
-        canvas = _canvas(drawing, symbols, warnings, width, drawing.notes if notes else ())
-        canvas.savefig(buffer, format=kind, dpi=dpi, facecolor="white")
+        canvas = _canvas(drawing, symbols, stamps, width)
+        metadata = {"Subject" if kind == "pdf" else "Description": printable(description)}
+        canvas.savefig(buffer, format=kind, dpi=dpi, facecolor="white", metadata=metadata)
     return buffer.getvalue()
 
 
 def _canvas(
-    drawing: Drawing,
-    symbols: Collection[str],
-    warnings: Sequence[str],
-    width: float | None,
-    notes: Any,
+    drawing: Drawing, symbols: Collection[str], stamps: Sequence[str], width: float | None
 ) -> Canvas:
     columns = drawing.columns
     rows = -(-len(drawing.panels) // columns)
     width = width or usual_width(drawing)
     canvas = Canvas(layout="constrained")
-    grid, entries = canvas.add_gridspec(rows, columns), dict[str, Any]()
+    grid = canvas.add_gridspec(rows, columns)
     for place, panel in enumerate(drawing.panels):
-        if panel is not None:
-            row, column = divmod(place, columns)
-            axes = canvas.add_subplot(grid[row, column])
-            _draw(panel, axes, crowded=width / columns < 2.5)
-            if drawing.titled:
-                title = textwrap.fill(" ".join(_entries(panel)), int(14 * width / columns))
-                axes.set_title(_markup(title), size=8)
-            else:
-                entries |= {k: v for k, v in _entries(panel).items() if k not in entries}
-            if drawing.corner:
-                _share(axes, bottom=row == rows - 1, left=column == 0)
-    for axes in canvas.axes:
-        for axis in (axes.xaxis, axes.yaxis):
+        axes = canvas.add_subplot(grid[divmod(place, columns)])
+        _draw(panel, axes, crowded=width / columns < 2.5)
+        if drawing.titled:
+            title = textwrap.fill(" ".join(keys_of([panel])), int(14 * width / columns))
+            axes.set_title(_markup(title), size=8)
+    for each in (own for parent in canvas.axes for own in (parent, *parent.child_axes)):
+        for axis in (each.xaxis, each.yaxis):
             _typeset(axis.label, symbols)
             axis.label.set_fontsize(8.5 if width / columns > 1.6 else 7.5)
             if isinstance(axis.get_major_formatter(), FuncFormatter):
                 names = [_markup(text.get_text(), symbols) for text in axis.get_ticklabels()]
-                axis.set_ticklabels(names)
-    footer = [
-        (text, colour)
-        for texts, colour in (([" ".join(notes)], "#556070"), (warnings, "#A63603"))
-        for whole in texts
-        for text in textwrap.wrap(whole, int(width * 18), max_lines=12)
-    ]
+                axis.set_ticklabels(names, parse_math=True)
+    footer = [line for text in stamps for line in textwrap.wrap(text, int(width * 18))]
     foot = _LINE * len(footer) + 0.05 * bool(footer)
-    room = [0.42 + 0.058 * len(label) for label in entries]
-    across = max(1, len(room) if sum(room) < width else int(width / max(room)))
-    head = 0.17 * -(-len(entries) // across) + 0.03 * bool(entries)
-    height = rows * width / columns / drawing.aspect + 0.25 + head + foot
+    head = _legend(canvas, {} if drawing.titled else keys_of(drawing.panels), width)
+    panel_height = max(width / columns / drawing.aspect, _LINE * drawing.lines)
+    height = rows * panel_height + 0.25 + head + foot
     canvas.set_size_inches(width, height)
     engine: Any = canvas.get_layout_engine()
     engine.set(rect=(0, foot / height, 1, 1 - (foot + head) / height))
-    if entries:
-        legend = canvas.legend(
-            entries.values(),
-            [_markup(label) for label in entries],
-            loc="upper center",
-            ncols=min(across, len(entries)),
-            frameon=False,
-            borderaxespad=0.1,
-            columnspacing=1.2,
-            handlelength=1.5,
-            handletextpad=0.5,
-            fontsize=7.5,
-        )
-        legend.set_in_layout(False)
-    for place, (text, colour) in enumerate(reversed(footer)):
+    for place, text in enumerate(reversed(footer)):
         y = (0.06 + _LINE * place) / height
-        _typeset(canvas.text(0.05 / width, y, text, color=colour, size=6.5), symbols)
+        _typeset(canvas.text(0.05 / width, y, text, color=_STAMP, size=6.5), symbols)
+    _part_ticks(canvas)
     return canvas
 
 
 def usual_width(drawing: Drawing) -> float:
-    if drawing.corner:
-        return min(max(_ONE_COLUMN, 1.6 * drawing.columns), max(_TWO_COLUMNS, drawing.columns))
-    crowded = any(
+    crowded = drawing.lines > 25 or any(
         len(layer) > 60 for layer in drawing.panels[0] if isinstance(layer, hv.Rectangles)
     )
-    return _TWO_COLUMNS if drawing.columns > 1 or crowded else _ONE_COLUMN
+    return drawing.inches or (_TWO_COLUMNS if drawing.columns > 1 or crowded else _ONE_COLUMN)
 
 
 def _draw(panel: Any, axes: Any, *, crowded: bool) -> None:
@@ -160,6 +136,9 @@ def _draw(panel: Any, axes: Any, *, crowded: bool) -> None:
     plotter = hv.Store.registry["matplotlib"][hv.Overlay]
     options = hv.Store.lookup_options("matplotlib", panel, "plot").kwargs
     renderer = hv.Store.renderers["matplotlib"]
+    # A figure's own hooks come last, so that they may depart from the style of print.
+    options = options | {"hooks": [partial(_print_style, crowded=crowded), *options["hooks"]]}
+    panel = panel.opts(backend="matplotlib", hooks=options["hooks"], show_grid=False)
     plot = plotter(panel, fig=axes.figure, axis=axes, renderer=renderer, **options)
     plot.initialize_plot()
     if legend := axes.get_legend():
@@ -171,44 +150,71 @@ def _draw(panel: Any, axes: Any, *, crowded: bool) -> None:
             bar.ax.tick_params(labelsize=7)
     axes.set_title("")
     axes.grid(False)
+
+
+def _print_style(plot: Any, _: Any, *, crowded: bool) -> None:
+    axes = plot.handles["axis"]
     for spine in axes.spines.values():
         spine.set(visible=True, color=INK)
     axes.tick_params(which="both", direction="in", top=True, right=True, labelsize=7, width=0.5)
     for axis in (axes.xaxis, axes.yaxis):
         if isinstance(axis.get_major_locator(), MaxNLocator):
-            axis.set_major_locator(MaxNLocator(4 if crowded else 6, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(4 if crowded else 6, steps=_STEPS))
         low, high = axis.get_view_interval()
-        if axis.get_scale() == "log" and 0.01 < low < high < min(30 * low, 1e4):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 4 * low else MaxNLocator(4))
+        if axis.get_scale() == "log" and 0 < low < high < 30 * low:  # too few decades to label
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 5 * low else MaxNLocator(4))
             axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
 
 
-def _share(axes: Any, *, bottom: bool, left: bool) -> None:
-    if not bottom:
-        axes.set_xlabel("")
-        axes.tick_params(labelbottom=False)
-    if not left:
-        axes.set_ylabel("")
-        axes.tick_params(labelleft=False)
+def _part_ticks(canvas: Canvas) -> None:
+    """Numbers that meet along an x axis are thinned out, and names are slanted."""
+    canvas.draw_without_rendering()
+    for axes in canvas.axes:
+        low, high = sorted(axes.get_xlim())
+        labels = [text for text in axes.get_xticklabels() if low <= text.get_position()[0] <= high]
+        boxes = [text.get_window_extent().padded(2) for text in labels if not text.get_rotation()]
+        if any(left.overlaps(right) for left, right in pairwise(boxes)):
+            if isinstance(axes.xaxis.get_major_locator(), MaxNLocator) and len(boxes) > 2:
+                axes.xaxis.set_major_locator(MaxNLocator(2, steps=_STEPS))
+            else:
+                axes.tick_params(axis="x", labelrotation=90)
 
 
-def _entries(panel: Any) -> dict[str, Any]:
-    """A legend's mark for each labelled layer. One legend serves all the panels."""
-    entries: dict[str, Any] = {}
-    for layer in (layer for layer in panel if layer.label):
-        style = hv.Store.lookup_options("matplotlib", layer, "style").kwargs
-        colours = (style.get(key) for key in ("edgecolors", "color", "facecolor"))
-        colour = next(colour for colour in colours if isinstance(colour, str))
-        if isinstance(layer, hv.Area | hv.Polygons):
-            entries[layer.label] = Patch(facecolor=colour, alpha=style.get("alpha"))
-        elif isinstance(layer, hv.Curve):
-            stroke = {key: style[key] for key in ("linewidth", "linestyle")}
-            entries[layer.label] = Line2D([], [], color=colour, **stroke)
-        else:
-            mark = {"marker": style["marker"], "markerfacecolor": style.get("facecolors", colour)}
-            size = min(4.0, style["s"] ** 0.5 + 1)
-            entries[layer.label] = Line2D([], [], color=colour, linestyle="", ms=size, **mark)
-    return entries
+def _legend(canvas: Canvas, keys: dict[str, Key], width: float) -> float:
+    """One for all the panels, above them. Gives its height in inches."""
+    if not keys:
+        return 0.0
+    labels = [textwrap.fill(label, int(15 * width) - 8) for label in keys]
+    for across in range(len(keys), 0, -1):
+        legend = canvas.legend(
+            list(map(_handle, keys.values())),
+            list(map(_markup, labels)),
+            loc="upper center",
+            ncols=across,
+            frameon=False,
+            borderaxespad=0.1,
+            columnspacing=1.2,
+            handlelength=1.5,
+            handletextpad=0.5,
+            labelspacing=0.3,
+            fontsize=7.5,
+        )
+        box = legend.get_window_extent()
+        if box.width / canvas.dpi <= width or across == 1:
+            break
+        legend.remove()
+    legend.set_in_layout(False)
+    return box.height / canvas.dpi
+
+
+def _handle(key: Key) -> Any:
+    if key.kind == "area":
+        return Patch(facecolor=key.colour, alpha=key.alpha)
+    if key.kind in ("line", "dashed"):
+        style: Any = "--" if key.kind == "dashed" else "-"
+        return Line2D([], [], color=key.colour, linewidth=0.75 * key.width, linestyle=style)
+    marker, face = "s" if key.kind == "square" else "o", key.colour if key.alpha else "none"
+    return Line2D([], [], color=key.colour, linestyle="", ms=4, marker=marker, markerfacecolor=face)
 
 
 def _typeset(text: Text, symbols: Collection[str]) -> None:

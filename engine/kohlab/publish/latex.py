@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from kohlab.analysis.wording import as_sentences
 from kohlab.publish.latex_text import escaped
 from kohlab.runs.text import Grid, filled
 
@@ -37,7 +38,7 @@ _WORDS_OF_QUOTES = re.compile(r"(?:[ :()]|\d+%|or|to|fixed|several|peaks|at its 
 
 def as_latex(grid: Grid, caption: str, warnings: Sequence[str], symbols: Collection[str]) -> str:
     header, *rows = filled(grid) or [tuple(grid.header)]
-    sentences = [text.rstrip(".") + "." for text in (caption, *warnings)]
+    sentences = as_sentences([caption, *warnings])
     after: list[str] = []
     if _caption_lines(" ".join(sentences)) > _LONGEST_CAPTION:
         sentences, after = [sentences[0], "Read the cautions that follow the table."], sentences[1:]

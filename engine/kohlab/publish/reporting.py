@@ -102,7 +102,7 @@ def _pictures(entry: Entry, view: View) -> Iterator[Picture]:
                 entry.name, runs, problem=problem, **{"observable": name} if name else {}
             )
             drawn = drawn.changed(palette=view.palette)
-            png = base64.b64encode(image(drawn, "png", dpi=200, notes=False)).decode()
+            png = base64.b64encode(image(drawn, "png", dpi=200)).decode()
         except (InputError, FitError) as error:
             reason = str(error)
             for run in runs:  # a report goes to other people, who need not know our folders

@@ -1,13 +1,13 @@
 """Named tables of a selection of runs, as DataFrames, CSV and LaTeX."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from kohlab.analysis import comparison
-from kohlab.analysis.quote import cautions_of, quotes_of
+from kohlab.analysis.quote import quotes_of
 from kohlab.analysis.wording import value_of
 from kohlab.errors import InputError
 from kohlab.figures.catalogue import FIGURES, Runs, as_runs
@@ -16,13 +16,13 @@ from kohlab.figures.style import axis_label
 from kohlab.figures.view import View, points_of
 from kohlab.problem.schema import Observable
 from kohlab.problem.wording import quoted, suggestion
+from kohlab.publish.flags import flagged
 from kohlab.publish.latex import as_latex
 from kohlab.runs.describe import figure, share
-from kohlab.runs.run import Run
 from kohlab.runs.text import Grid
 from kohlab.tables import write_csv
 
-__all__ = ["TABLES", "Table", "flagged", "flags_of", "table", "tables_for"]
+__all__ = ["TABLES", "Table", "table", "tables_for"]
 
 _MOST_RUNS_ACROSS = 4  # more runs than this, and than parameters, get a row each
 
@@ -41,28 +41,6 @@ class Table:
 
     def latex(self) -> str:
         return as_latex(self.grid, self.title, self.warnings, self.symbols)
-
-
-def flags_of(summary: Mapping[str, Any]) -> dict[str, str]:
-    """What goes with a run's numbers into a file."""
-    caveat = summary["caveat"] or ""
-    others = " ".join(caution for caution in cautions_of(summary) if caution != caveat)
-    return {"status": summary["status"], "caveat": caveat, "cautions": others}
-
-
-def flagged(frame: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
-    """With each row's `flags_of`, since a column outlives sorting, unlike a comment."""
-    view = View(runs)
-    labels = frame["run"] if len(runs) > 1 else pd.Series(next(iter(view.named)), frame.index)
-    own = pd.DataFrame({label: flags_of(summary) for label, summary in view.summaries.items()})
-    flags = {str(key): labels.map(of_each) for key, of_each in own.iterrows()}
-    for key, column in flags.items():
-        if any(column) and not (key in frame and list(frame[key]) == list(column)):
-            name = key
-            while name in frame:  # a parameter or an input may have the name
-                name = f"run_{name}"
-            frame = frame.assign(**{name: column})
-    return frame
 
 
 def _parameters(view: View) -> tuple[pd.DataFrame, Grid]:

@@ -187,9 +187,10 @@ class Run:
     ) -> pd.DataFrame:
         """The inputs, with the mean, sd and quantiles of ζ = f + δ (or of f, or δ) at each.
 
+        `value_q05` to `value_q95` add the fitted scatter: there the quantity itself should lie.
         A run never executes code, so one with a Python simulator needs `problem` to supply it.
         """
-        from kohlab.analysis.reopen import predict
+        from kohlab.analysis.new_inputs import predict
 
         return predict(self, inputs, observable, part, problem)
 
@@ -199,13 +200,18 @@ class Run:
         observable: str | None = None,
         *,
         draws: int = 200,
+        scatter: bool = False,
         part: Literal["process", "simulator", "discrepancy"] = "process",
         problem: ProblemSource | None = None,
     ) -> pd.DataFrame:
-        """The inputs, then `draw_1`, `draw_2`…: each one whole curve, with its correlations."""
-        from kohlab.analysis.joint_draws import predict_draws
+        """The inputs, then `draw_1`, `draw_2`…: each one whole curve, with its correlations.
 
-        return predict_draws(self, inputs, observable, draws=draws, part=part, problem=problem)
+        With `scatter`, each point also has the fitted scatter, as `value_q05` of `predict` does.
+        """
+        from kohlab.analysis.joint_draws import only_numbers, predict_draws
+
+        options: dict[str, Any] = {"draws": draws, "scatter": scatter, "part": part}
+        return only_numbers(predict_draws(self, inputs, observable, problem=problem, **options))
 
     def figure(self, name: str, **options: Any) -> Any:
         """A figure of `kohlab.figures.catalogue`, such as "corner". A notebook shows it."""

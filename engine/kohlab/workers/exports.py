@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from kohlab.analysis.joint_draws import predict_draws
+from kohlab.analysis.surface import chi2_surface
 from kohlab.figures.catalogue import figure
-from kohlab.publish.tables import flagged
+from kohlab.publish.predicted import for_a_file
 from kohlab.runs.run import Run
 from kohlab.tables import write_csv
 
-__all__ = ["analyses", "image", "joint_draws_csv", "predictions", "warm_up"]
+__all__ = ["analyses", "caption", "image", "joint_draws_csv", "predictions", "valleys", "warm_up"]
 
 
 def warm_up() -> None:
@@ -29,9 +31,18 @@ def image(name: str, folders: Sequence[Path], options: Mapping[str, Any], kind: 
     return figure(name, folders, **options).export(kind)
 
 
+def caption(name: str, folders: Sequence[Path], options: Mapping[str, Any]) -> str:
+    return figure(name, folders, **options).caption + "\n"
+
+
+def valleys(run: Run, first: str, second: str) -> pd.DataFrame:
+    return chi2_surface(run, first, second, valleys=True)
+
+
 def predictions(run: Run, table: Path, observable: str) -> pd.DataFrame:
-    return flagged(run.predict(table, observable), [run])
+    return for_a_file(run.predict(table, observable), run, observable)
 
 
-def joint_draws_csv(run: Run, table: Path, observable: str, draws: int) -> str:
-    return write_csv(flagged(run.predict_draws(table, observable, draws=draws), [run]))
+def joint_draws_csv(run: Run, table: Path, observable: str, draws: int, scatter: bool) -> str:
+    drawn = predict_draws(run, table, observable, draws=draws, scatter=scatter)
+    return write_csv(for_a_file(drawn, run, observable))

@@ -1,0 +1,68 @@
+"""Predictions at the rows of a user's table."""
+
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from kohlab.analysis.extrapolation import extrapolation_warnings
+from kohlab.analysis.predictions import Part, at_new_inputs
+from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
+from kohlab.analysis.study import Trusted
+from kohlab.data.load import load_inputs
+from kohlab.model.assembly import for_prediction
+from kohlab.parallel import single_threaded_blas
+from kohlab.problem.schema import Observable
+from kohlab.runs.run import Run
+from kohlab.tables import read_table
+
+__all__ = ["WARNING", "Rows", "predict", "warnings_in"]
+
+WARNING = "warning"  # the column that a table gains if any of its rows is extrapolated
+
+
+class Rows:
+    """The inputs in a user's table, and what stays with them in a table of results."""
+
+    def __init__(self, run: Run, table: str | Path | pd.DataFrame, observable: str | None) -> None:
+        source = Path(table) if isinstance(table, str) else table
+        self.name = chosen_observable(run, observable)
+        self.inputs = load_inputs(run.dataset, self.name, source)
+        self._labels = _labels(source, run.problem.observables[self.name])
+        self._warnings = extrapolation_warnings(run.dataset.observables[self.name], self.inputs)
+
+    def around(self, results: pd.DataFrame) -> pd.DataFrame:
+        """The labels and the inputs, then the results, and last any warnings."""
+        if any(self._warnings):
+            results = results.assign(**{WARNING: self._warnings})
+        given = self.inputs.reset_index(drop=True)
+        return beside(
+            given if self._labels is None else pd.concat([self._labels, given], axis=1), results
+        )
+
+
+def predict(
+    run: Run, table: str | Path | pd.DataFrame, observable: str | None, part: Part, problem: Trusted
+) -> pd.DataFrame:
+    rows, draws = Rows(run, table, observable), saved_draws(run)
+    with single_threaded_blas():
+        posterior, used = for_prediction(reopen(run, problem), *draws)
+        return rows.around(at_new_inputs(posterior, rows.name, used, rows.inputs, part))
+
+
+def warnings_in(predicted: pd.DataFrame) -> list[str]:
+    """Each warning of a table once, with the number of its rows."""
+    counts = Counter(filter(None, predicted.get(WARNING, ())))
+    return [f"{count:,} of {len(predicted):,} rows: {text}" for text, count in counts.items()]
+
+
+def _labels(source: Path | pd.DataFrame, observable: Observable) -> pd.Series | None:
+    """The observable's column of labels or, without it, the first column of text."""
+    table, inputs = read_table(source, "The table"), observable.inputs
+    taken = {column for name in inputs for column in table.candidates(name, inputs)}
+    named = table.candidates(observable.label) if observable.label else []
+    texts = (column for column in table.columns if not table.is_numeric(column))
+    for column in (*named, *texts):
+        if column not in taken:
+            return table.text(column).reset_index(drop=True).rename(column)
+    return None
