@@ -189,7 +189,7 @@ def test_sobol_bars_are_named_and_sorted(tmp_path):
     panel = panels("sobol", run)[0]
     bars = layers(panel, hv.Polygons, "first order")[0].data[0]
     assert bars["x"][1::4] == pytest.approx([0.8, 0.2], abs=0.03)
-    assert panel.opts.get(backend="bokeh").kwargs["yticks"] == [(0, "b"), (-1, "a")]
+    assert panel.opts.get(backend="bokeh").kwargs["yticks"] == [(-1, "a"), (0, "b")]
     named = panels("predictions", run, axis="kind")[0]
     assert named.opts.get(backend="bokeh").kwargs["xticks"] == [(0, "p"), (1, "q")]
 

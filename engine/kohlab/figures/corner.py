@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from bokeh.models import AllLabels, LinearAxis, NoOverlap
+from bokeh.models import LinearAxis, NoOverlap
 
 from kohlab.analysis.density import density_of
 from kohlab.analysis.scales import is_logarithmic, scaled
@@ -92,7 +92,7 @@ def corner(view: View) -> Drawing:
         "",
         grid=False,
         xticks=xticks,
-        yticks=sorted(yticks) or [(-2, "")],
+        yticks=yticks or [(-2, "")],
         xrotation=90 if size * (longest + 1) > 24 else 0,
         xlim=(0, size),
         ylim=(-size, 0),
@@ -198,11 +198,11 @@ def _name_on_screen(plot: Any, _: Any, *, labels: list[str]) -> None:
     across: Any = {place + 0.5: literal(label) for place, label in enumerate(labels)}
     up = {-place: label for place, label in across.items() if place > 1}
     for side, named in (("below", across), ("left", up)):
-        slanted = side == "below" and len(labels) * max(map(len, labels)) > 70
+        upright = side == "below" and len(labels) * max(map(len, labels)) > 70
         axis: Any = LinearAxis(
-            major_label_policy=AllLabels() if slanted else NoOverlap(min_distance=2),
+            major_label_policy=NoOverlap(min_distance=2),
             major_label_overrides=named,
-            major_label_orientation=np.pi / 4 if slanted else "horizontal",
+            major_label_orientation=np.pi / 2 if upright else "horizontal",
             major_label_text_font_size="13px",
             axis_line_color=None,
             major_tick_line_color=None,

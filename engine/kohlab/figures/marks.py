@@ -44,7 +44,8 @@ def plot(layers: Sequence[Any], xlabel: str, ylabel: str, **options: Any) -> hv.
     """`compose`, for ticks that may be users' text."""
     for axis in ("xticks", "yticks"):
         if axis in options:
-            options[axis] = [(at, literal(text)) for at, text in options[axis]]
+            # Rising, or Bokeh would take each tick to overlap the one before.
+            options[axis] = sorted((at, literal(text)) for at, text in options[axis])
     options.setdefault("padding", 0.04)
     return compose(layers, xlabel, ylabel, **options)
 
