@@ -48,12 +48,22 @@ def test_a_double_click_deletes_one_run_and_erases_none_and_the_bin_outlasts_a_r
 
 def test_a_count_is_checked_a_click_after_typing_counts_and_back_turns_the_page(open_tab):
     tab = open_tab()
+    tab.page.set_viewport_size({"width": 1024, "height": 600})
     tab.go("Model")
+    assert (
+        tab.until(lambda: tab.page.locator(".prior .bk-Figure").first.bounding_box())["width"] > 150
+    )
     tab.type("seed", "3")
     tab.field("sd").first.locator("input").fill("wide")  # whose complaint moves what is below
     tab.press(tab.button("Fixed").nth(1))
     expect(tab.field("fixed")).to_be_visible()
     tab.type("sd", "0.5")
+    tab.unfold("More about the method")
+    tab.type("phi", "-1")
+    tab.page.get_by_role("button", name="▾ More about the method").click()
+    tab.button("Fit").click()
+    expect(tab.field("phi").get_by_role("alert")).to_be_in_viewport()
+    tab.type("phi", "")
     tab.go("Plan")
     count = tab.page.get_by_label("Design points").first
     count.fill("0")
@@ -116,6 +126,8 @@ def test_a_fit_outlasts_a_double_click_and_a_second_tab_and_resumes_after_its_ti
     tab.type("seed", "41")
     tab.press(tab.button("Fit"), times=2)
     tab.reaches("running")
+    tab.page.set_viewport_size({"width": 1024, "height": 720})
+    expect(tab.button("Stop")).to_be_in_viewport(ratio=1)
     expect(tab.page.locator(".status .run")).to_contain_text("Plane, M−δ")
     twin.page.reload()
     expect(twin.field("seed").locator("input")).to_have_value("0")
@@ -136,6 +148,7 @@ def test_a_fit_outlasts_a_double_click_and_a_second_tab_and_resumes_after_its_ti
     tab.type("max_seconds", "1")
     tab.button("Fit").click()
     tab.shows("Time limit reached")
+    expect(tab.page.locator(".verdict")).not_to_contain_text("max_seconds")
     run = tab.run(server.home)
     seconds, frames = run.progress().seconds, set(run.table("replay_draws")["seconds"])
     tab.button("Resume").click()

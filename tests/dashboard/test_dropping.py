@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dashboard.unserved import control, drop, faults, finish, send
+from dashboard.unserved import control, drop, faults, finish, send, text_of
 from kohlab_dashboard.parts.uploader import Uploader
 from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.draft import map_tables, recent_drafts
@@ -214,3 +214,38 @@ def test_a_published_campaign_is_ready_to_fit_and_no_error_can_be_counted_twice(
     shell, key = Shell(session), ("observables", "y", "error")
     control(shell, *key).value = ["sys,low"]
     assert "count twice. Untick that under Errors" in faults(shell)[key]
+
+
+def test_two_files_of_one_name_in_one_drop_are_both_refused(session):
+    drop(session, *pair())
+    report = drop(session, *(csv("observations.csv", MEASURED.head(rows)) for rows in (5, 9)))
+    assert "Two files are called" in report.faults[0] and fitted_rows(session) == 12
+
+
+def test_a_result_says_when_the_set_up_is_no_longer_its_own(session):
+    drop(session, *pair())
+    session.fits.start()
+    shell = Shell(session)
+    assert "has changed since" not in text_of(shell)
+    drop(session, csv("observations.csv", MEASURED.head(9)))
+    session.view = "fit"
+    assert "has changed since" in text_of(shell)
+    session.drops.undo()
+    for seed in (3, None):
+        session.put(("fit", "seed"), seed)
+    assert "has changed since" not in text_of(shell)
+
+
+def test_own_tables_are_not_mixed_unasked_with_an_examples_of_the_same_names(session):
+    session.open_example("logistic")
+    line = pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, 6.1]})
+    report = drop(session, csv("observations.csv", line), ("covariance.csv", "1,0,0\n0,1,0\n0,0,1"))
+    assert "new problem" in report.headline
+
+    session.open_example("ball-drop")
+    names = {"tuning": "g", "load": "time", "diameter": "height"}
+    own = (table.drop(columns="current").rename(columns=names) for table in (MEASURED, SIMULATED))
+    drop(session, *map(csv, ("observations.csv", "simulations.csv"), own))
+    assert fitted_rows(session) is None
+    session.drops.choose("Start a new problem")
+    assert session.dataset.observables["height"].test is None

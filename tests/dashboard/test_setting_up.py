@@ -8,17 +8,14 @@ import pytest
 
 import kohlab
 from dashboard.prepared import PLANE
-from dashboard.unserved import control, drop, faults, press, unfold_everything
+from dashboard.unserved import control, drop, faults, press, text_of, unfold_everything
+from kohlab_dashboard.state.draft import recent_drafts
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.shell import Shell
 from kohlab_dashboard.views.wording import PRIORS
 
 LINE = "x,y,y_err,kind,spare\n1,2,0.1,a,5\n2,,0.1,a,5\n3,6,0.1,a,5\n4,8,0.1,a,5\n5,-9,0.1,b,5\n"
 Y = ("observables", "y")
-
-
-def text_of(shell):
-    return " ".join(pane.object for pane in shell.panel.select(pn.pane.HTML) if pane.visible)
 
 
 def set_up_a_polynomial(session, names="a"):
@@ -135,3 +132,45 @@ def test_recent_set_ups_tell_their_problems_apart(session):
     press(shell, "y against x")
     press(shell, "Cooling curve")
     assert session.draft.title == "Cooling curve"
+
+
+def test_a_removed_observable_stays_within_reach_and_a_renamed_one_keeps_what_is_shelved(session):
+    key = ("observables", "half_life", "label")
+    session.draft.shelve(key)
+    session.draft.rename_observable("half_life", "T")
+    session.draft.unshelve(("observables", "T", "label"))
+    session.observable = "T"
+    session.remove_observable()
+    assert session.draft.names("observables") == ["gamow_teller"]
+    kept = (draft for _, draft in recent_drafts(session.workers.home))
+    assert "nucleus" in [draft.get(("observables", "T", "label")) for draft in kept]
+
+
+def test_a_half_filled_condition_is_said_not_to_count(session):
+    set_up_a_polynomial(session)
+    shell = Shell(session)
+    press(shell, "▸ Rows: filter, hold out, stack tables")
+    press(shell, "+ Add a condition")
+    control(shell, *Y, "where").value = "kind"
+    assert "only once both its sides are filled" in text_of(shell)
+
+
+def test_a_table_of_several_outputs_gives_each_its_own_errors(session):
+    rows = "".join(f"{t},{t**2},0.1,{2 * t},0.2\n" for t in range(1, 7))
+    drop(session, ("ball.csv", "t,fall,fall_err,speed,speed_err\n" + rows))
+    shell, key = Shell(session), ("observables", "speed")
+
+    def roles():
+        section = session.draft.get(("observables", session.observable))
+        return section["inputs"], section["output"], section["error"]
+
+    assert roles() == (["t"], "speed", "speed_err")
+    control(shell, *key, "output").value = "fall"
+    assert roles() == (["t"], "fall", "fall_err")
+    session.add_observable()
+    assert roles() == (["t"], "speed", "speed_err")
+
+
+def test_an_output_that_is_mostly_limits_is_still_the_output(session):
+    drop(session, ("faint.csv", "x,y,y_err\n1,3.2,0.5\n2,<1.5,0.5\n3,<1.5,0.5\n4,<1.5,0.5\n"))
+    assert (session.draft.get((*Y, "inputs")), session.draft.get((*Y, "error"))) == (["x"], "y_err")

@@ -84,3 +84,7 @@ def faults(shell):
 def press(shell, label):
     (found,) = (b for b in shell.panel.select(pn.widgets.Button) if b.label == label and b.visible)
     found.clicks += 1
+
+
+def text_of(shell):
+    return " ".join(pane.object for pane in shell.panel.select(pn.pane.HTML) if pane.visible)

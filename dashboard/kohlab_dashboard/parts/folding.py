@@ -44,7 +44,8 @@ class Fold(pn.Column):
 
     def unfold_for(self, complaints: Iterable[Complaint]) -> None:
         held = {complaint for complaint in complaints if _home(complaint, self._keys)}
-        news, self._answered = held - self._answered, held
+        sought = {complaint for complaint in held if complaint.key == self._session.sought}
+        news, self._answered = sought | (held - self._answered), held
         if news and not self._is_open:
             self._toggle()
 

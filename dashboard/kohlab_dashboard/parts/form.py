@@ -17,6 +17,7 @@ from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import name_of
 
 __all__ = [
+    "NOTHING",
     "Block",
     "Field",
     "Form",

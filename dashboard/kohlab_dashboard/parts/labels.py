@@ -9,7 +9,7 @@ _LABELS = {
     "title": "Title",
     "caveat": "Caveat",
     "description": "Description",
-    "constraints": "Constraints on the parameters",
+    "constraints": "Constraints",
     "output": "Output",
     "transform": "Fitted on a scale",
     "label": "Name of a point",

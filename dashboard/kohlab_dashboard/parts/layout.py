@@ -28,6 +28,7 @@ __all__ = [
     "write",
 ]
 
+_DESIGN_WIDTH = 1100  # the narrowest screen, in pixels, on which cards have their full width
 WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 0}
 
 
@@ -66,7 +67,10 @@ def bar(*items: Any) -> pn.Row:
 
 
 def card(*items: Any, width: int | None = None, classes: str = "scrolls") -> pn.Column:
-    return column(*items, width=width, fill=True, classes=f"card {classes}")
+    box = column(*items, width=width, fill=True, classes=f"card {classes}")
+    if width:  # on a narrower screen it keeps its share, and leaves the plots theirs
+        box.styles = {"max-width": f"{100 * width / _DESIGN_WIDTH:.1f}vw"}
+    return box
 
 
 def page(*items: Any) -> pn.Row:

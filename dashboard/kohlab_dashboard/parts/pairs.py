@@ -6,8 +6,8 @@ from typing import Any
 
 import panel as pn
 
-from kohlab_dashboard.parts.form import as_text, on_change, select
-from kohlab_dashboard.parts.layout import WIDE, bar, button, column
+from kohlab_dashboard.parts.form import as_text, fault, on_change, select
+from kohlab_dashboard.parts.layout import WIDE, bar, button, column, html, write
 
 __all__ = ["Typed", "pairs"]
 
@@ -31,10 +31,16 @@ def pairs(
 ) -> pn.Column:
     """`put` gets the pairs that have both sides. An unedited side keeps its exact value."""
     rows: list[list[Any]] = []
-    lines = column(classes="field")
+    lines, note = column(classes="field"), html()
 
     def report() -> None:
-        put([(a, b) for a, b in rows if a not in (None, "") and b not in (None, "")])
+        whole = [(a, b) for a, b in rows if a not in (None, "") and b not in (None, "")]
+        begun = [pair for pair in rows if any(side not in (None, "") for side in pair)]
+        faults = ["A line counts only once both its sides are filled."] * (len(begun) > len(whole))
+        if len({first for first, _ in whole}) < len(whole):
+            faults.append("Two lines begin alike, and only the last of them counts.")
+        write(note, fault(faults) if faults else "")
+        put(whole)
 
     def control(values: list[Any], index: int) -> Any:
         side = sides[index]
@@ -64,4 +70,4 @@ def pairs(
     for pair in present:
         add(list(pair))
     adder = button(f"+ {add_label}", lambda: add([None, None]), css_classes=["link"])
-    return column(lines, adder, classes="field")
+    return column(lines, note, adder, classes="field")

@@ -59,6 +59,8 @@ class Uploader(pn.widgets.FileDropper):
 
     def _append(self, name: str, data: bytes, number: int, last: int) -> None:
         if number == 1:
+            if name in self._partial or self._whole.pop(name, None):
+                raise InputError(f"Two files are called {name}. Drop them one at a time.")
             folder = self._session.store.folder
             self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix=".", dir=folder)
             handle, created = tempfile.mkstemp(dir=self._scratch.name)

@@ -1,5 +1,6 @@
 """A tab's set-up. It has the shape of a problem file, but may be unfinished or wrong."""
 
+import hashlib
 import json
 import re
 import secrets
@@ -37,6 +38,19 @@ def _new_id() -> str:
     return secrets.token_hex(8)
 
 
+def _digest(settings: dict[str, Any]) -> str:
+    return hashlib.sha256(
+        json.dumps(_without_blanks(settings), sort_keys=True).encode()
+    ).hexdigest()
+
+
+def _without_blanks(value: Any) -> Any:
+    """A setting that was changed and changed back may leave an empty section behind."""
+    if not isinstance(value, dict):
+        return value
+    return {key: own for key, each in value.items() if (own := _without_blanks(each)) != {}}
+
+
 def _folder(home: Path) -> Path:
     return home / ".setups"
 
@@ -52,6 +66,7 @@ class Draft:
     # Settings that a switch has turned off, kept for when it is turned on again.
     shelf: dict[str, Any] = field(default_factory=dict)
     run: str | None = None
+    fitted: dict[str, str] = field(default_factory=dict)  # a digest of the settings of each run
     id: str = field(default_factory=_new_id)
 
     @classmethod
@@ -68,6 +83,15 @@ class Draft:
     @property
     def title(self) -> str:
         return self.get(("title",), "Calibration")
+
+    @property
+    def has_moved_on(self) -> bool:
+        """Whether the settings or the tables are no longer those of the open run."""
+        return self.fitted.get(self.run or "") not in (None, _digest(self.settings))
+
+    def attach(self, run: str, settings: dict[str, Any]) -> None:
+        """Make this the open run, which was fitted with `settings`."""
+        self.run, self.fitted = run, self.fitted | {run: _digest(settings)}
 
     def copy(self) -> Self:
         return replace(deepcopy(self), id=_new_id())
@@ -169,6 +193,8 @@ class Draft:
     def rename_observable(self, old: str, new: str) -> None:
         sections = self.settings["observables"].items()
         self.put(("observables",), {new if name == old else name: s for name, s in sections})
+        was, now = (json.dumps(("observables", name))[:-1] + "," for name in (old, new))
+        self.shelf = {place.replace(was, now, 1): value for place, value in self.shelf.items()}
 
 
 def tables_in(value: Any) -> list[str]:

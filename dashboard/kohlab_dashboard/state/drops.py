@@ -183,7 +183,7 @@ class Drops(param.Parameterized):
     def _open(self, draft: Draft) -> None:
         session = self._session
         if draft.id == session.draft.id:
-            draft.run = session.draft.run
+            draft.run, draft.fitted = session.draft.run, session.draft.fitted
         elif session.saved:
             session.save()
         session.notice = ""

@@ -27,17 +27,18 @@ class Fits:
         session, draft = self._session, self._session.draft
         if session.drops.hold_up(lambda: self.start(view)):
             return
+        settings = deepcopy(draft.settings)
 
         def start(dataset: Dataset) -> Run:
             run = self._new_run(dataset, draft.id)
             # Saved from here, so that a tab closed at this very moment still finds its fit.
-            draft.run = run.folder.name
+            draft.attach(run.folder.name, settings)
             draft.save(session.workers.home)
             return run
 
         def started(run: Run) -> None:
             if draft.id == session.draft.id:
-                session.draft.run = draft.run
+                session.draft.attach(run.folder.name, settings)
                 session.watch.follow(run)
                 session.view = view
 

@@ -15,6 +15,7 @@ from kohlab_dashboard.state.store import TableStore, name_of, stem_of
 __all__ = [
     "add_observable",
     "assign",
+    "choose_output",
     "fill_in_guesses",
     "plain_column",
     "role_by_name",
@@ -63,7 +64,8 @@ def add_observable(draft: Draft, store: TableStore, tables: list[str] | None = N
     """Add an observable made of `tables`, or of those that no other uses, and return its name."""
     used = draft.used_tables()
     section = assign(tables or [table for table in draft.tables if table not in used], store)
-    stem = _guess(section, store).get("output") or "observable"
+    section = section or _further_output(draft, store)
+    stem = section.get("output") or _guess(section, store).get("output") or "observable"
     names = (stem, *(f"{stem}_{n}" for n in range(2, len(draft.names("observables")) + 3)))
     name = next(name for name in names if name not in draft.names("observables"))
     if "observations" in section and "simulations" not in section:
@@ -87,6 +89,18 @@ def fill_in_guesses(draft: Draft, name: str, store: TableStore) -> None:
         draft.use_parameters(name, parameters)
 
 
+def choose_output(draft: Draft, name: str, output: str | None, store: TableStore) -> None:
+    """Errors that were guessed for the output before give way to those of this one."""
+    key = ("observables", name)
+    section = draft.get(key)
+    before = _guess(section, store, section["output"]) if section.get("output") else {}
+    if output and section.get("error") == before.get("error"):
+        draft.put((*key, "error"), _guess(section, store, output).get("error"))
+    draft.put((*key, "output"), output)
+    draft.put((*key, "inputs"), [each for each in section.get("inputs", []) if each != output])
+    draft.follow_columns(name)
+
+
 def unused_columns(draft: Draft, name: str, store: TableStore) -> list[str]:
     """Those of the measurements and the simulations that no setting names."""
     section, named = draft.get(("observables", name)), set(draft.parameters_of(name))
@@ -108,6 +122,22 @@ def plain_column(name: str) -> str:
     return split_unit(name)[0].casefold().replace(" ", "_")
 
 
+def _further_output(draft: Draft, store: TableStore) -> dict[str, Any]:
+    """An observable from the last one's tables, if they have a column with errors to spare."""
+    sections = list(draft.get(("observables",), {}).values())
+    if not sections or not isinstance(measured := sections[-1].get("observations"), str):
+        return {}
+    shared = ("observations", "simulations", "inputs", "categorical", "label", "where")
+    section = {key: value for key, value in sections[-1].items() if key in shared}
+    taken = [*section.get("inputs", []), *(each.get("output") for each in sections)]
+    errors = [each.get("error") for each in sections]
+    for column in store.preview(measured).columns:
+        error = None if column in taken else _guess(section, store, column).get("error")
+        if error and error not in errors:
+            return section | {"output": column, "error": error}
+    return {}
+
+
 def _first(tables: Any, store: TableStore) -> Table | None:
     try:
         return next((read_table(store.folder / table) for table in tables_in(tables)), None)
@@ -115,16 +145,16 @@ def _first(tables: Any, store: TableStore) -> Table | None:
         return None
 
 
-def _guess(section: dict[str, Any], store: TableStore) -> dict[str, Any]:
+def _guess(section: dict[str, Any], store: TableStore, output: str | None = None) -> dict[str, Any]:
     observations = _first(section.get("observations"), store)
-    if observations is None:
+    if observations is None or output not in (None, *observations.columns):
         return {}
     covariance = None
     with suppress(InputError, IndexError):
         covariance = read_matrix(store.folder / tables_in(section.get("covariance"))[0])
     design = _first(section.get("design"), store)
     simulations = None if design else _first(section.get("simulations"), store)
-    guess = guess_observable(observations, simulations, covariance=covariance)
+    guess = guess_observable(observations, simulations, covariance=covariance, output=output)
     if design:
         guess["parameters"] = guess_observable(observations, design)["parameters"]
     if isinstance(section["observations"], dict):

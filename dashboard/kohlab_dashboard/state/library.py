@@ -116,8 +116,12 @@ class Library:
                 shutil.rmtree(folder)
 
     def _others(self, run: Run) -> list[Entry]:
-        """Deleted ones too, since they may come back."""
-        return [e for e in (*self.entries(), *self.binned()) if e.key != self.key(run)]
+        """Newest first, and without their results. Deleted ones too, since they may come back."""
+        found = []
+        for key, folder in (self._folders() | self._binned_folders()).items():
+            with suppress(InputError):
+                found.append(Entry(key, Run(folder).info, Progress(), {}, _title(folder)))
+        return [entry for entry in _newest_first(found) if entry.key != self.key(run)]
 
     def _oldest(self, entries: list[Entry]) -> Run | None:
         for entry in reversed(entries):
@@ -127,8 +131,7 @@ class Library:
         return None
 
     def _entries(self, folders: dict[str, Path]) -> list[Entry]:
-        found = [self._entry(key, folder) for key, folder in folders.items()]
-        return sorted(found, key=lambda entry: entry.info.get("created", ""), reverse=True)
+        return _newest_first([self._entry(key, folder) for key, folder in folders.items()])
 
     def _binned_folders(self) -> dict[str, Path]:
         return {path.name: path for path in self._bin.glob("*/") if not path.is_symlink()}
@@ -158,10 +161,14 @@ class Library:
             run = Run(folder)
             progress, summary = self._workers.progress(run), run.summary()
             title = summary.get("title") or _title(folder)
-            resumable = not progress.active and run.resumable
+            resumable = not progress.active and summary["status"] != "converged" and run.resumable
             return Entry(key, run.info, progress, summary, title, resumable)
         except (InputError, OSError) as error:
             return Entry(key, {}, Progress(state="failed", message=str(error)), {})
+
+
+def _newest_first(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: entry.info.get("created", ""), reverse=True)
 
 
 def _colours(entries: list[Entry]) -> set[str | None]:
@@ -170,5 +177,5 @@ def _colours(entries: list[Entry]) -> set[str | None]:
 
 @lru_cache(maxsize=4096)
 def _title(folder: Path) -> str:
-    """Of a run that has no summary yet."""
+    """Without reading the run's summary, which it may not have yet."""
     return Run(folder).problem.title

@@ -69,16 +69,24 @@ class Placing:
         unplaced = [table for table in self._rest if table not in self._supplies.values()]
         if self._corrections:  # as when a whole folder is dropped again
             unplaced = [table for table in unplaced if not namesakes(table, spare, self._tables)]
+        if draft.example and 1 < len(self._tables) == len(self._corrections) < len(self._used):
+            return None  # they may be a problem of their own, which the example's rest would spoil
         if self._awaited or not (unplaced or (self._supplies and draft.origin == "guess")):
             return self._as_named
         if draft.origin == "guess" and not self._corrections and self._only_adds():
             return self._again
         if draft.example:
-            alike = (self._columns(old) == self._columns(self._tables[0]) for old in self._used)
-            return None if len(self._tables) == 1 and any(alike) else self._new
+            return None if self._may_belong_to_the_example() else self._new
         roles = guessing.assign(self._tables, self._store)
         whole = "observations" in roles and "simulations" in roles
         return self._new if draft.origin == "guess" and whole else None
+
+    def _may_belong_to_the_example(self) -> bool:
+        new, *others = self._tables
+        named = namesakes(new, self._used, self._tables)
+        same = (self._columns(old) == self._columns(new) for old in self._used)
+        less = (self._columns(old) > self._columns(new) for old in named)
+        return not others and (any(same) or any(less))
 
     def _all_ways(self) -> list[Way]:
         ways = [self._as_named] if self._corrections or self._supplies else []
@@ -114,7 +122,7 @@ class Placing:
             named = namesakes(new, self._used, self._tables)
             olds = [old for old in named if resembles(old, new, self._store)]
             if self._draft.example:  # whose tables have the commonest names
-                olds = [old for old in olds if self._columns(new) <= self._columns(old)]
+                olds = [old for old in olds if self._columns(new) == self._columns(old)]
             if len(olds) == 1:
                 found.setdefault(olds[0], []).append(new)
         return {old: news[0] for old, news in found.items() if len(news) == 1}

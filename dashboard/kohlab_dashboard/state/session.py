@@ -168,6 +168,12 @@ class Session(param.Parameterized):
             self.observable = name
         self.changed(reshape=True)
 
+    def remove_observable(self) -> None:
+        """The set-up as it was stays among the recent ones."""
+        self.attempt(lambda: self.draft.copy().save(self.workers.home))
+        self.draft.remove_observable(self.observable)
+        self.changed(reshape=True)
+
     def go_to(self, complaint: Complaint) -> None:
         """Show the control at which a complaint can be met."""
         key = complaint.key
@@ -177,6 +183,7 @@ class Session(param.Parameterized):
         view = "model" if about_model or set(MODEL_KEYS) & set(key[2:3]) else "data"
         self.param.update(sought=key, view=view)
         self.param.trigger("edited")  # so that a page already on show brings it up
+        self.sought = None
 
     def attempt(self, action: Callable[[], None]) -> None:
         try:
@@ -207,7 +214,7 @@ class Session(param.Parameterized):
 
     def _draft_of_run(self, key: str) -> Draft:
         draft = loading.of_run(self.library.find(key), self.store)
-        draft.run = key
+        draft.attach(key, draft.settings)
         return draft
 
     def _follow_its_run(self) -> None:

@@ -7,16 +7,18 @@ import panel as pn
 from kohlab.problem.schema import Observable
 from kohlab_dashboard.parts.folding import Fold
 from kohlab_dashboard.parts.form import (
+    NOTHING,
     Block,
     Field,
     Form,
     as_number,
     as_text,
     on_change,
+    select,
     split,
 )
 from kohlab_dashboard.parts.labels import label_of
-from kohlab_dashboard.parts.layout import WIDE, bar, button, column, empty, heading, html, row
+from kohlab_dashboard.parts.layout import WIDE, bar, button, column, empty, heading, hint, html, row
 from kohlab_dashboard.parts.pairs import Typed, pairs
 from kohlab_dashboard.state import guessing
 from kohlab_dashboard.state.draft import Key, tables_in
@@ -86,7 +88,7 @@ class _Columns(Form):
         return [
             (column if stacked else row)(self._table("observations"), self._table("test")),
             row(
-                self.menu("output", measured, then=self._use_output),
+                self._output(measured),
                 self.choice("transform", wording.TRANSFORMS),
                 self.menu("label", measured),
             ),
@@ -165,7 +167,8 @@ class _Columns(Form):
                 self.text("unit"),
             ),
             self._mapping("input_units", sides, "Add a unit"),
-            button("Remove this observable", self._remove),
+            button("Remove this observable", self.session.remove_observable),
+            html(hint("The set-up as it was stays under Recent set-ups.")),
         ]
 
     def _columns(self, name: str) -> dict[str, str]:
@@ -250,12 +253,14 @@ class _Columns(Form):
         fields = self._formula() if has_formula else self._simulations()
         return [bar(heading("Simulator"), on_change(control, switch)), *fields]
 
-    def _use_output(self, output: str | None) -> None:
-        self.session.draft.put(
-            (*self.key, "inputs"), [n for n in self.get("inputs") if n != output]
-        )
-        self.session.draft.follow_columns(self._name)
-        self._rebuild()
+    def _output(self, columns: dict[str, str]) -> Field:
+        def choose(output: str | None) -> None:
+            guessing.choose_output(self.session.draft, self._name, output, self.session.store)
+            self._rebuild()
+            self.session.changed()
+
+        menu = select({NOTHING: None, **columns}, self.get("output"), choose, label_of("output"))
+        return self.field("output", menu)
 
     def _use_inputs(self, names: list[str]) -> None:
         self.session.draft.put((*self.key, "inputs"), names)
@@ -304,7 +309,3 @@ class _Columns(Form):
         session.draft.rename_observable(self._name, name)
         session.param.update(observable=name, notice="")
         session.changed()
-
-    def _remove(self) -> None:
-        self.session.draft.remove_observable(self._name)
-        self.session.changed(reshape=True)

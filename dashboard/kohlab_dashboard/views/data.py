@@ -48,7 +48,7 @@ class DataPage:
         )
         self._along = Selector(session, "axis", self.refresh, width=190)
         self._plot = SavablePlot(session, "measurements")
-        self._table = Selector(session, "table", self.refresh, width=220)
+        self._table = Selector(session, "table", self.refresh, width=190)
         self._size, self._rows = html(), html(fill=True, classes="scrolls-both preview")
         self._drawn: Any = None
 

@@ -109,7 +109,9 @@ class FitPage:
             label="End replay" if watch.replaying else "Replay",
         )
         # Otherwise the header and the verdict show it.
-        write(self._caveat, _cautions(snapshot) if snapshot and self._session.presenting else "")
+        cautions = _cautions(snapshot) if snapshot and self._session.presenting else Markup()
+        moved_on = "The set-up has changed since this fit began." * self._session.draft.has_moved_on
+        write(self._caveat, cautions + chip(moved_on, "caution"))
         if watch.run is not self._run:
             self._run = watch.run
             for plot in (*self._densities, *self._traces, self._residuals):

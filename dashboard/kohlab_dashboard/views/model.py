@@ -73,7 +73,7 @@ class ModelPage:
 
     def _turn_to_sought(self) -> None:
         session, names = self._session, self._session.draft.names("parameters")
-        key, session.sought = list(session.sought or ()), None
+        key = list(session.sought or ())
         if key[:1] == ["parameters"] and key[1:] and key[1] in names:
             start = names.index(key[1]) // _PARAMETERS_SHOWN * _PARAMETERS_SHOWN
             shown = ", ".join(names[start : start + _PARAMETERS_SHOWN])
@@ -196,7 +196,7 @@ def _hyperpriors(fit: Form, form: Form) -> list[Any]:
 def _constraints(form: Form) -> Field:
     return form.text(
         "constraints",
-        "Separate them with semicolons.",
+        "On the parameters. Separate them with semicolons.",
         parse=lambda text: [part.strip() for part in text.split(";") if part.strip()],
         placeholder="such as a < b",
         shown="; ".join(form.get("constraints")),

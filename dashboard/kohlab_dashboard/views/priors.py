@@ -36,6 +36,9 @@ class ParameterEditor:
         self._drawn: Any = None
         self._fields = Block(session, self._build, column(width=330, classes="field"))
         self.panel = row(self._fields.panel, self._plot.panel, classes="stack divided")
+        # On a narrow screen the density goes under its numbers.
+        self.panel.styles = {**self.panel.styles, "flex-wrap": "wrap"}
+        self._plot.panel.styles = {**self._plot.panel.styles, "min-width": "180px"}
 
     def refresh(self) -> None:
         parameter = self._parameter()

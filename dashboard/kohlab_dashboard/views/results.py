@@ -18,6 +18,7 @@ from kohlab.runs.text import Grid, filled
 from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table, typeset
 from kohlab_dashboard.state.watch import Snapshot
 from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.messages import in_page_words
 
 __all__ = [
     "MOST_ROWS",
@@ -65,7 +66,7 @@ def cautions(summaries: Mapping[str, Mapping[str, Any]]) -> Markup:
     return Markup(
         '<details class="cautions box {}"><summary><span>{}</span><b>Cautions</b></summary>{}'
         "</details>"
-    ).format(tone, gists, bullets(found))
+    ).format(tone, in_page_words(gists), bullets(map(in_page_words, found)))
 
 
 def signed(number: str) -> str:
@@ -139,7 +140,7 @@ def verdict(snapshot: Snapshot | None) -> Markup:
     return Markup('<div class="box {}"><b>{}</b></div>{}<div class="hint">{}</div>').format(
         found["level"],
         found["headline"],
-        bullets([*found["reasons"], *checks]),
+        bullets([*map(in_page_words, found["reasons"]), *checks]),
         bullets([*filter(None, [summary.get("caveat")]), *summary.get("notes", [])]),
     )
 

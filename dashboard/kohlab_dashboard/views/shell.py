@@ -15,6 +15,7 @@ from kohlab_dashboard.parts.download import Saver
 from kohlab_dashboard.parts.folding import place_complaints
 from kohlab_dashboard.parts.form import Form, on_change
 from kohlab_dashboard.parts.layout import bar, button, chip, column, html, row, write
+from kohlab_dashboard.parts.seeker import Seeker
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import wording
 from kohlab_dashboard.views.data import DataPage
@@ -103,7 +104,9 @@ class Shell:
         for control in controls:
             control.align = "center"
         header = row(*controls, height=50, classes="header")
-        self.panel = column(header, self._banner, body, Saver(session), self._address, fill=True)
+        self.panel = column(
+            header, self._banner, body, Saver(session), Seeker(session), self._address, fill=True
+        )
         self.panel.styles = {"height": "100vh", "min-width": "1000px", "min-height": "560px"}
 
         watched = ["view", "observable", "dataset", "complaints", "notice", "starting"]

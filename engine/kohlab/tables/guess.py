@@ -22,12 +22,17 @@ _COUNTER = re.compile(
 )
 _NAMED = re.compile(r"(?i)shot|feature|data_?set|detector|channel|experiment|.*[_ ]id")
 _OUTPUT = re.compile(r"(?i)y|output|value|result|response|observed|measured")
+_LIMIT = r"[<>≤≥]?\s*[-+−]?\.?\d[\d.eE+-]*$"
 _ROUNDING = 0.02  # of an error that was published with two digits
 _MOST_TERMS = 10  # every subset of a table's errors is tried
 
 
 def guess_observable(
-    observations: Table, simulations: Table | None = None, *, covariance: Array | None = None
+    observations: Table,
+    simulations: Table | None = None,
+    *,
+    covariance: Array | None = None,
+    output: str | None = None,
 ) -> dict[str, Any]:
     """Fields of an `Observable`. Each is present, and empty or None where there is no guess."""
     filled = [c for c in observations.columns if not _is_blank(observations, c)]
@@ -40,7 +45,8 @@ def guess_observable(
         for column in filled
         if simulations and (found := simulations.candidates(column, observations.columns))
     }
-    output = _output(observations, values, errors, shared, simulations)
+    output = output or _output(observations, values, errors, shared, simulations)
+    measured = {_owner(error, values) for error in errors}
     errors = [c for c in errors if c != output and _owner(c, values) in (None, output)]
     if covariance is not None:
         counted = errors_within(observations, np.diag(covariance))
@@ -53,6 +59,8 @@ def guess_observable(
     inputs = [c for c in filled if c != output and (c in values or c in names)]
     if simulations is None:
         inputs = [c for c in inputs if c in values and _varies(observations, c)]
+        # Beside a column that was set, one with an error of its own is another output.
+        inputs = [c for c in inputs if c not in measured] or inputs
     else:
         inputs = [c for c in inputs if c in shared and _varies(simulations, shared[c])]
         inputs = _without_redundant(simulations, inputs, shared, label)
@@ -105,7 +113,12 @@ def errors_within(table: Table, variance: Array, rows: Any = slice(None)) -> lis
 
 
 def _numeric(table: Table) -> list[str]:
-    return [c for c in table.columns if not _is_blank(table, c) and table.is_numeric(c)]
+    return [c for c in table.columns if not _is_blank(table, c) and _holds_numbers(table, c)]
+
+
+def _holds_numbers(table: Table, column: str) -> bool:
+    """Limits such as <1.5 count, or a column of them would be taken for names."""
+    return table.is_numeric(column) or bool(table.text(column).str.match(_LIMIT).mean() > 0.5)
 
 
 def _is_blank(table: Table, column: str) -> bool:
