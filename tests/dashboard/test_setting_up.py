@@ -56,6 +56,9 @@ def test_every_hyperprior_on_offer_starts_valid_and_a_negative_one_is_refused(se
     for label in control(shell, *key, "prior").options[::-1]:
         control(shell, *key, "prior").value = label
         assert session.complaints == [], label
+    control(shell, *key, "prior").value = "Uniform"
+    control(shell, *key, "low").value = "-1"
+    assert "cannot be negative" in faults(shell)[key]
 
 
 @pytest.mark.parametrize(

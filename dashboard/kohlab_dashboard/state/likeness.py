@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kohlab.problem.file import _plain as saved_name
+from kohlab.problem.file import saved_name
 from kohlab_dashboard.state.guessing import plain_column, role_by_name
 from kohlab_dashboard.state.store import TableStore, is_missing, stem_of
 

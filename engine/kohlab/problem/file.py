@@ -32,6 +32,7 @@ __all__ = [
     "load_problem",
     "parse_problem",
     "save_problem",
+    "saved_name",
 ]
 
 PROBLEM_FILE = "problem.toml"
@@ -86,8 +87,8 @@ def load_problem(source: str | Path) -> Problem:
 def load_confined(path: str | Path, *, allow_simulator: bool = False) -> Problem:
     """Load a problem file that someone else wrote: it may name only files in its own folder.
 
-    With `allow_simulator`, it may name code elsewhere on this machine, never code that came with
-    it. Nothing is imported here.
+    With `allow_simulator`, as for a run, it may name code elsewhere on this machine, never code
+    that came with it. Nothing is imported here.
     """
     path = _problem_file(path)
     folder = Path(os.path.realpath(path.parent))
@@ -101,7 +102,7 @@ def load_confined(path: str | Path, *, allow_simulator: bool = False) -> Problem
             complaints.append(Complaint(f"{'.'.join(key)}: {reason}. Copy the table in.", key))
         return folder / table
 
-    problem = _map_tables(_validate(_read_toml(path)), confine)
+    problem = _map_tables(_validate(_read_toml(path), of_a_run=allow_simulator), confine)
     for name, observable in problem.observables.items():
         if observable.simulator is None:
             continue
@@ -145,9 +146,9 @@ def _within(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(folder)
 
 
-def _validate(mapping: Mapping[str, Any]) -> Problem:
+def _validate(mapping: Mapping[str, Any], *, of_a_run: bool = False) -> Problem:
     try:
-        return Problem.model_validate(mapping)
+        return Problem.model_validate(mapping, context={"of_a_run": of_a_run})
     except ValidationError as error:
         raise InputError(*complaints_from(error)) from None
 
@@ -184,9 +185,9 @@ def _map_tables(problem: Problem, change: Callable[[Table, Key], Table]) -> Prob
 def _store(table: Table, fallback: str, folder: Path) -> str:
     """Copy a table into `folder` under a name that holds nothing else, and return the name."""
     if isinstance(table, pd.DataFrame):
-        content, wanted = parquet_bytes(table, fallback), Path(_plain(fallback) + ".parquet")
+        content, wanted = parquet_bytes(table, fallback), Path(saved_name(fallback) + ".parquet")
     elif os.path.isfile(table):
-        content, wanted = None, Path(_plain(table.name))
+        content, wanted = None, Path(saved_name(table.name))
     else:
         raise InputError(f"{table.name} does not exist, so the problem cannot be saved.")
     # Compared without case, so that the folder can move to any file system.
@@ -207,5 +208,6 @@ def _store(table: Table, fallback: str, folder: Path) -> str:
     return name
 
 
-def _plain(name: str) -> str:
+def saved_name(name: str) -> str:
+    """What a table is called in a saved problem or a run."""
     return re.sub(r"[^\w.+()-]", "_", name)[-60:].lstrip(".") or "table"

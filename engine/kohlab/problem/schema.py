@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 __all__ = [
     "BAYESIAN",
@@ -131,6 +131,20 @@ class Hyperpriors(Section):
     discrepancy_length: Prior | None = None
     discrepancy_sd: Prior | None = None
     noise_sd: Prior | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _never_negative(cls, given: Prior | None, info: ValidationInfo) -> Prior | None:
+        # Release 0.1 accepted these, and its runs must still open.
+        if given is None or (info.context or {}).get("of_a_run"):
+            return given
+        unbounded = given.prior in ("normal", "truncated_normal") and given.low is None
+        if unbounded or (given.low or 0) < 0:
+            raise ValueError(
+                "a length scale or an sd cannot be negative, and this prior allows that. "
+                "Choose a positive family, or one with low at 0 or above"
+            )
+        return given
 
 
 class AsymmetricError(Section):
