@@ -69,7 +69,7 @@ def test_the_verdict_and_the_quote_agree(limit_run):
     quote = quotes_of(summary)["g"]
     assert (quote.kind, quote.value) == ("upper_limit", pytest.approx(limit))
     assert summary["quotes"]["g"]["text"] == str(quote) == limit_run.parameters.loc["g", "quote"]
-    assert str(quote) in str(limit_run)
+    assert str(quote) in str(limit_run) and limit_run.parameters.loc["g", "unit"] == "m/s²"
     assert cautions_of(summary)[0].startswith("g piles up on its lower bound")
 
 

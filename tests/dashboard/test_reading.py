@@ -75,11 +75,11 @@ def test_predict_keeps_its_table_and_labels_and_warns(open_tab, tmp_path):
     tab.shows("y at the rows of new.csv")
     near, far = (tab.page.locator(".predicted tr").nth(row) for row in (1, 2))
     expect(near.locator("td").first).to_have_text("<b>near</b>")
-    expect(far).to_contain_text("extrapolated")
-    expect(near).not_to_contain_text("extrapolated")
+    expect(far.locator(".chip")).to_have_attribute("title", re.compile("^Outside"))
+    expect(near.locator(".chip")).to_have_count(0)
     whole, trend = (
         pd.read_csv(io.BytesIO(tab.download(f"Download {what}")), index_col="name")
-        for what in ("joint draws", "draws of the trend")
+        for what in ("joint draws", "trend draws")
     )
     assert whole.filter(like="draw_").iloc[0].std() > trend.filter(like="draw_").iloc[0].std()
     assert (
@@ -131,3 +131,18 @@ def test_ticks_menus_and_legends_fit(open_tab, awkward, width, mode):
         tab.layers(plot)
         assert settled_faults(tab) == [], query
         tab.page.close()
+
+
+def test_a_log_uniform_parameter_has_a_log_axis_and_a_log_slider(open_tab, awkward):
+    tab = open_tab(query="run=read/first&view=fit")
+    tab.layers("density")
+    scales = """[...Bokeh.index.all_views()].filter(v => v.frame && v.model.name == "density")
+      .map(v => v.model.x_scale.type)"""
+    tab.until(lambda: tab.page.evaluate(scales) == ["LinearScale", "LogScale", "LinearScale"], 30)
+    tab.go("Understand")
+    tab.topic("What if")
+    tab.layers("what_if")
+    slider = tab.page.get_by_role("slider").nth(1)
+    assert float(slider.get_attribute("aria-valuemax")) == 8
+    slider.press("Home")
+    tab.until(lambda: min(tab.layers("what_if")[-1]["y"]) == pytest.approx(100), 30)

@@ -128,7 +128,7 @@ def test_a_run_is_understood_by_sliders_selection_and_new_inputs(open_tab, tmp_p
     assert list(csv(tab.download("Download predictions"))["mean"]) == pytest.approx(
         [-30, -29], 0.03
     )
-    draws = csv(tab.download("Download draws of the trend")).filter(like="draw_").to_numpy()
+    draws = csv(tab.download("Download trend draws")).filter(like="draw_").to_numpy()
     assert draws.shape == (2, 500) and np.corrcoef(draws)[0, 1] > 0.99
 
 

@@ -18,12 +18,10 @@ _LONGEST_LIST = 24  # characters
 class Selector:
     """The session keeps the choice under the page's name and `name`, and so does the link."""
 
-    def __init__(
-        self, session: Session, name: str, chosen: Callable[[], None], *, width: int | None = None
-    ) -> None:
+    def __init__(self, session: Session, name: str, chosen: Callable[[], None]) -> None:
         self._session, self._key, self._chosen = session, f"{session.view}.{name}", chosen
         self._resetting = False
-        self.panel = menu(visible=False, min_width=width)
+        self.panel = menu(visible=False)
         on_change(self.panel, self._remember)
 
     def choose(self, options: Mapping[str, Any], *, always: bool = False) -> Any:

@@ -46,9 +46,9 @@ class DataPage:
         self._form = Block(
             session, lambda block: observable_fields(session, block), card(width=440)
         )
-        self._along = Selector(session, "axis", self.refresh, width=190)
+        self._along = Selector(session, "axis", self.refresh)
         self._plot = SavablePlot(session, "measurements")
-        self._table = Selector(session, "table", self.refresh, width=190)
+        self._table = Selector(session, "table", self.refresh)
         self._size, self._rows = html(), html(fill=True, classes="scrolls-both preview")
         self._drawn: Any = None
 

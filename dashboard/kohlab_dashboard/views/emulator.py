@@ -47,7 +47,7 @@ class EmulatorPage:
         self._session = session
         self._check = Question(session.background, self.refresh)
         self._drawn: Any = None
-        self._observable = Selector(session, "observable", self.refresh, width=250)
+        self._observable = Selector(session, "observable", self.refresh)
         self._summary, self._placeholder = html(), html(fill=True)
         self._plots = {name: SavablePlot(session, name) for name in _PLOTS}
         cards = [

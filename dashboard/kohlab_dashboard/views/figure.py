@@ -62,13 +62,14 @@ class FigureCard:
         self._plots: list[Plot] = []
         self._grid, self._notes = column(fill=True, classes="scrolls"), html()
         exports = [
-            download(session, kind.upper(), partial(self._export, kind), css_classes=["chrome"])
+            download(session, kind.upper(), partial(self._export, kind))
             for kind in ("png", "svg", "pdf")
         ]
-        exports.append(download(session, "Caption", self._caption, css_classes=["chrome"]))
+        exports.append(download(session, "Caption", self._caption))
+        saving = pn.Row(*exports, margin=0, css_classes=["bar", "chrome"])  # wraps as one
         title = html(headline(self._entry.title))
         self.panel = card(
-            bar(title, *self._menus.panels, *([] if linking else exports)),
+            bar(title, *self._menus.panels, *([] if linking else [saving])),
             html("" if linking else hint(self._entry.explanation), classes="chrome"),
             self._menus.picker.panel,
             row(

@@ -37,7 +37,7 @@ class ModelPage:
         self._fit = Form(session, ("fit",), FitSettings)
         self._stale = False
         self._method, self._title = html(), html()
-        self._pager = Selector(session, "parameters", self.refresh, width=200)
+        self._pager = Selector(session, "parameters", self.refresh)
         self._editors: dict[str, ParameterEditor] = {}
         self._priors = column()
         self._blocks = [

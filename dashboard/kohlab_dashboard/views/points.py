@@ -1,10 +1,11 @@
 """Two plots and a table of the measurements, with one selection among them."""
 
-import math
 from collections.abc import Collection
 from typing import Any
 
+from kohlab.analysis.wording import value_of
 from kohlab.figures.nuclides import nuclide_inputs
+from kohlab.figures.observations import fitted_scale_label
 from kohlab.figures.view import points_of
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.layout import (
@@ -23,9 +24,11 @@ from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.parts.sheet import Sheet, tick_box
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.figure import FigureCard
-from kohlab_dashboard.views.results import MOST_ROWS, shown
+from kohlab_dashboard.views.results import MOST_ROWS, shown, signed
 
 __all__ = ["PointsCard"]
+
+_NO_SYMBOL = {"symbol": None}  # a heading cannot lower its subscripts
 
 
 class PointsCard:
@@ -43,6 +46,9 @@ class PointsCard:
         run = self._run
         name = self._observable.observable(run.dataset.observables)
         self._rows, self._linking = points_of(run, name)[0], Linking(self._list)
+        self._scale = fitted_scale_label(
+            run.problem.observables[name].model_copy(update=_NO_SYMBOL)
+        )
         second = "nuclides" if nuclide_inputs(run.problem.observables[name]) else "what_if"
         cards = [
             FigureCard(self._session, figure, [run], self._linking, observable=name)
@@ -58,21 +64,22 @@ class PointsCard:
         keys, rows = self._linking.keys, self._rows
         chosen = rows["key"].isin(keys)
         ordered = rows.loc[chosen.sort_values(ascending=False, kind="stable").index]
-        ordered = ordered.replace({"error": {0: math.nan}})  # none was reported
-        numbers = ["observed", "error", "mean", "sd", "discrepancy_mean"]
         lines = (
             [
                 tick_box("pick", point["key"], point["label"], point["key"] in keys),
                 point["label"],
                 point["set"],
-                *(shown(point[column], ".4g") for column in numbers),
+                signed(value_of(point["observed"], point["error"])),
+                signed(value_of(point["mean"], point["sd_measurement"])),
+                shown(point["mean"] - point["observed"]),
+                shown(point["discrepancy_mean"]),
             ]
             for point in ordered.head(MOST_ROWS).to_dict("records")
         )
-        header = ["", "Point", "Set", "Measured", "Error", "Predicted", "sd", "Discrepancy"]
+        header = ["", "Point", "Set", "Measured", "Predicted", "calc − exp", "Discrepancy"]
         more = f"The first {MOST_ROWS} rows." * (len(rows) > MOST_ROWS)
         self._table.write(table(header, lines) + hint(more))
-        aside = "drag across a plot, or tick rows · values are on the fitted scale"
+        aside = f"drag across a plot, or tick rows · values are {self._scale}"
         write(self._title, headline(f"{chosen.sum()} of {len(rows)} selected", aside))
 
     def _tick(self, _: str, key: str, wanted: Any) -> None:

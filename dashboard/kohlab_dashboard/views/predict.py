@@ -10,7 +10,7 @@ import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
-from kohlab.analysis.new_inputs import WARNING, warnings_in
+from kohlab.analysis.new_inputs import warnings_in
 from kohlab.errors import InputError
 from kohlab.figures.style import axis_label
 from kohlab.problem.wording import listed
@@ -23,7 +23,6 @@ from kohlab_dashboard.parts.layout import (
     WIDE,
     bullets,
     card,
-    chip,
     empty,
     heading,
     headline,
@@ -58,7 +57,7 @@ class PredictCard:
         actions: dict[str, Any] = {
             "Download predictions": self._predictions,
             "Download joint draws": partial(self._joint, True),
-            "Download draws of the trend": partial(self._joint, False),
+            "Download trend draws": partial(self._joint, False),
         }
         first, *others = (
             download(session, label, make, sizing_mode="stretch_width")
@@ -112,15 +111,12 @@ class PredictCard:
         own, symbols = self._run.problem.observables[self._name], symbols_of(self._run.problem)
         quantity = axis_label(own.output, own.symbol, own.unit)
         grid = predicted.rounded(found.head(MOST_ROWS), quantity, own.input_units)
-        mark = Markup('<span title="{}">{}</span>')
+        mark = Markup('<span class="chip caution" title="{}">!</span> {}')
         rows = [
-            [
-                *map(signed, cells),
-                mark.format(warning, chip("extrapolated", "caution")) * bool(warning),
-            ]
-            for *cells, warning in grid.rows
+            [mark.format(warning, signed(first)) if warning else signed(first), *map(signed, cells)]
+            for first, *cells, warning in grid.rows
         ]
-        header = ["" if text == WARNING else typeset(text, symbols) for text in grid.header]
+        header = [typeset(text, symbols) for text in grid.header[:-1]]
         more = f"The first {MOST_ROWS} of {len(found):,} rows." * (len(found) > MOST_ROWS)
         return table(header, rows) + hint(more)
 

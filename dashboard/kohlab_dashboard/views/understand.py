@@ -4,8 +4,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
+from markupsafe import Markup
+
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.download import download
+from kohlab_dashboard.parts.layout import chip
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import results
 from kohlab_dashboard.views.explore import ExploreCards
@@ -40,7 +43,8 @@ class UnderstandPage:
         else:
             topics = partial(self._topics, snapshot.run)
             cautions = results.cautions({"": snapshot.summary})
-            self._gallery.show(snapshot.subject, results.badges(snapshot), cautions, topics)
+            badges = Markup(" ").join([chip(snapshot.run.name), results.badges(snapshot)])
+            self._gallery.show(snapshot.subject, badges, cautions, topics)
 
     def _topics(self, run: Run) -> Topics:
         session = self._session

@@ -60,7 +60,7 @@ def density(
 
 
 def density_label(logarithmic: bool) -> str:
-    return "density per decade" if logarithmic else "density"
+    return "density (dex⁻¹)" if logarithmic else "density"
 
 
 def bounds_of(parameter: Parameter) -> tuple[float, float]:

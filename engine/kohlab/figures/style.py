@@ -192,8 +192,9 @@ def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
             minor_tick_line_color=None,
         )
         # Ticks that are given cannot be thinned beforehand. Slanted ones pass each other.
+        side_by_side = axis in figure.below and axis.major_label_orientation == "horizontal"
         if axis.major_label_overrides and axis.major_label_orientation in _UNSLANTED:
-            axis.major_label_policy = NoOverlap(min_distance=0)
+            axis.major_label_policy = NoOverlap(min_distance=4 * side_by_side)
     figure.xaxis.ticker.desired_num_ticks = 3 if narrow else 6
     for legend in figure.legend:
         legend.update(

@@ -12,8 +12,8 @@ __all__ = ["INTERVALS", "for_a_file", "rounded"]
 
 INTERVALS = (
     "The 90% interval is where the quantity itself should lie. It includes the fitted scatter of "
-    "single points about the model, but no error of measurement. The trend leaves that scatter "
-    "out: use it only if the scatter is noise of the experiment."
+    "single points about the model, but no error of measurement. The 90% interval of the trend "
+    "leaves that scatter out: use it only if the scatter is noise of the experiment."
 )
 
 
@@ -34,4 +34,4 @@ def rounded(predicted: pd.DataFrame, quantity: str, input_units: dict[str, str])
         trend = " to ".join(ends_of([row["q05"], row["q95"]], None))
         rows.append([*cells, median, f"{low} to {high}", trend, row.get(WARNING, "")])
     header = [f"{key} ({input_units[key]})" if key in input_units else key for key in given]
-    return Grid([*header, quantity, "90% interval", "trend alone, 90%", WARNING], rows)
+    return Grid([*header, quantity, "90% interval", "trend alone", WARNING], rows)

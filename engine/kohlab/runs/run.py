@@ -87,6 +87,7 @@ class Run:
         return table.rename_axis("parameter").assign(
             status=summary["status"],
             quote=[str(quotes[name]) for name in table.index],
+            unit=[summary.get("units", {}).get(name, "") for name in table.index],
             cautions=" ".join(cautions_of(summary)),
         )
 
