@@ -101,7 +101,9 @@ def test_fixed_parameters_and_units_are_in_the_tables(tmp_path):
     assert parameters.grid.rows[1] == ["b (MeV)", "-0.5 (fixed)"]
     assert parameters.frame.loc[1, ["mean", "kind", "unit"]].tolist() == [-0.5, "fixed", "MeV"]
     assert scores.grid.rows[0][1] == "half_life (decades)"
-    assert predictions.grid.rows[0][-1] == "lg(T_{1/2} / s)"
+    assert predictions.grid.rows[0][0] == "lg(half_life / s)"
+    assert predictions.frame.loc[0, "unit"] == "lg(T_{1/2} / s)"
+    assert predictions.latex().count(r"\begin{tabular}") == 1
     lines = [line.split() for line in str(run).splitlines()]
     assert ["b", "-0.5", "(fixed)", "MeV"] in lines
     assert run.summary()["units"]["half_life.noise_sd"] == "decades"

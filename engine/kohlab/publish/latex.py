@@ -17,12 +17,12 @@ Row = Sequence[str]
 
 # In ems and lines: the least that `article` at 10 to 12 pt and REVTeX's layouts offer. A table
 # that is wider than a column is set in smaller type.
-_COLUMN, _PAGE, _LINES = 24.0, 38.5, 29
+_COLUMN, _PAGE, _LINES = 24.0, 38.5, 34
 _GAP = 1.0  # between columns
-_WIDEST_CELL, _WIDEST_HEADING = 14.0, 7.5  # longer text is wrapped
+_WIDEST_CELLS, _WIDEST_HEADING = (14.0, 9.5, 7.0), 7.5  # longer text is wrapped
 _CAPTION_CHARACTERS = 50  # in a line of one column
 _LONGEST_CAPTION = 12  # lines; more cautions than that follow the table as text
-_LONGEST_WORD = 12  # characters; a longer one may be broken anywhere
+_TALL = 12  # rows; a taller part may not fit beneath the floats that wait for a page
 
 _ACROSS_THE_PAGE = [
     r"\ifdefined\widetext\begin{widetext}\def\after@table{\end{widetext}}",
@@ -44,7 +44,7 @@ def as_latex(grid: Grid, caption: str, warnings: Sequence[str], symbols: Collect
         sentences, after = [sentences[0], "Read the cautions that follow the table."], sentences[1:]
     first = " ".join(sentences)
     later = "Continued." + " The same cautions apply." * bool(warnings)
-    widths = [_column_width(*column) for column in zip(header, *rows, strict=True)]
+    widths = _widths(list(zip(header, *rows, strict=True)))
     wide = sum(widths) + _GAP * len(widths) > _COLUMN
     parts = []
     for columns in _side_by_side(widths, grid.keys):
@@ -59,6 +59,8 @@ def as_latex(grid: Grid, caption: str, warnings: Sequence[str], symbols: Collect
         for caption, part in zip(captions, parts, strict=False)
     ]
     lines = _in_parts(bodies, wide) if bodies[1:] else _floating(bodies[0], wide)
+    if bodies[1:] and len(rows) > _TALL:
+        lines.insert(0, r"\ifdefined\widetext\else\clearpage\fi")
     lines += [rf"\par\noindent {escaped(text, symbols)}\par" for text in after]
     return "\n".join(lines) + "\n"
 
@@ -132,9 +134,20 @@ def _width(text: str) -> float:
     return total + 2.0 * len(re.findall(r"\de[+-]?\d", text))  # for "×10"
 
 
+def _widths(columns: Sequence[Row]) -> list[float]:
+    """Text is wrapped more tightly if that keeps all the columns on one page."""
+    whole = [_column_width(*column) for column in columns]
+    numeric = [all(_quantities(cell) is not None for cell in column[1:]) for column in columns]
+    for most in _WIDEST_CELLS:
+        widths = [own if kept else min(own, most) for own, kept in zip(whole, numeric, strict=True)]
+        if sum(widths) + _GAP * len(widths) <= _PAGE:
+            return widths
+    return whole
+
+
 def _column_width(heading: str, *cells: str) -> float:
     folded = max([_width(heading) / 2, *map(_width, heading.split())])
-    return min(max(min(folded, _WIDEST_HEADING), *map(_width, cells), 1.0), _WIDEST_CELL)
+    return min(max(min(folded, _WIDEST_HEADING), *map(_width, cells), 1.0), _WIDEST_CELLS[0])
 
 
 def _height(row: Row, widths: Sequence[float]) -> int:
@@ -150,20 +163,20 @@ def _caption_lines(text: str) -> int:
 def _boxed(text: str, width: float, symbols: Collection[str], *, left: bool) -> str:
     if _width(text) <= width:
         return _quantities(text) or escaped(text, symbols)
-    content = _quantities(text) or " ".join(_breakable(word, symbols) for word in text.split())
+    words = (_breakable(word, width, symbols) for word in text.split())
+    content = _quantities(text) or " ".join(words)
     ragged = "raggedright" if left else "centering"
     return rf"\parbox[t]{{{width:.1f}em}}{{\{ragged} {content}\strut}}"
 
 
-def _breakable(word: str, symbols: Collection[str]) -> str:
-    if (len(word) <= _LONGEST_WORD and word.isascii()) or word in symbols:
+def _breakable(word: str, width: float, symbols: Collection[str]) -> str:
+    """A word wider than its column may break after punctuation or, failing that, anywhere."""
+    if _width(word) <= width:
         return escaped(word, symbols)
-    # A mark stays with its letter. A break after punctuation is preferred to any other.
-    letters = re.findall(r".[\u0300-\u036f\u20d7]*", word)
-    return "".join(
-        escaped(letter) + (r"\allowbreak{}" if letter in "._/,-" else r"\penalty5000{}")
-        for letter in letters
-    )
+    pieces = re.split(r"(?<=[._/,-])", word)
+    if max(map(_width, pieces)) > width:
+        pieces = re.findall(r".[\u0300-\u036f\u20d7]*", word)  # a mark stays with its letter
+    return r"\allowbreak{}".join(map(escaped, pieces))
 
 
 def _quantities(text: str) -> str | None:

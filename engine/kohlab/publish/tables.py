@@ -99,18 +99,25 @@ def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
         ignore_index=True,
     )
     frame = frame[["run", *frame.columns[:-1]]]
+    quantities = {
+        (label, name): fitted_scale_label(own.model_copy(update={"output": name, "symbol": None}))
+        for label, run in view.named.items()
+        for name, own in run.problem.observables.items()
+    }
     about = ["run"] * (len(view.runs) > 1) + ["observable", "label", "set"]
     rows = [
         [
-            *(row[key] for key in about),
+            *(
+                quantities[row["run"], row[key]] if key == "observable" else row[key]
+                for key in about
+            ),
             value_of(row["observed"], row["error"] or None),
             value_of(row["mean"], row["sd_measurement"]),
-            row["unit"],
         ]
         for row in _records(frame)
     ]
     return flagged(frame, view.runs), Grid(
-        [*about, "measured", "predicted", "unit"], rows, keys=len(about) - 1
+        [*about, "measured", "predicted"], rows, keys=len(about) - 1
     )
 
 
