@@ -1,8 +1,12 @@
-"""Ten tabs on one real worker, without a browser."""
+"""Tabs without a browser: ten on one real worker, and one that is still loading."""
 
 import time
+from types import SimpleNamespace
+
+import panel as pn
 
 from kohlab.workers.service import Workers
+from kohlab_dashboard.state.background import Background
 from kohlab_dashboard.state.draft import recent_drafts
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.watch import RunWatch
@@ -59,3 +63,19 @@ def test_ten_tabs_share_no_settings_take_turns_and_lose_nothing_on_closing(tmp_p
         assert Session(workers, editing).draft.get(("fit", "seed")) == "unfinished"
     finally:
         workers.close()
+
+
+def test_no_result_is_delivered_between_sending_a_page_and_its_being_drawn(monkeypatch):
+    loaded, delivered = [], []
+    monkeypatch.setattr(type(pn.state), "onload", lambda _, call: loaded.append(call))
+    session = SimpleNamespace(connection_count=0)
+    document = SimpleNamespace(
+        session_context=SimpleNamespace(session=session), add_next_tick_callback=lambda call: call()
+    )
+    background = Background(document)
+    background.later(0, lambda: delivered.append("before the page is sent"))
+    session.connection_count = 1
+    background.later(0, lambda: delivered.append("while it is drawn"))
+    assert delivered == ["before the page is sent"]
+    loaded[0]()
+    assert delivered[1:] == ["while it is drawn"]

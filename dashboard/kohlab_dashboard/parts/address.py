@@ -60,7 +60,7 @@ class Address(JSComponent):
 
     def _handle_msg(self, data: Any) -> None:
         if not data:
-            self._session.fits.take_over()
+            self._session.background.later(0, self._session.fits.take_over)
             return
         self._due = True
         self._session.return_to(dict(parse_qsl(str(data[0]))), str(data[1]))

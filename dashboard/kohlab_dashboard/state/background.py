@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any
 
+import panel as pn
 from bokeh.document import Document
 
 from kohlab.errors import FitError, InputError
@@ -23,6 +24,10 @@ class Background:
 
     def __init__(self, document: Document | None) -> None:
         self._document = document if document and document.session_context else None
+        self._drawn = False
+        self._deferred: list[Callable[[], None]] = []
+        if self._document:
+            pn.state.onload(self._catch_up)
 
     @property
     def served(self) -> bool:
@@ -66,11 +71,24 @@ class Background:
 
     def later(self, seconds: float, call: Callable[[], None]) -> None:
         document = self._document
+
+        def once_drawn() -> None:
+            # Panel loses what changes between sending a page and hearing that it is drawn.
+            if self._drawn or self.unseen:
+                call()
+            else:
+                self._deferred.append(call)
+
         if document is None:
             call()
         elif document.session_context is None:
             pass  # the tab was closed in the meantime
         elif seconds:
-            document.add_timeout_callback(call, int(1000 * seconds))
+            document.add_timeout_callback(once_drawn, int(1000 * seconds))
         else:
-            document.add_next_tick_callback(call)
+            document.add_next_tick_callback(once_drawn)
+
+    def _catch_up(self) -> None:
+        self._drawn, deferred, self._deferred = True, self._deferred, []
+        for call in deferred:
+            self.later(0, call)
