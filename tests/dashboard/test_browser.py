@@ -147,7 +147,9 @@ def test_uploaded_tables_fit_live_through_a_zoom_a_reload_a_dead_worker_and_a_st
     expect(newest).to_contain_text("Not converged")
     newest.get_by_role("checkbox").check()
     tab.button("Compare 1").click()
-    expect(tab.page.locator(".badges:visible")).to_contain_text("Not converged: y against x, M")
+    expect(tab.page.locator(".badges:visible")).to_contain_text("1 run")
+    cautions = tab.page.locator("details.cautions.bad:visible summary")
+    expect(cautions).to_contain_text("Not converged")
 
 
 def test_vi_draws_its_elbo_and_the_next_fit_takes_over_the_plots(open_tab, server):
