@@ -236,3 +236,15 @@ def test_what_another_tab_has_deleted_restored_or_erased_is_said_plainly(workers
     one.delete("study/exact")
     other.view = "understand"
     assert "has been deleted" in other.notice
+
+
+def test_back_returns_to_an_earlier_run_and_forward_to_the_later_edits(workers):
+    session = Session(workers, {"run": "study/exact", "view": "fit"})
+    earlier = session.link, session.draft.id
+    session.open_run("emulated")
+    later = session.link, session.draft.id
+    session.put(("fit", "seed"), 8)
+    session.return_to(*earlier)
+    assert (session.watch.run.name, session.draft.title) == ("exact", "Plane")
+    session.return_to(*later)
+    assert (session.watch.run.name, session.draft.get(("fit", "seed"))) == ("emulated", 8)

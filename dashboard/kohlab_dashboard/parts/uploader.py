@@ -59,7 +59,8 @@ class Uploader(pn.widgets.FileDropper):
 
     def _append(self, name: str, data: bytes, number: int, last: int) -> None:
         if number == 1:
-            if name in self._partial or self._whole.pop(name, None):
+            if name in self._partial or name in self._whole:
+                self._whole.pop(name, None)
                 raise InputError(f"Two files are called {name}. Drop them one at a time.")
             folder = self._session.store.folder
             self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix=".", dir=folder)
