@@ -206,7 +206,10 @@ def test_a_published_campaign_is_ready_to_fit_and_no_error_can_be_counted_twice(
             text = pd.DataFrame(matrix).to_csv(sep=" ", index=False, header=False)
             files.append((f"{kind}_{name}.dat", text))
     report = drop(session, *files, ("model.py", "a = 1\nb = 2\n"), csv("notes.csv", MEASURED))
-    assert len(report.files) == 8 and "Not used" in dict(report.files)["notes.csv"]
+    assert len(report.files) == 8 and report.files[0] == (
+        "notes.csv",
+        "Not used. It is in the menus.",
+    )
     assert "model.py is code" in report.faults[0] and session.complaints == []
     errors = session.dataset.observables["y"].observations.error
     assert errors == pytest.approx(np.repeat(np.hypot([0.3, 0.1], 0.2), 5))

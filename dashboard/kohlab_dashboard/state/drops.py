@@ -167,7 +167,8 @@ class Drops(param.Parameterized):
         else:
             headline = "Every setting is as it was."
         earlier = before if after.id == before.id else None
-        files = [(name_of(table), _use_of(table, after, earlier, store)) for table in tables]
+        unused_first = sorted(tables, key=after.used_tables().__contains__)
+        files = [(name_of(table), _use_of(table, after, earlier, store)) for table in unused_first]
         report = Report(headline, files, faults, [way.label for way in others], undoable=True)
         self._finish(before, after, tables, report)
 
