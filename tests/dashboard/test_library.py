@@ -154,7 +154,7 @@ def test_every_plot_of_the_set_up_and_the_result_is_saved_by_its_buttons(workers
 def test_a_plot_that_was_replaced_is_freed():
     plot = Plot("line")
     plot.show(compose([line([0, 1], [0, 1], BLUE)], "x", "y"))
-    first = weakref.ref(plot.panel[0].object.select_one({"name": "line"}))
+    first = weakref.ref(plot.panel.select(pn.pane.Bokeh)[0].object.select_one({"name": "line"}))
     for _ in range(2):
         plot.show(compose([line([0, 1], [1, 0], BLUE)], "x", "y"))
     gc.collect()
