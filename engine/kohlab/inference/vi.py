@@ -5,17 +5,17 @@ the score term (Roeder et al. 2017), and are taken in each component's own white
 which makes them natural gradients and lets the steps be long.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
-from kohlab.inference.adaptation import Adaptive
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
-from kohlab.inference.mixture import Mixture, resample, softmax
+from kohlab.inference.importance import Importance
+from kohlab.inference.mixture import Mixture, softmax
 from kohlab.inference.proposals import Proposals
-from kohlab.inference.state import Goal, Report, empty, extended
+from kohlab.inference.state import Goal, Report, empty
 from kohlab.inference.target import Target
 
 __all__ = ["Vi"]
@@ -23,32 +23,22 @@ __all__ = ["Vi"]
 _WINDOW = 8  # steps over which the ELBO must rise
 _FIRST_RATE, _LAST_RATE = 0.4, 0.025
 _MOST_STEPS = 2000
-_MOST_REFITS = 12
 
 
 @dataclass(kw_only=True)
-class Vi(Adaptive):
+class Vi(Importance):
     family: str = "auto"  # "full_rank" and "mean_field" are checked, but left as they are
     metric: Array = field(default_factory=empty)  # for the steps of a mean-field mean
     rate: float = _FIRST_RATE
     climbing: bool = True
-
-    points: Array = field(default_factory=empty)  # importance samples from the present mixture
-    values: Array = field(default_factory=empty)
-    log_weights: Array = field(default_factory=empty)
-    refits: int = 0
-    stale: bool = False  # whether the samples came from an earlier mixture
-    pareto_k: float = np.inf
-    effective_draws: float = 0.0
-    passed: bool = False
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         if self.steps == 0:
             self._choose_family()
         if self.climbing:
             self._climb(target, rng)
-        elif self.family == "auto" and self.needs_priming(target):
-            self.prime(target, goal, rng)
+        elif self.family == "auto":
+            super()._step(target, goal, rng)
         else:
             self._check(target, goal, rng)
 
@@ -56,22 +46,19 @@ class Vi(Adaptive):
         if self.climbing:
             halvings = np.log(_FIRST_RATE / self.rate) / np.log(2 * _FIRST_RATE / _LAST_RATE)
             return "Climbing the ELBO", 0.55 * halvings
-        share = min(1.0, self.effective_draws / goal.min_ess)
+        share = super().progress(goal)[1]
         return "Checking by importance sampling", 0.55 + 0.45 * share
 
     def report(self, goal: Goal) -> Report:
         rng, mixture = np.random.default_rng([goal.seed, 2]), self.mixture
         figures = {"elbo": float(self.elbos[-_WINDOW:].mean())} if self.elbos.size else {}
         centre = mixture.means[np.argmax(mixture.weights)]
-        draws, effective = mixture.normal_draws(rng, 4000), None
         if not self.climbing:
             figures |= {"pareto_k": self.pareto_k, "components": len(mixture.weights)}
-        if self.family == "auto" and self.effective_draws > 20:
-            weights, _ = diagnostics.smooth_weights(self.log_weights)
-            count = int(np.clip(2 * self.effective_draws, 4000, 40000))
-            draws = self.points[rng.permutation(resample(rng, weights, count))]
-            effective = min(self.effective_draws, count)
-        return Report(draws[None], self.passed, None, effective, centre, figures)
+        if self.family == "auto":
+            return replace(super().report(goal), centre=centre, figures=figures)
+        draws = mixture.normal_draws(rng, 4000)
+        return Report(draws[None], self.passed, centre=centre, figures=figures)
 
     def _choose_family(self) -> None:
         mixture = self.mixture
@@ -119,46 +106,12 @@ class Vi(Adaptive):
                 self.rate = max(self.rate / 2, _LAST_RATE)
 
     def _check(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        batch = int(np.clip(0.12 / target.cost, 100, 10000))
-        corrected = self.family == "auto"
-        if corrected:
-            points, values, log_weights = self.proposer.propose(target, batch, rng)
-        else:
-            points = self.mixture.normal_draws(rng, batch)
-            offsets = self.mixture.log_components(points)[1][0]
-            values = target.values(points)
-            log_weights = values + 0.5 * np.vecdot(offsets, offsets)
-        if self.stale:
-            self.points = self.values = self.log_weights = empty()
-            self.stale = False
-        self.points, self.values = extended(self.points, points), extended(self.values, values)
-        self.log_weights = extended(self.log_weights, log_weights)
-        weights, self.pareto_k = diagnostics.smooth_weights(self.log_weights)
-        count = len(weights)
-        self.effective_draws = diagnostics.effective_count(weights) if weights.any() else 0.0
-        reliable = self.pareto_k <= diagnostics.MOST_PARETO_K
-        if not corrected:
-            self.passed, self.done = reliable and count >= 1000, count >= 1000
-            return
-        if count < 300 * 1.5**self.refits:
-            return
-        enough = count >= 1000 and self.effective_draws >= goal.min_ess
-        if enough:
-            factors = diagnostics.tail_factor(goal.quantities(self.points), weights)
-            enough = self.effective_draws >= goal.min_ess * factors.max()
-        # Tails that are too light hide from k until they are sampled, so be stricter where cheap.
-        wanted = 0.03 if self.refits >= 4 else 0.35 if target.cost < 1e-3 else 0.12
-        thrifty = self.effective_draws > wanted * count
-        self.passed = self.done = reliable and enough and (thrifty or self.refits >= 4)
-        if self.done or (thrifty and (reliable or count < 1000)):
-            return
-        if self.refits == _MOST_REFITS:
-            self.done = not reliable or count > 1000 * goal.min_ess
-            return
-        self.jump_worth = diagnostics.jump_worth(self.log_weights)
-        self.study_proposals(Proposals(self.points, self.values, self.log_weights), reach=True)
-        self.learn(goal, rng)
-        self.refits, self.stale = self.refits + 1, True
+        """Weigh the normal's own draws, and leave it as it is."""
+        points = self.mixture.normal_draws(rng, self._batch(target, goal))
+        offsets, values = self.mixture.log_components(points)[1][0], target.values(points)
+        weights = self._add(Proposals(points, values, values + 0.5 * np.vecdot(offsets, offsets)))
+        self.done = len(weights) >= 1000
+        self.passed = self.done and self.pareto_k <= diagnostics.MOST_PARETO_K
 
 
 @graph(1, 2, 3, 3)
