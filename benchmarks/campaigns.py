@@ -15,8 +15,8 @@ from scipy.stats import qmc
 import kohlab
 from kohlab.data.load import load_data
 from kohlab.formula import Formula
-from kohlab.model.emulators.base import Validation
 from kohlab.model.emulators.choice import choose_emulator
+from kohlab.model.emulators.validation import Validation
 
 FOLDS = 7
 NUCLEAR_RANGES = {"g0": (1.0, 2.2), "v0": (-1.6, -0.6), "gA": (0.7, 1.3)}
@@ -63,7 +63,9 @@ def folded_validation(problem: Path, seed: int = 0) -> Validation:
         actual.append(campaign.output[fold])
         predicted.append(emulator.scale.restore(moments.mean))
         sd.append(emulator.scale.width * np.sqrt(np.einsum("bii->bi", moments.covariance)))
-    return Validation(*(np.concatenate(part).ravel() for part in (actual, predicted, sd)))
+    actual, predicted, sd = (np.concatenate(part).ravel() for part in (actual, predicted, sd))
+    design_point = np.arange(len(actual)) // len(campaign.points)
+    return Validation(actual, predicted, sd, np.zeros_like(sd), design_point)
 
 
 def nuclear_campaign(seed: int, transform: str) -> tuple[dict, dict]:

@@ -31,6 +31,7 @@ def scattered(n=9, s=30, seed=0, fit=None, **settings):
         "inputs": ["x", "w"],
         "output": "y",
         "error": "e",
+        "emulator_transform": "none",
     }
     return {
         "parameters": {"a": dict(UNIT), "b": {"prior": "normal", "mean": 0.5, "sd": 0.2}},
@@ -59,7 +60,8 @@ def posterior_of(problem):
 def values_at(posterior, scores):
     """Every unknown in the user's units, with the hyperparameters of held emulators."""
     values = {}
-    for source in posterior.sources.values():
+    for name, source in posterior.sources.items():
+        values |= {f"{name}.form": source.recipe.form, f"{name}.warps": source.warps}
         held = zip(source.unknowns, source.hyperparameters.ravel(), strict=True)
         values |= {unknown.name: value * unknown.unit for unknown, value in held}
     return values | {name: float(value) for name, value in posterior.named(scores).items()}

@@ -21,6 +21,12 @@ def kernel(a, b, lengths, sd, name="matern52", nu=None, form="radial"):
     return sd**2 * correlation(np.sqrt((gaps**2).sum(-1)), name, nu)
 
 
+def warped(points, known, warps):
+    """Each axis through ln(1 + (eᵃ − 1) t) / a, in its own units. Inside the range only."""
+    low, width, a = known.min(0), np.ptp(known, axis=0), np.where(warps == 0, 1e-12, warps)
+    return low + width * np.log1p(np.expm1(a) * (points - low) / width) / a
+
+
 def trend(points, known, mean):
     """The covariance that a constant or linear mean with N(0, 2²) coefficients adds."""
     scaled = (points - (known.min(0) + known.max(0)) / 2) / np.ptp(known, axis=0)
@@ -45,11 +51,21 @@ class Twin:
         def own(key):
             return values[f"{name}.{key}"]
 
+        form = values[f"{name}.form"]
+        points = warped(points, design, values[f"{name}.warps"])
         lengths = [own(f"emulator_length.{axis}") for axis in settings.inputs + data.parameters]
-        shape = settings.kernel, settings.nu, settings.kernel_form
+        shape = form.kernel, settings.nu, settings.kernel_form
         self.f = kernel(points, points, lengths, own("emulator_sd"), *shape)
-        self.f += self.spread**2 * trend(points, design, settings.mean)
+        self.f += self.spread**2 * trend(points, design, form.mean)
         self.f += (own("nugget_sd") ** 2 + 1e-8 * own("emulator_sd") ** 2) * np.eye(len(points))
+        if scale := values.get(f"{name}.emulator_error_scale"):
+            # What the simulations leave unknown is widened, and nothing else.
+            fitted = len(lengths) + 2 + np.count_nonzero(values[f"{name}.warps"])
+            here, there = slice(len(x)), slice(len(x), None)
+            between = self.f[here, there]
+            known_z = self.f[there, there] + np.diag(runs.error**2)
+            left = self.f[here, here] - between @ np.linalg.solve(known_z, between.T)
+            self.f[here, here] += ((scale * (1 + fitted / len(design))) ** 2 - 1) * left
         self.delta = np.zeros_like(self.f)
         if dataset.problem.fit.discrepancy == "gp":
             lengths = [own(f"discrepancy_length.{axis}") for axis in settings.inputs]
@@ -66,6 +82,7 @@ class Twin:
         self.data = np.r_[self.y, self.z]
         self.joint = (self.f + self.delta)[np.ix_(self.rows, self.rows)]
         self.joint[:n, :n] += self.noise
+        self.joint[n:, n:] += np.diag(runs.error**2)
 
     def log_joint(self):
         """Of the standardised (y, z)."""

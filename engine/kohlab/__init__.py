@@ -12,6 +12,7 @@ from kohlab.errors import FitError, InputError
 
 if TYPE_CHECKING:
     from kohlab.api import fit, resume
+    from kohlab.closure_test.running import closure
     from kohlab.figures.catalogue import figure
     from kohlab.problem.file import load_problem, save_problem
     from kohlab.problem.schema import Observable, Parameter, Problem
@@ -25,6 +26,7 @@ __all__ = [
     "Parameter",
     "Problem",
     "Run",
+    "closure",
     "figure",
     "fit",
     "load_problem",
@@ -40,6 +42,7 @@ os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(8 + (os.cpu_count() or 1)))
 # Imported on first use, so that `kohlab --help` need not load the numerical libraries.
 _HOMES = {
     "api": ("fit", "resume"),
+    "closure_test.running": ("closure",),
     "problem.file": ("load_problem", "save_problem"),
     "problem.schema": ("Observable", "Parameter", "Problem"),
     "figures.catalogue": ("figure",),

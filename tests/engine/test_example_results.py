@@ -54,4 +54,4 @@ def test_a_mode_that_only_a_bent_emulator_allows_is_found(reference_data, seed):
 
 def test_a_vague_l2_projection_does_not_hide_that_ko_drifts(reference_data):
     run = kohlab.fit(spot_weld(reference_data), method="vi")
-    assert "KO gives 2.2 to 4.9" in identifiability(run).sentence
+    assert "KO gives 2.2 to 5.0" in identifiability(run).sentence

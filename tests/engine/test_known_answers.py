@@ -58,7 +58,16 @@ def linear(x, y, covariance):
 @BOTH
 @pytest.mark.parametrize(
     "case",
-    ["ball_drop", "logistic", "two_modes", "ridge", "correlated_errors", "log_scale_at_bound"],
+    [
+        "ball_drop",
+        "logistic",
+        "two_modes",
+        "ridge",
+        "correlated_errors",
+        "log_scale_at_bound",
+        "noisy_campaign",
+        "log_spaced_design",
+    ],
 )
 def test_case(cases, tmp_path, case, method):
     run = kohlab.fit(cases / case / "problem.toml", tmp_path / "run", method=method)

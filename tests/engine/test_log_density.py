@@ -98,12 +98,67 @@ def test_shared_and_fixed_parameters_with_log10_and_sons_priors(scheme):
     check_against_twin(posterior)
 
 
+def with_noise(problem):
+    runs = problem["observables"]["y"]["simulations"]
+    runs["mc"] = 0.01 + 0.05 * runs.a * runs.x
+    runs["y"] += np.random.default_rng(0).normal(0, runs.mc)
+    problem["observables"]["y"]["simulation_error"] = "mc"
+    return problem
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=label)
+def test_noisy_simulations(variant):
+    check_against_twin(posterior_of(with_noise(scattered(fit=variant))))
+
+
+@pytest.mark.parametrize("variant", VARIANTS, ids=label)
+def test_warped_axes(variant):
+    problem = scattered(s=60, fit=variant, kernel="matern32")
+    runs = problem["observables"]["y"]["simulations"]
+    runs[["x", "a"]] = 1e-3 ** (1 - runs[["x", "a"]] / runs[["x", "a"]].max())
+    runs["y"] = np.log(runs.a) * runs.w + np.log(runs.x) * runs.b
+    problem["parameters"]["b"] = {}
+    posterior = posterior_of(problem)
+    assert (posterior.sources["y"].warps[[0, 2]] > 5).all()
+    check_against_twin(posterior)
+
+
 @pytest.mark.parametrize("scheme", ["modular", "integrated"])
-@pytest.mark.parametrize("emulator", ["shared", "components", "per_point"])
-def test_gradient_of_aligned_emulators(scheme, emulator):
-    check_gradient(
-        posterior_of(aligned(fit={"scheme": scheme}, emulator=emulator, kernel="matern32"))
-    )
+@pytest.mark.parametrize("emulator", ["shared", "components", "groups", "per_point", "dense"])
+@pytest.mark.parametrize("plain", [True, False], ids=["plain", "logged-noisy"])
+def test_gradient_of_campaigns(scheme, emulator, plain):
+    settings = {"emulator": emulator, "kernel": "matern32", "mean": "zero"}
+    problem = aligned(12, 11 if emulator == "groups" else 4, fit={"scheme": scheme}, **settings)
+    if not plain:
+        with_noise(problem)["observables"]["y"] |= {
+            "emulator_transform": "log",
+            "noise": "student_t",
+        }
+    posterior = posterior_of(problem)
+    check_gradient(posterior)
+    posterior.anchor_at(some_scores(posterior, seed=2))
+    check_gradient(posterior)
+
+
+def test_gradient_of_a_scattered_logarithm():
+    check_gradient(posterior_of(scattered(emulator_transform="log", kernel="matern32")))
+
+
+def test_the_anchor_holds_part_of_the_determinant():
+    posterior = posterior_of(aligned(8, 6, fit={"discrepancy": "none"}, extra_noise=False))
+    (here, anchor), own = some_scores(posterior, 2), posterior.likelihoods["y"]
+    plain = posterior.target().values(here[None])[0]
+    posterior.anchor_at(anchor[None])
+
+    def log_determinant(scores):
+        theta = posterior.transform(scores[None])[0][:, :2]
+        scale = np.array([[stats.pareto(4).ppf(stats.norm.cdf(here[2]))]])
+        error = np.tril(own.source.at(own.observed.inputs)(theta, scale, False).covariance[0])
+        return np.linalg.slogdet(error + np.tril(error, -1).T + np.diag(own.variances))[1]
+
+    change = 0.3 * (log_determinant(here) - log_determinant(anchor))
+    assert abs(change) > 0.01
+    assert posterior.target().values(here[None])[0] == pytest.approx(plain + change, abs=1e-4)
 
 
 @pytest.mark.parametrize("emulator", ["shared", "components", "sparse"])
@@ -200,9 +255,13 @@ def test_the_low_rank_guide_follows_the_exact_density(emulated):
     posterior = posterior_of(problem)
     scores, exact = some_scores(posterior), posterior.target()
     scores[:, :2] = scores[0, :2]  # where the emulator's covariance is frozen
-    guide = frozen(posterior, scores).target()
+    if emulated:
+        scores[:, -1] = stats.norm.ppf(0.75)  # τ at its root mean square
+    cheap = frozen(posterior, scores)
+    guide, seen = cheap.target(), posterior.columns_of(cheap)
     assert guide.cost < exact.cost / 8
-    (values, gradients), expected = guide.gradients(scores), exact.gradients(scores)
+    (values, gradients), expected = guide.gradients(scores[:, seen]), exact.gradients(scores)
+    values += stats.norm.logpdf(np.delete(scores, seen, 1)).sum(1)
     np.testing.assert_allclose(values, expected[0], atol=0.1)
-    own = slice(2 * emulated, None)
+    own = slice(2 * emulated, len(seen))
     np.testing.assert_allclose(gradients[:, own], expected[1][:, own], rtol=0.02, atol=0.1)

@@ -74,7 +74,11 @@ def test_a_fixed_parameter_needs_no_varying_column(load, table):
         (LONG.head(8), None, "2 design points: too few"),
         (LONG.assign(y=1.0), None, "same in every simulation"),
         (LONG.iloc[::4], None, 'input "x" is .* in every simulation'),
-        (pd.concat([LONG, LONG.head(1).assign(y=9)]), None, "rows 1 and 25: the same inputs"),
+        (
+            pd.concat([LONG.assign(w=1), LONG.assign(w=2, y=LONG.y + 1)]),
+            None,
+            "rows 1 and 25: the same inputs",
+        ),
     ],
 )
 def test_unusable_simulations(load, table, priors, message):

@@ -75,9 +75,9 @@ def test_a_table_that_lost_its_last_row_is_noticed(copy):
 
 
 def test_a_newer_format_is_left_alone(copy):
-    (copy / "run.json").write_text('{"format_version": 2, "all": "different"}')
+    (copy / "run.json").write_text('{"format_version": 3, "all": "different"}')
     before = contents(copy)
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         kohlab.resume(copy)
     assert contents(copy) == before
 

@@ -38,6 +38,7 @@ _LABELS = {
     "nu": "ν",
     "discrepancy_nu": "ν",
     "emulator": "Emulator",
+    "emulator_transform": "The emulator follows",
     "kernel_form": "Emulator's form",
     "discrepancy_form": "Discrepancy's form",
     "discrepancy_mean": "Discrepancy's mean",

@@ -14,7 +14,16 @@ from typing import Any, Literal, Self
 from kohlab.runs.files import write_json
 from kohlab_dashboard.state.store import name_of
 
-__all__ = ["MODEL_KEYS", "TABLE_ROLES", "Draft", "Key", "map_tables", "recent_drafts", "tables_in"]
+__all__ = [
+    "MODEL_KEYS",
+    "TABLE_ROLES",
+    "Draft",
+    "Key",
+    "map_tables",
+    "recent_drafts",
+    "table_roles",
+    "tables_in",
+]
 
 Key = tuple[str, ...]
 # The keys of an observable that hold tables, and what the page calls each.
@@ -22,12 +31,13 @@ TABLE_ROLES = {
     "observations": "Measurements",
     "test": "Test points",
     "simulations": "Simulations",
+    "simulation_error": "Simulations' errors",
     "design": "Design table",
     "covariance": "Covariance matrix",
 }
 # Those that are on the Model page, and owe nothing to the tables.
 MODEL_KEYS = (
-    *("emulator", "kernel", "nu", "kernel_form", "mean", "hyperpriors"),
+    *("emulator", "emulator_transform", "kernel", "nu", "kernel_form", "mean", "hyperpriors"),
     *("discrepancy_kernel", "discrepancy_nu", "discrepancy_form", "discrepancy_mean"),
     *("noise", "noise_dof", "extra_noise"),
 )
@@ -134,7 +144,7 @@ class Draft:
     def table_places(self) -> Iterator[tuple[Key, str]]:
         """Each table in use, after its observable, its role and any data set that it is for."""
         for name, section in self.settings.get("observables", {}).items():
-            for role in TABLE_ROLES:
+            for role in table_roles(section):
                 if isinstance(value := section.get(role), dict):
                     yield from (((name, role, dataset), t) for dataset, t in value.items())
                 elif value is not None:
@@ -197,6 +207,11 @@ class Draft:
         self.shelf = {place.replace(was, now, 1): value for place, value in self.shelf.items()}
 
 
+def table_roles(section: dict[str, Any]) -> list[str]:
+    """Without a design table, the simulations' errors are a column."""
+    return [role for role in TABLE_ROLES if role != "simulation_error" or "design" in section]
+
+
 def tables_in(value: Any) -> list[str]:
     """The tables of a setting that holds none, one, or several by name."""
     return [] if value is None else list(value.values()) if isinstance(value, dict) else [value]
@@ -204,7 +219,7 @@ def tables_in(value: Any) -> list[str]:
 
 def map_tables(settings: dict[str, Any], change: Callable[[Any], Any]) -> None:
     for section in settings.get("observables", {}).values():
-        for key in TABLE_ROLES:
+        for key in table_roles(section):
             if isinstance(value := section.get(key), dict):
                 section[key] = {name: change(table) for name, table in value.items()}
             elif value is not None:

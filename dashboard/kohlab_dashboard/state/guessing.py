@@ -32,7 +32,7 @@ _ROLE_WORDS = {
     "observations": "obs|observations?|observed|data|measurements?|measured|exp|experiment",
 }
 _COLUMN_KEYS = (
-    *("inputs", "output", "label", "error", "simulation_columns"),
+    *("inputs", "output", "label", "error", "simulation_error", "simulation_columns"),
     *("normalisation_error", "normalisation_group"),
 )
 _SHORTEST_TITLE = 4  # letters. Less is left of "my data" or "obs_v2", which tell nothing.
@@ -156,6 +156,7 @@ def _guess(section: dict[str, Any], store: TableStore, output: str | None = None
     simulations = None if design else _first(section.get("simulations"), store)
     guess = guess_observable(observations, simulations, covariance=covariance, output=output)
     if design:
+        del guess["simulation_error"]  # which is then a table
         guess["parameters"] = guess_observable(observations, design)["parameters"]
     if isinstance(section["observations"], dict):
         guess["inputs"] = ["dataset", *guess["inputs"]]

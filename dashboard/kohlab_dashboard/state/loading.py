@@ -18,7 +18,7 @@ from kohlab.problem.schema import Problem
 from kohlab.problem.wording import listed
 from kohlab.runs.names import check_names
 from kohlab.runs.run import Run
-from kohlab_dashboard.state.draft import TABLE_ROLES, Draft, map_tables, tables_in
+from kohlab_dashboard.state.draft import Draft, map_tables, table_roles, tables_in
 from kohlab_dashboard.state.store import TableStore, is_missing, missing, name_of
 
 __all__ = ["UNTITLED", "blank", "check", "design", "draft_of", "example", "of_run", "packed"]
@@ -105,7 +105,7 @@ def _gaps_of(section: dict[str, Any], has_parameters: bool) -> Iterator[tuple[st
     yield from ((key, text) for key, text in wanted.items() if not section.get(key))
     if not has_parameters:
         yield "parameters", "Give at least one parameter."
-    for key in TABLE_ROLES:
+    for key in table_roles(section):
         if absent := [name_of(t) for t in tables_in(section.get(key)) if is_missing(t)]:
             yield key, f"Drop {listed(absent, len(absent))} too."
         elif section.get(key) == {}:

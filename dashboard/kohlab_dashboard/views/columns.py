@@ -21,15 +21,21 @@ from kohlab_dashboard.parts.labels import label_of
 from kohlab_dashboard.parts.layout import WIDE, bar, button, column, empty, heading, hint, html, row
 from kohlab_dashboard.parts.pairs import Typed, pairs
 from kohlab_dashboard.state import guessing
-from kohlab_dashboard.state.draft import Key, tables_in
+from kohlab_dashboard.state.draft import Key, table_roles, tables_in
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import stem_of
 from kohlab_dashboard.views import wording
 
 __all__ = ["observable_fields", "observable_picker"]
 
-_SIMULATION_KEYS = ("simulations", "design", "matrix_rows", "simulation_columns")
-_STACKABLE = ("observations", "simulations", "test", "covariance")
+_SIMULATION_KEYS = (
+    "simulations",
+    "simulation_error",
+    "design",
+    "matrix_rows",
+    "simulation_columns",
+)
+_STACKABLE = ("observations", "simulations", "simulation_error", "test", "covariance")
 _MOST_CHIPS = 200
 
 
@@ -80,6 +86,10 @@ class _Columns(Form):
         self._name, self._rebuild = session.observable, block.rebuild
         self._simulator = Block(session, self._simulator_fields, column(classes="stack divided"))
         self.folds: list[Fold] = []
+
+    @property
+    def _section(self) -> dict[str, Any]:
+        return self.session.draft.get(self.key, {})
 
     def essentials(self) -> list[Any]:
         measured = self._columns("observations")
@@ -132,7 +142,7 @@ class _Columns(Form):
             self.chips("categorical", self.get("inputs"), aside="though they look like numbers"),
             self.chips(
                 "stacked",
-                map(label_of, _STACKABLE),
+                [label_of(name) for name in _STACKABLE if name in table_roles(self._section)],
                 'Each table gets a name, and the names become the column "dataset".',
                 value=[label_of(name) for name in _STACKABLE if isinstance(self.get(name), dict)],
                 put=self._stack,
@@ -144,6 +154,14 @@ class _Columns(Form):
             self.session.draft,
             self._columns("design") or self._columns("simulations"),
         )
+
+        def design_chosen(_: Any) -> None:
+            # The errors are a table beside a design, and a column without one.
+            errors = tables_in(self.get("simulation_error"))
+            if errors and (errors[0] in draft.tables) != bool(self.get("design")):
+                draft.shelve((*self.key, "simulation_error"))
+            self._rebuild()
+
         names = [*self.get("inputs"), *draft.parameters_of(self._name), self.get("output")]
         sides = ({name: name for name in names if name}, simulated)
         return [
@@ -151,7 +169,7 @@ class _Columns(Form):
                 "design",
                 self.table_options(),
                 "One row for each design point. The simulations are then a matrix of outputs.",
-                then=self._rebuild,
+                then=design_chosen,
             ),
             self.choice("matrix_rows", wording.MATRIX_ROWS),
             self._mapping("simulation_columns", sides, "Add a name"),
@@ -280,8 +298,15 @@ class _Columns(Form):
         taken = {*self.get("inputs"), self.get("output"), *self.get("simulation_columns").values()}
         draft = self.session.draft
         offered = [*(name for name in simulated if name not in taken), *draft.names("parameters")]
+        if self.get("design"):
+            errors = self._table("simulation_error")
+        else:
+            spare = {name: name for name in simulated if name not in taken}
+            errors = self.menu("simulation_error", spare, then=self._simulator.rebuild)
+        offered = [name for name in offered if name != self.get("simulation_error")]
+        stacked = isinstance(self.get("simulations"), dict)
         return [
-            self._table("simulations"),
+            (column if stacked else row)(self._table("simulations"), errors),
             self.chips(
                 "parameters",
                 offered,

@@ -25,7 +25,7 @@ from kohlab_dashboard.parts.layout import (
 )
 from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector, by_spread
-from kohlab_dashboard.state.draft import TABLE_ROLES, tables_in
+from kohlab_dashboard.state.draft import table_roles, tables_in
 from kohlab_dashboard.state.guessing import unused_columns
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import name_of
@@ -97,7 +97,8 @@ class DataPage:
 
     def _show_table(self) -> None:
         draft, key = self._session.draft, ("observables", self._session.observable)
-        used = [table for name in TABLE_ROLES for table in tables_in(draft.get((*key, name)))]
+        roles = table_roles(draft.get(key, {}))
+        used = [table for name in roles for table in tables_in(draft.get((*key, name)))]
         chosen = self._table.choose({name_of(t): t for t in [*used, *draft.tables]}, always=True)
         if chosen is None:
             write(self._size, "")

@@ -1,14 +1,17 @@
-"""The Emulator page: how well the simulations can be predicted, before any calibration."""
+"""The Emulator page: how well the simulations can be predicted, and the closure test."""
 
 from functools import partial
 from typing import Any
 
+import panel as pn
 from markupsafe import Markup
 
 from kohlab.figures import emulator as figures
 from kohlab.figures.observations import fitted_scale_label
 from kohlab.publish.symbols import symbols_of
+from kohlab_dashboard.parts.form import on_change
 from kohlab_dashboard.parts.layout import (
+    WIDE,
     bullets,
     card,
     column,
@@ -25,11 +28,13 @@ from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import wording
+from kohlab_dashboard.views.closure import ClosureCards
 from kohlab_dashboard.views.messages import on_their_own
 from kohlab_dashboard.views.results import shown
 
 __all__ = ["EmulatorPage"]
 
+_MENU, _CHECK, _CLOSURE = "emulator.topic", "Emulator check", "Closure test"
 _PLOTS = {
     "predicted": ("Predicted against actual", "should lie on the line"),
     "standardised": ("Standardised errors", "should follow the bell"),
@@ -54,37 +59,58 @@ class EmulatorPage:
             card(heading(*_PLOTS[name]), plot.panel, classes="tight")
             for name, plot in self._plots.items()
         ]
+        self._switches = [self._switch(), self._switch()]
+        self._closure = ClosureCards(session, self._switches[1])
         self._content = row(
             card(
-                heading("Emulator check"),
+                self._switches[0],
                 html(_INTRODUCTION),
                 self._observable.panel,
                 self._summary,
-                width=280,
+                width=360,
             ),
             column(row(*cards[:2], fill=True), row(*cards[2:], fill=True), fill=True),
             fill=True,
         )
-        self.panel = page(self._placeholder, self._content)
+        self.panel = page(self._placeholder, self._content, self._closure.panel)
 
     def refresh(self) -> None:
-        waiting = self._ask()
+        session, dataset = self._session, self._session.dataset
+        emulated = not dataset or any(data.simulations for data in dataset.observables.values())
+        closing = not emulated or session.menus.get(_MENU) == _CLOSURE
+        for switch in self._switches:
+            switch.param.update(disabled=not emulated, value=_CLOSURE if closing else _CHECK)
+        waiting = self._ask() if session.complaints or not dataset or not closing else Markup()
         write(self._placeholder, waiting)
-        self._content.visible = not waiting
-        if not waiting:
+        self._content.visible = not waiting and not closing
+        self._closure.panel.visible = not waiting and closing
+        if self._closure.panel.visible:
+            self._closure.refresh()
+        elif not waiting:
             self._draw()
+
+    def _switch(self) -> pn.widgets.RadioButtonGroup:
+        def choose(topic: str) -> None:
+            if not self._switches[0].disabled and topic != self._session.menus.get(_MENU, _CHECK):
+                self._session.menus = self._session.menus | {_MENU: topic}
+                self.refresh()
+
+        return on_change(pn.widgets.RadioButtonGroup(options=[_CHECK, _CLOSURE], **WIDE), choose)
 
     def _ask(self) -> Markup:
         """What to say in place of the plots, if anything."""
         session, dataset = self._session, self._session.dataset
         if session.complaints:
             return empty("The set-up is not complete", on_their_own(session.complaints[:1]))
-        if dataset and not any(data.simulations for data in dataset.observables.values()):
-            return empty("No emulator is needed", "A formula is evaluated exactly.")
         if dataset:
             problem = dataset.problem
             self._check.about(
-                (problem.observables, problem.fit.hyperpriors, dataset.parameters),
+                (
+                    problem.observables,
+                    problem.fit.hyperpriors,
+                    problem.fit.scheme,
+                    dataset.parameters,
+                ),
                 lambda: session.workers.check_emulators(session.draft.id, dataset),
             )
         if self._check.fault:

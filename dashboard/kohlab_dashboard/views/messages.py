@@ -13,6 +13,7 @@ __all__ = ["beside_its_control", "in_page_words", "on_their_own"]
 
 _CHOICES = {
     "emulator": wording.EMULATORS,
+    "emulator_transform": wording.EMULATOR_TRANSFORMS,
     "scheme": wording.SCHEMES,
     "discrepancy": wording.DISCREPANCIES,
     "transform": wording.TRANSFORMS,
@@ -28,6 +29,8 @@ _PHRASES = {
     "list it in `categorical`": "tick it under `categorical`",
     "`where` keeps": "the filter keeps",
     "in `where`": "in the filter",
+    "pick one value with `where`": "pick one value with the filter",
+    'below. Use "auto"': "below. Choose Automatic",
     "check matrix_rows": "check `matrix_rows`",
     "max_seconds": "time limit",
     'Set matrix_rows = "design" or "points"': "Choose which",

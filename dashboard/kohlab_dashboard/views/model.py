@@ -5,7 +5,7 @@ from typing import Any
 from kohlab.analysis.wording import variant_name
 from kohlab.problem.schema import FitSettings, Hyperpriors, Observable, Problem
 from kohlab_dashboard.parts.folding import Fold
-from kohlab_dashboard.parts.form import Block, Field, Form
+from kohlab_dashboard.parts.form import Block, Field, Form, Options
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -95,14 +95,19 @@ class ModelPage:
         return [
             *fields,
             column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
-            _kernel(form, "kernel", "nu"),
-            _kernel(form, "discrepancy_kernel", "discrepancy_nu"),
+            _kernel(form, "kernel", "nu", wording.EMULATOR_KERNELS),
+            _kernel(form, "discrepancy_kernel", "discrepancy_nu", wording.KERNELS),
             Fold(
                 session,
                 "Emulator, kernel forms and means",
                 lambda _: _processes(form),
                 form.keys(
-                    "emulator", "kernel_form", "mean", "discrepancy_form", "discrepancy_mean"
+                    "emulator",
+                    "emulator_transform",
+                    "kernel_form",
+                    "mean",
+                    "discrepancy_form",
+                    "discrepancy_mean",
                 ),
             ),
             Fold(
@@ -142,7 +147,7 @@ class ModelPage:
         ]
 
 
-def _kernel(form: Form, name: str, nu: str) -> Any:
+def _kernel(form: Form, name: str, nu: str, kernels: Options) -> Any:
     def build(block: Block) -> list[Any]:
         def chosen(kernel: str) -> None:
             draft, key = form.session.draft, (*form.key, nu)
@@ -153,7 +158,7 @@ def _kernel(form: Form, name: str, nu: str) -> Any:
             block.rebuild()
 
         smoothness = [form.number(nu)] if form.get(name) == "matern" else []
-        return [form.choice(name, wording.KERNELS, then=chosen), *smoothness]
+        return [form.choice(name, kernels, then=chosen), *smoothness]
 
     return Block(form.session, build, row()).panel
 
@@ -161,9 +166,10 @@ def _kernel(form: Form, name: str, nu: str) -> Any:
 def _processes(form: Form) -> list[Any]:
     return [
         form.choice("emulator", wording.EMULATORS),
+        form.choice("emulator_transform", wording.EMULATOR_TRANSFORMS),
         row(
             form.choice("kernel_form", wording.KERNEL_FORMS),
-            form.choice("mean", wording.MEANS, label="Emulator's mean"),
+            form.choice("mean", wording.EMULATOR_MEANS, label="Emulator's mean"),
         ),
         row(
             form.choice("discrepancy_form", wording.KERNEL_FORMS),

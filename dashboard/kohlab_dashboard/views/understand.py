@@ -20,7 +20,15 @@ __all__ = ["UnderstandPage"]
 
 _OF_PARAMETERS = ("densities", "corner", "correlations", "narrowing", "sobol", "what_if")
 _OF_PREDICTIONS = ("predictions", "residuals", "nuclides", "coverage")
-_OF_CHECKS = ("traces", "ranks", "hyperparameters", "progress", "emulator", "prior_check")
+_OF_CHECKS = (
+    "traces",
+    "ranks",
+    "hyperparameters",
+    "progress",
+    "emulator",
+    "closure",
+    "prior_check",
+)
 _FILES = {
     "Report": ("report.html", "kohlab.publish.reporting:report_html"),
     "Run as zip": ("run.zip", "kohlab.publish.archive:pack_run"),

@@ -31,6 +31,10 @@ KERNELS: Options = {
     "squared_exponential": ("Squared exponential", "Infinitely smooth, like an analytic formula."),
     "matern": ("Matérn, any ν", "The larger ν is, the smoother the function."),
 }
+EMULATOR_KERNELS: Options = {
+    "auto": ("Automatic", "The one that best predicts simulations left out."),
+    **KERNELS,
+}
 KERNEL_FORMS: Options = {
     "radial": ("Radial", "Depends on one distance over all dimensions."),
     "product": ("Product", "One kernel for each dimension, multiplied."),
@@ -40,11 +44,18 @@ MEANS: Options = {
     "constant": ("Constant", "A fitted offset."),
     "linear": ("Linear", "A fitted trend, which goes on beyond the data."),
 }
+EMULATOR_MEANS: Options = {"auto": ("Automatic", "Chosen by cross-validation."), **MEANS}
+EMULATOR_TRANSFORMS: Options = {
+    "auto": ("Automatic", "The outputs or their logarithm, by cross-validation."),
+    "none": ("The outputs", "As they are fitted."),
+    "log": ("Their logarithm", "Suits products of powers. The data's scale stays as it is."),
+}
 EMULATORS: Options = {
     "auto": ("Automatic", "Chosen by the simulations' layout and by cross-validation."),
     "dense": ("Dense", "One exact GP over inputs and parameters, for a few thousand simulations."),
     "sparse": ("Sparse", "An approximate GP, for tens of thousands of scattered simulations."),
     "shared": ("Shared kernel", "For aligned campaigns: one kernel serves every point."),
+    "groups": ("Groups of points", "For aligned campaigns: neighbouring points share a kernel."),
     "per_point": ("Per point", "For aligned campaigns: each measured point has its own GP."),
     "components": ("Principal components", "For aligned campaigns with many correlated outputs."),
 }

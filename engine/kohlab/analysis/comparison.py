@@ -12,6 +12,7 @@ from kohlab.analysis.study import BAYESIAN, result_of
 from kohlab.analysis.units import fitted_unit
 from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
+from kohlab.problem.schema import TABLE_KEYS
 from kohlab.problem.wording import listed, quoted
 from kohlab.runs.names import unused_name
 from kohlab.runs.run import Run
@@ -27,7 +28,7 @@ __all__ = [
 ]
 
 # A run keeps its own copies of these, so they are compared by content.
-_TABLES = {"observations", "test", "simulations", "design", "covariance"}
+_TABLES = set(TABLE_KEYS)
 _SCORES = ("test_rmse", "test_coverage_90", "loo_rmse", "loo_coverage_90", "emulator_rmse")
 
 

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Dataset
+from kohlab.data.measurements import written_out
+from kohlab.data.rows import group_ids
+from kohlab.data.types import Dataset, Measurements
 from kohlab.model.emulators.choice import Choice, choose_emulator
 from kohlab.model.size import check_size
 from kohlab.parallel import map_threads, single_threaded_blas
@@ -14,6 +16,7 @@ from kohlab.parallel import map_threads, single_threaded_blas
 __all__ = ["Chooser", "check_emulators", "choose_emulators", "describe_emulators"]
 
 _MOST_ROWS = 5000
+_COLUMNS = ("actual", "predicted", "sd", "noise")
 
 Chooser = Callable[[Dataset, str, Callable[[], None]], Choice]
 Check = tuple[pd.DataFrame, dict[str, dict[str, Any]], list[str]]
@@ -39,27 +42,31 @@ def describe_emulators(dataset: Dataset, choices: dict[str, Choice]) -> Check:
     for name, choice in choices.items():
         check, simulations = choice.emulator.validation, dataset.observables[name].simulations
         rows = np.sort(np.random.default_rng(0).permutation(len(check.actual))[:_MOST_ROWS])
-        points: Any = ""
+        columns = {key: getattr(check, key)[rows] for key in _COLUMNS}
+        table = pd.DataFrame({"observable": name, "point": "", **columns})
         if check.point is not None and simulations and simulations.campaign:
-            points = np.array(_labels(simulations.campaign.points))[check.point[rows]]
-        columns = {"actual": check.actual, "predicted": check.predicted, "sd": check.sd}
-        values = {key: column[rows] for key, column in columns.items()}
-        tables.append(pd.DataFrame({"observable": name, "point": points, **values}))
+            points = _paired(simulations.campaign.points, dataset.observables[name].observations)
+            table = table.assign(**points.iloc[check.point[rows]].reset_index(drop=True))
+        tables.append(table)
+        form = choice.emulator.recipe.form
         figures[name] = {
             "emulator": choice.emulator.kind,
+            "emulator_kernel": form.kernel,
+            "emulator_mean": form.mean,
+            "emulator_transform": "log" if form.logged else "none",
             "emulator_rmse": check.rmse,
             "emulator_coverage_90": check.coverage_90,
         }
-    nothing = pd.DataFrame(columns=["observable", "point", "actual", "predicted", "sd"])
+    nothing = pd.DataFrame(columns=["observable", "point", *_COLUMNS])
     table = pd.concat(tables, ignore_index=True) if tables else nothing
     return table, figures, [choice.reason for choice in choices.values()]
 
 
-def _labels(points: pd.DataFrame) -> list[str]:
-    return [
-        ", ".join(
-            value if isinstance(value, str) else f"{name} = {value:.8g}"
-            for name, value in zip(points.columns, row, strict=True)
-        )
-        for row in points.to_numpy(object)
-    ]
+def _paired(points: pd.DataFrame, observations: Measurements) -> pd.DataFrame:
+    """A campaign's points, each with the label and error of its measurement where it has one."""
+    both = pd.concat([points, observations.inputs], ignore_index=True)
+    numbers = group_ids(both)[0][len(points) :]  # the points are distinct, and numbered first
+    measured = pd.DataFrame({"point": observations.labels, "reported_error": observations.error})
+    found = measured.groupby(numbers).agg({"point": "first", "reported_error": "median"})
+    found = found.reindex(range(len(points)))
+    return found.assign(point=found["point"].fillna(written_out(points)), point_number=found.index)

@@ -162,7 +162,7 @@ def _finding(
 
 
 def _apart(space: Space, column: int, ko: Array, l2: Array, posterior: Array | None) -> bool:
-    """Whether any two of the three lie more than 2 sd apart."""
+    """Whether any two of the three lie more than 2 sd apart, or two of KO's own."""
     logged = is_logarithmic(space.given[column])
     prior_sd = np.log10(space.high[column] / space.low[column]) / 12**0.5 if logged else None
     least = _NEGLIGIBLE * (prior_sd or space.spread[column])
@@ -170,7 +170,8 @@ def _apart(space: Space, column: int, ko: Array, l2: Array, posterior: Array | N
     ko, *others = (scaled(own, logged) for own in (ko, l2, posterior) if own is not None)
     means, sds = np.array([(own.mean(), own.std()) for own in others]).T
     strays = np.abs(ko[:, None] - means) > np.maximum(2 * sds, least)
-    return bool(strays.any() or np.ptp(means) > max(2 * np.linalg.norm(sds), least))
+    drifts = np.ptp(ko) > max(2 * sds.min(), least)
+    return bool(strays.any() or drifts or np.ptp(means) > max(2 * np.linalg.norm(sds), least))
 
 
 def _sentence(names: list[str], findings: dict[str, str]) -> str:

@@ -8,7 +8,7 @@ from kohlab.model.assembly import assemble
 from kohlab.model.emulators.choice import restore_emulator
 from kohlab.model.posterior import Posterior
 from kohlab.problem.file import ProblemSource, as_problem
-from kohlab.runs import files
+from kohlab.runs import files, migrations
 from kohlab.runs.names import from_netcdf
 from kohlab.runs.run import Run
 
@@ -23,6 +23,7 @@ def reopen(run: Run, problem: ProblemSource | None = None) -> Posterior:
             saved = run.arrays(files.emulator_name(number))
             if saved is None:
                 raise InputError(f"{run.folder} has no fitted emulator of {name}.")
+            saved = migrations.emulator(saved, run.problem.observables[name])
             emulators[name] = restore_emulator(run.dataset, name, saved)
     trusted = None if problem is None else as_problem(problem)
     return assemble(run.dataset, emulators, trusted)
@@ -36,7 +37,9 @@ def saved_draws(run: Run) -> tuple[dict[str, Array], dict[str, Array] | None]:
         }
         for name, group in run.posterior().children.items()
     }
-    return groups.get("posterior", {}) | groups.get("hyperparameters", {}), groups.get("estimate")
+    draws = groups.get("posterior", {}) | groups.get("hyperparameters", {})
+    estimate, names = groups.get("estimate"), list(run.problem.observables)
+    return migrations.draws(draws, names), estimate and migrations.draws(estimate, names)
 
 
 def beside(inputs: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

@@ -21,7 +21,10 @@ from kohlab.problem.schema import Parameter
 __all__ = ["Outcome", "summarise"]
 
 _DIAGNOSTICS = ("divergences", "modes", "elbo", "pareto_k")
-_EMULATOR = ("emulator", "emulator_rmse", "emulator_coverage_90")
+_EMULATOR = tuple(
+    f"emulator{ending}"
+    for ending in ("", "_kernel", "_mean", "_transform", "_rmse", "_coverage_90", "_explained")
+)
 
 
 @dataclass

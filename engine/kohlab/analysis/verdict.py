@@ -12,11 +12,16 @@ from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_DIVERGENT, MOST_PARETO_K, MOST_R_HAT
 from kohlab.priors import quantile, support
+from kohlab.problem.schema import BAYESIAN
 from kohlab.problem.wording import listed
 
 __all__ = ["verdict"]
 
 Summary = Mapping[str, Any]
+
+_LEAST_EXPLAINED = 0.5  # below it, an emulator's error exceeds all that it predicts
+_MOST_EMULATOR_SHARE = 0.5  # of a parameter's variance
+_MOST_UNCOUNTED_SHARE = 0.3  # which makes an sd a sixth too small
 
 _GOOD = {
     "hmc": "The chains converged, and the checks found nothing wrong.",
@@ -33,6 +38,7 @@ def verdict(
 ) -> dict[str, Any]:
     """`ending` says why the fit was cut short, if it was: "stopped" or "budget"."""
     cautions = [
+        *_emulators(summary, dataset),
         *_bounds(summary, dataset, draws),
         *_extrapolation(dataset, draws),
         *_predictions(summary, dataset),
@@ -86,6 +92,35 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
     return [*reasons, f"Try {', or '.join(advice)}."]
 
 
+def _emulators(summary: Summary, dataset: Dataset) -> list[str]:
+    reasons = [
+        f"The emulator of {name} explains only {explained:.0%} of how the parameters move the "
+        "simulator, too little to be used. Add design points, or narrow their ranges."
+        for name, figures in summary["observables"].items()
+        if (explained := figures["emulator_explained"]) is not None and explained < _LEAST_EXPLAINED
+    ]
+    fit, shares = dataset.problem.fit, summary["diagnostics"].get("emulator_share", {})
+    inferred = fit.scheme == "integrated" and fit.method in BAYESIAN
+    counted = inferred or (fit.emulator_uncertainty and fit.method not in ("l2", "ko"))
+    most = _MOST_EMULATOR_SHARE if counted else _MOST_UNCOUNTED_SHARE
+    if not (names := [name for name, share in shares.items() if (share or 0) > most]):
+        return reasons
+    factor = max(1 - max(shares[name] for name in names), 1e-6) ** -0.5
+    times = f"{'up to ' * (len(names) > 1)}{float(f'{factor:.2g}'):g} times"
+    if counted:
+        reasons.append(
+            f"The emulator's error, not the data, sets the width of {listed(names)}: {times} what "
+            "the simulator itself would give. Add design points near the fit, and check the "
+            "intervals with a closure test."
+        )
+    elif fit.method != "ko":
+        reasons.append(
+            f"The emulator's error is left out of this fit, and would make {listed(names)} {times} "
+            "as uncertain. Use the default method and settings, or add design points."
+        )
+    return reasons
+
+
 def _bounds(summary: Summary, dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
     reasons, quotes = [], quotes_of(summary)
     for name, parameter in dataset.parameters.items():
@@ -101,7 +136,10 @@ def _bounds(summary: Summary, dataset: Dataset, draws: Mapping[str, Array]) -> l
                 "unless the bound is physical."
             )
         low, high = quantile(parameter, [0.001, 0.999])
-        if parameter.prior != "uniform" and not low <= np.median(values) <= high:
+        if (
+            parameter.prior not in ("uniform", "log_uniform")
+            and not low <= np.median(values) <= high
+        ):
             reasons.append(f"{name} lies far out in its prior's tail: the prior and data conflict.")
     return reasons
 

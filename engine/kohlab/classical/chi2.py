@@ -1,7 +1,8 @@
 """Least squares with reported errors and one fitted scatter for each observable.
 
 After Son (2023), appendix B. The weight of a point is w² = e² + s², and s brings its observable's
-χ² to its share of the degrees of freedom. Without reported errors, that is Son's r_type.
+χ² to its share of the degrees of freedom. Without reported errors, that is Son's r_type. An
+emulator's error at the best fit counts as one more reported error, with its correlations.
 """
 
 from typing import Any
@@ -15,6 +16,7 @@ from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.errors import FitError
+from kohlab.model.emulators.base import Emulator
 from kohlab.problem.wording import listed
 
 __all__ = ["ChiSquare", "scatter_about"]
@@ -23,6 +25,8 @@ _DRAWS = 1000
 _SPARE_POINTS = 2  # with fewer beyond its parameters, an observable could zero its own scatter
 _RIVAL = 4.0  # a second minimum within this Δχ² is worth telling of
 _ROUNDS = 200
+_EMULATOR_ROUNDS = 3  # after these its error is held: θ then moves by a small part of its own
+_ANCHORS = 8  # values of θ over which an emulator's error is averaged for the first search
 
 
 class ChiSquare:
@@ -30,7 +34,13 @@ class ChiSquare:
 
     def __init__(self, space: Space) -> None:
         self.space, dataset = space, space.posterior.dataset
+        self._emulators = {
+            name: source
+            for name, source in space.posterior.sources.items()
+            if isinstance(source, Emulator) and dataset.problem.fit.emulator_uncertainty
+        }
         self._reported = {name: reported(own) for name, own in space.posterior.likelihoods.items()}
+        self._count_emulators(space.candidates(space.combinations[0], _ANCHORS))
         self._sizes = {name: len(weights.variances) for name, weights in self._reported.items()}
         self._errors = {name: d.observations.error for name, d in dataset.observables.items()}
         self.dof = sum(self._sizes.values()) - len(space.continuous)
@@ -47,10 +57,11 @@ class ChiSquare:
         ]
         self.scatters = {name: float(name in self._fitted) for name in self._sizes}
         self.minima, self.settled = self.squares.search(), True
-        if not self._fitted:
+        if not self._fitted and not self._emulators:
             return
         # One observable without errors has equal weights, so its scatter moves no minimum.
         widely = len(self._sizes) > 1 or any(errors.any() for errors in self._errors.values())
+        widely |= bool(self._emulators)
         for _ in range(4):
             point = self._reweight(self.minima[0].point)
             value = self.squares.values(point[None])[0]
@@ -95,13 +106,32 @@ class ChiSquare:
     def _weights(self) -> dict[str, Weights]:
         return {name: self._reported[name].plus(s**2) for name, s in self.scatters.items()}
 
+    def _count_emulators(self, points: Array) -> None:
+        """Add their errors, averaged over `points`, to the reported ones."""
+        posterior = self.space.posterior
+        for name, emulator in self._emulators.items():
+            used = posterior.parameters.columns(posterior.dataset.observables[name].parameters)
+            theta, own = posterior.parameters.complete(points)[:, used], posterior.likelihoods[name]
+            # Levels can put θ on a design point, where the simulations need no emulator.
+            simulated = (emulator.simulations.design == theta[:1]).all(1).any()
+            exact = emulator.measured and simulated and not emulator.simulations.error.any()
+            error = (
+                None
+                if exact or not len(theta)
+                else emulator.typical_error(own.observed.inputs, theta)
+            )
+            self._reported[name] = reported(own, error)
+
     def _reweight(self, point: Array) -> Array:
-        """Fit the scatters and θ by turns."""
-        for _ in range(_ROUNDS):
+        """Fit the weights and θ by turns."""
+        for turn in range(_ROUNDS):
             before = self.scatters
+            if moving := bool(self._emulators) and turn < _EMULATOR_ROUNDS:
+                self._count_emulators(point[None])
             self.scatters = before | {name: self._scatter(name, point) for name in self._fitted}
             point = self.squares.descend(point).point
-            if np.allclose([*before.values()], [*self.scatters.values()], rtol=1e-6, atol=1e-9):
+            same = np.allclose([*before.values()], [*self.scatters.values()], rtol=1e-6, atol=1e-9)
+            if same and not moving:
                 return point
         self.settled = np.allclose([*before.values()], [*self.scatters.values()], rtol=1e-3)
         return point

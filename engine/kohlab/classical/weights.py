@@ -31,11 +31,13 @@ class Weights:
         return Weights(self.variances + variance, self.axes)
 
 
-def reported(likelihood: Likelihood) -> Weights:
-    """The reported errors, standardised. A point without one has a variance of 1e-12."""
-    if likelihood.correlations is None:
+def reported(likelihood: Likelihood, more: Array | None = None) -> Weights:
+    """The reported errors, standardised, and any `more` covariance. A point without an error has
+    a variance of 1e-12."""
+    matrices = [matrix for matrix in (likelihood.correlations, more) if matrix is not None]
+    if not matrices:
         return Weights(likelihood.variances)
-    variances, axes = np.linalg.eigh(likelihood.correlations + np.diag(likelihood.variances))
+    variances, axes = np.linalg.eigh(sum(matrices) + np.diag(likelihood.variances))
     return Weights(np.maximum(variances, 1e-14 * variances[-1]), axes)
 
 

@@ -21,6 +21,7 @@ COMMANDS = (
     "serve",
     "examples",
     "check",
+    "closure",
     "fit",
     "resume",
     "summary",

@@ -154,6 +154,8 @@ def _open_tables(
         for name in (*observable.inputs, *parameters, observable.output, *observable.where)
     }
     measured |= set(error_columns(observable))
+    if isinstance(observable.simulation_error, str):
+        simulated.add(observable.simulation_error)
     tables = {}
     for field in ("observations", "test", "simulations" if observable.design is None else "design"):
         if (source := getattr(observable, field)) is not None:

@@ -31,9 +31,7 @@ def resolve_parameters(
     for name, parameter in problem.parameters.items():
         users = {key: data for key, data in observables.items() if name in data.parameters}
         simulated = {
-            key: (sims.campaign.design if sims.campaign else sims.parameters)[
-                :, data.parameters.index(name)
-            ]
+            key: sims.design[:, data.parameters.index(name)]
             for key, data in users.items()
             if (sims := data.simulations)
         }

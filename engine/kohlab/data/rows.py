@@ -15,7 +15,7 @@ from kohlab.problem.schema import Tables
 from kohlab.problem.wording import quoted
 from kohlab.tables import Table, read_table
 
-__all__ = ["DATASET", "Findings", "Index", "Key", "Mask", "Rows", "group_ids"]
+__all__ = ["DATASET", "Findings", "Index", "Key", "Mask", "Rows", "group_ids", "group_means"]
 
 DATASET = "dataset"
 Key = tuple[str, ...]
@@ -187,6 +187,17 @@ class Rows:
             index=pd.RangeIndex(len(self)),
         )
 
+    def unused(self) -> Iterator[tuple[str, pd.Series]]:
+        """The columns that the problem does not ask for, as text."""
+        table = self.parts[0].table
+        used = {column for name in self._names for column in table.candidates(name, self._names)}
+        names = [name for name in table.columns if name not in used]
+        if self.parts[0].dataset is not None and DATASET not in self._names:
+            names.append(DATASET)
+        for name in names:
+            if all(self._is_dataset(p, name) or name in p.table.columns for p in self.parts):
+                yield name, self.text(name, self.key)
+
     def place(self, rows: Mask | Index, column: str | None = None) -> str:
         """The file, column and rows, for a message."""
         mask = np.zeros(len(self), dtype=bool)
@@ -232,3 +243,8 @@ def group_ids(frame: pd.DataFrame, *, sort: bool = False) -> tuple[Index, Index]
     first = np.empty(ids.max(initial=-1) + 1, dtype=np.intp)
     first[ids[::-1]] = np.arange(len(ids))[::-1]
     return ids, first
+
+
+def group_means(values: Array, groups: Index) -> Array:
+    """For each value, the mean of its group."""
+    return (np.bincount(groups, values) / np.bincount(groups))[groups]

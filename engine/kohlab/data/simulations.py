@@ -1,7 +1,8 @@
 """Simulations from a long table or from a design and a matrix, and whether they are aligned."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,18 @@ from kohlab import limits
 from kohlab.arrays import Array
 from kohlab.data.correlated import matrices_for
 from kohlab.data.measurements import CANNOT_LOG
+from kohlab.data.replicates import averaged, differing, telling_column
 from kohlab.data.rows import Findings, Index, Mask, Rows, group_ids
 from kohlab.data.types import Campaign, Simulations
 from kohlab.errors import InputError
-from kohlab.problem.schema import Observable, Parameter
+from kohlab.problem.schema import Observable, Parameter, Tables
 from kohlab.problem.wording import counted, listed, quoted
 
 __all__ = ["read_simulations"]
 
 # Simulations are aligned if they fill this much of the grid of design points against points.
 _ALIGNED = 0.6
+_NEGATIVE = "an error cannot be below zero. Give one sd."
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,9 @@ class _Listing:
     design_row: Index
     point_row: Index
     output: Array
+    error: Array
     place: Callable[[Index], str]
+    unused: Callable[[], Iterable[tuple[str, pd.Series]]] = tuple
 
 
 def read_simulations(
@@ -110,7 +115,13 @@ def _from_long_table(
     points = rows.inputs(columns, categorical, needed=done)
     design = _design(rows, observable, parameters, done)
     each = np.arange(len(rows))
-    return _Listing(design, points, each, each, output, lambda which: rows.place(which, column))
+    error = np.nan_to_num(rows.written_errors(column))
+    if isinstance(stated := observable.simulation_error, str):
+        key = (*rows.key[:-1], "simulation_error")
+        error = rows.numbers(stated, key, needed=done)
+        rows.complain(error < 0, stated, _NEGATIVE, key)
+    place = partial(rows.place, column=column)
+    return _Listing(design, points, each, each, output, error, place, rows.unused)
 
 
 def _from_matrix(
@@ -121,27 +132,43 @@ def _from_matrix(
     categorical: Collection[str],
 ) -> _Listing:
     assert observable.simulations is not None
-    key = (*rows.key[:-1], "simulations")
     limits.check_limit(rows.name, len(rows) * len(observations), limits.MAX_CELLS, "simulations")
-    output = np.full((len(rows), len(observations)), np.nan)
-    source = np.full(len(observations), "", dtype=object)
-    for name, matrix, block, kept in matrices_for(observable.simulations, observations, key):
-        output[:, block] = _oriented(name, matrix, rows, len(block), kept, observable.matrix_rows)
-        source[block] = name
-    observations.complain(source == "", None, "no matrix in `simulations` is for these.", key)
+
+    def grid(field: str, tables: Tables) -> tuple[Array, np.ndarray]:
+        """The values, and for each point the name of its matrix."""
+        key = (*rows.key[:-1], field)
+        values = np.full((len(rows), len(observations)), np.nan)
+        source = np.full(len(observations), "", dtype=object)
+        for name, matrix, block, kept in matrices_for(tables, observations, key):
+            values[:, block] = _oriented(
+                name, matrix, rows, len(block), kept, observable.matrix_rows
+            )
+            source[block] = name
+        observations.complain(source == "", None, f"no matrix in `{field}` is for these.", key)
+        return values, source
+
+    output, source = grid("simulations", observable.simulations)
     done = ~np.isnan(output)
     columns = {name: name for name in observable.inputs}
     points = observations.inputs(columns, categorical, needed=done.any(axis=0))
-    design = _design(rows, observable, parameters, done.any(axis=1))
+    design = _design(rows, observable, parameters, np.asarray(done.any(axis=1)))
     design_row, point_row = np.indices(output.shape).reshape(2, -1)
 
-    def place(which: Index) -> str:
+    def place(which: Index, source: np.ndarray = source) -> str:
         return (
             f"{listed(dict.fromkeys(source[np.unique(point_row[which])]), 3)} (design: "
             f"{rows.place(design_row[which])}; points: {observations.place(point_row[which])})"
         )
 
-    return _Listing(design, points, design_row, point_row, output.ravel(), place)
+    error = np.zeros_like(output)
+    if not isinstance(observable.simulation_error, str | None):
+        error, origin = grid("simulation_error", observable.simulation_error)
+        blank = np.isnan(error) & done & (origin != "")
+        for wrong, message in ((error < 0, _NEGATIVE), (blank, "no error. Give one sd, or 0.")):
+            if wrong.any():
+                where = place(np.flatnonzero(wrong), origin)
+                rows.findings.complain(f"{where}: {message}", (*rows.key[:-1], "simulation_error"))
+    return _Listing(design, points, design_row, point_row, output.ravel(), error.ravel(), place)
 
 
 def _oriented(
@@ -178,9 +205,9 @@ def _assemble(
     point_ids, point_first = group_ids(listing.points)
     design_of, point_of = design_ids[listing.design_row], point_ids[listing.point_row]
     missing = np.isnan(listing.output)
-    kept = _without_duplicates(listing, design_of * len(point_first) + point_of, findings)
-    output = listing.output[kept]
-    output = np.log10(output) if observable.transform == "log10" else output
+    kept, output, error = _each_once(listing, design_of, point_of, findings)
+    if observable.transform == "log10":
+        output, error = np.log10(output), error / (output * np.log(10))
 
     ran, design_index = np.unique(design_of[kept], return_inverse=True)
     reached, point_index = np.unique(point_of[kept], return_inverse=True)
@@ -206,36 +233,45 @@ def _assemble(
                 "The rest are used."
             )
         # One order, so that a long table and a matrix give the same simulations.
-        design_index, point_index = np.nonzero(~np.isnan(grid))
-        output = grid[design_index, point_index]
+        order = np.lexsort((point_index, design_index))
+        design_index, point_index = design_index[order], point_index[order]
+        output, error = output[order], error[order]
     inputs = points.iloc[point_index].reset_index(drop=True)
-    return Simulations(inputs, design[design_index], output, campaign)
+    return Simulations(inputs, design[design_index], output, error, campaign)
 
 
-def _without_duplicates(listing: _Listing, pairs: Index, findings: Findings) -> Index:
-    """The simulations that have an output, each pair of design point and point once."""
+def _each_once(
+    listing: _Listing, design_of: Index, point_of: Index, findings: Findings
+) -> tuple[Index, Array, Array]:
+    """One row for each pair of design point and point that has an output; that, and its error."""
     done = np.flatnonzero(~np.isnan(listing.output))
-    ids, first = group_ids(pd.DataFrame({"pair": pairs[done]}))
+    output, error, point = listing.output[done], listing.error[done], point_of[done]
+    cell, first = group_ids(pd.DataFrame({"design": design_of[done], "point": point}))
     if len(first) == len(done):
-        return done
-    output = listing.output[done]
-    differs = np.abs(output - output[first[ids]]) > 1e-9 * np.minimum(
-        np.ptp(output), np.abs(output)
-    )
-    if differs.any():
-        example = done[ids == ids[differs][0]]
-        others = len(np.unique(ids[differs])) - 1
-        raise InputError(
-            f"{listing.place(example)}: the same inputs and parameters give different outputs"
-            + (f", as in {counted(others, 'other set')} of rows" if others else "")
-            + ". Add the input or parameter that tells them apart, or keep their mean."
-        )
+        return done, output, error
     repeats = np.setdiff1d(done, done[first], assume_unique=True)
+    if not (differs := differing(output, cell, first)).any():
+        findings.notes.append(
+            f"{listing.place(repeats)}: {counted(len(repeats), 'exact duplicate')} of earlier "
+            "simulations merged."
+        )
+        return done[first], output[first], error[first]
+    others = ((name, column.iloc[done]) for name, column in listing.unused())
+    if name := telling_column(output, cell, point, others):
+        raise InputError(
+            f"{listing.place(done[cell == cell[differs][0]])}: the same inputs and parameters give "
+            f"different outputs, and the column {quoted(name)} explains the difference. Make it an "
+            "input or a parameter, or pick one value with `where`. If it only numbers replicates, "
+            "remove it."
+        )
+    # Points may differ in size and so in noise, but scattered ones have too little to go by.
+    shared = len(first) > 2 * len(np.unique(point))
+    means, errors = averaged(output, error, cell, point[first] * shared)
     findings.notes.append(
-        f"{listing.place(repeats)}: {counted(len(repeats), 'exact duplicate')} of earlier "
-        "simulations merged."
+        f"{listing.place(repeats)}: {counted(len(repeats), 'replicate')} of earlier simulations, "
+        "averaged as Monte Carlo noise. If an input or parameter tells them apart, add it."
     )
-    return done[first]
+    return done[first], means, errors
 
 
 def _check_coverage(

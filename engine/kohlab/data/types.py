@@ -4,11 +4,14 @@ Inputs and parameters are in the user's units. Outputs and errors are on the fit
 is decades under `log10`. In a frame of inputs, numbers are float64 columns and names are str.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
+from kohlab.data.rows import Index, Mask, group_ids
 from kohlab.problem.schema import Parameter, Problem
 
 __all__ = ["Campaign", "Dataset", "Measurements", "ObservableData", "Simulations"]
@@ -39,7 +42,41 @@ class Simulations:
     inputs: pd.DataFrame  # [s, inputs]
     parameters: Array  # [s, parameters]
     output: Array  # [s]
+    error: Array  # [s] the sd of each output's Monte Carlo noise, 0 where it has none
     campaign: Campaign | None = None  # the same rows, where they are aligned
+
+    @cached_property
+    def design_point(self) -> Index:
+        """[s] the number of each one's design point."""
+        if self.campaign:
+            return np.nonzero(np.isfinite(self.campaign.output))[0]
+        return group_ids(pd.DataFrame(self.parameters))[0]
+
+    @cached_property
+    def design(self) -> Array:
+        return self.parameters[np.unique(self.design_point, return_index=True)[1]]
+
+    def on_grid(self, values: Array) -> Array:
+        """One value for each simulation, laid out like the campaign's output."""
+        assert self.campaign
+        grid = np.full(self.campaign.output.shape, np.nan)
+        grid[np.isfinite(self.campaign.output)] = values
+        return grid
+
+    def only(self, design_points: Mask) -> "Simulations":
+        """Those of some design points. A campaign loses the points that this leaves empty."""
+        rows, campaign = design_points[self.design_point], self.campaign
+        if campaign:
+            table = campaign.output[design_points]
+            reached = np.isfinite(table).any(0)
+            points = campaign.points[reached].reset_index(drop=True)
+            campaign = Campaign(campaign.design[design_points], points, table[:, reached])
+        return replace(self.rows(rows), campaign=campaign)
+
+    def rows(self, rows: Mask) -> "Simulations":
+        """Some of them, taken as scattered."""
+        inputs = self.inputs[rows].reset_index(drop=True)
+        return Simulations(inputs, self.parameters[rows], self.output[rows], self.error[rows])
 
 
 @dataclass(frozen=True)

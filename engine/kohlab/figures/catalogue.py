@@ -228,6 +228,16 @@ _ENTRIES = (
         (_EMULATOR,),
     ),
     Entry(
+        "closure",
+        "understand",
+        "Closure test",
+        "Fits of the simulator's own output, at parameters that are known.",
+        scores.closure_test,
+        ("parameters",),
+        (_FREE, _SPREAD, _MODEL),
+        slow=True,
+    ),
+    Entry(
         "sobol",
         "understand",
         "Sobol indices",

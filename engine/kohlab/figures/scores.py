@@ -3,16 +3,26 @@
 import numpy as np
 
 from kohlab.analysis.comparison import coverage_curves, loo_ranking
+from kohlab.closure_test.running import closure_of_run
 from kohlab.errors import InputError
-from kohlab.figures import emulator
+from kohlab.figures import closure, emulator
 from kohlab.figures.marks import columns_for, intervals, plot, points, row_ticks
 from kohlab.figures.observations import fitted_scale_label
 from kohlab.figures.style import GREY, INK, axis_label, dots, error_bars, line, rule
 from kohlab.figures.view import Drawing, View, points_of, result_table
 from kohlab.problem.schema import Observable
 
-__all__ = ["coverage", "emulator_check", "miss_label", "progress", "ranking", "residuals"]
+__all__ = [
+    "closure_test",
+    "coverage",
+    "emulator_check",
+    "miss_label",
+    "progress",
+    "ranking",
+    "residuals",
+]
 
+_MOST_ROWS = 6  # of a closure test, one for each parameter
 _SETS = {"fitted": "fitted, left out", "test": "test"}
 
 
@@ -122,3 +132,15 @@ def emulator_check(view: View) -> Drawing:
         emulator.standardised_errors(check),
     ]
     return Drawing(panels, 2, 1.25)
+
+
+def closure_test(view: View) -> Drawing:
+    found = view.once("closure", lambda: closure_of_run(view.run, problem=view.problem))
+    names = view.chosen()[:_MOST_ROWS]
+    panels = closure.panels(found, {name: view.label(name) for name in names})
+    coverages = found.parameters["coverage_90"].items()
+    each = ", ".join(f"{view.symbol(name)} {share:.0%}" for name, share in coverages)
+    notes = [found.verdict.headline, *found.verdict.reasons, f"By parameter: {each}.", *found.notes]
+    if len(names) < len(view.chosen()):
+        notes.append(f"The first {len(names)} parameters are drawn.")
+    return Drawing(panels, len(closure.PANELS), 1.1, notes)

@@ -12,11 +12,10 @@ from kohlab.fitting.live import Live
 from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.inference.laplace import Laplace
 from kohlab.inference.mixture import Mixture
-from kohlab.inference.modes import mixture_of
 from kohlab.inference.state import Goal, State, flattened, taken
 from kohlab.model.guide import guide_for
 from kohlab.model.posterior import Posterior
-from kohlab.model.starts import find_modes
+from kohlab.model.starts import first_look
 from kohlab.problem.schema import FitSettings
 
 __all__ = ["infer"]
@@ -32,16 +31,20 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
     live, budget_ends = Live(posterior, monitor), writer.started_at + fit.max_seconds
     if saved := writer.run.arrays("checkpoint"):
         peaks = Mixture(**taken("peaks", saved))
+        if (anchors := saved.pop("anchors", np.empty(0))).size:
+            posterior.anchor_at(anchors)
         state = _imported(fit, monitor)[0].restore(saved)
     else:
         monitor.stage("Searching for modes", 0.15)
-        peaks = mixture_of(find_modes(posterior, fit.seed, monitor.tick))
+        peaks, anchors = first_look(posterior, fit.seed, monitor.tick)
         live.publish(Laplace(mixture=peaks).report(goal), 0)
         method, options = _imported(fit, monitor)
         state = method(mixture=peaks, **options)
 
     def checkpoint() -> None:
-        writer.arrays("checkpoint", state.saved() | flattened("peaks", peaks))
+        writer.arrays(
+            "checkpoint", state.saved() | flattened("peaks", peaks) | {"anchors": anchors}
+        )
 
     # The budget cannot cut the search short, so that there is always a result to show.
     monitor.deadline = np.inf if isinstance(state, Laplace) else budget_ends

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from kohlab.analysis.emulator_weight import weigh_emulators
 from kohlab.analysis.emulators import Chooser, choose_emulators, describe_emulators
 from kohlab.analysis.predictions import at_measurements, compare, draws_within
 from kohlab.analysis.summary import Outcome, summarise
@@ -20,8 +21,8 @@ from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choic
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.parallel import single_threaded_blas, ticking
-from kohlab.problem.schema import BAYESIAN, Problem
-from kohlab.runs import files
+from kohlab.problem.schema import BAYESIAN, CLASSICAL, Problem
+from kohlab.runs import files, migrations
 from kohlab.runs.run import Run
 from kohlab.runs.writer import RunWriter
 
@@ -75,9 +76,14 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
 
     def held_or_new(dataset: Dataset, name: str, tick: Callable[[], None]) -> Choice:
         saved = writer.run.arrays(files.emulator_name(list(dataset.observables).index(name)))
-        return restore_choice(dataset, name, saved) if saved else choose(dataset, name, tick)
+        if saved and not migrations.is_outdated(saved):
+            return restore_choice(dataset, name, saved)
+        # Any checkpoint is of another emulator's posterior.
+        files.arrays_path(writer.run.folder, "checkpoint").unlink(missing_ok=True)
+        return choose(dataset, name, tick)
 
     check_size(dataset)
+    writer.run.mark_format()
     if any(data.simulations for data in dataset.observables.values()):
         monitor.stage("Fitting the emulators", 0.03)
     with ticking(monitor.tick):  # cross-validating many simulations takes long, too
@@ -104,6 +110,13 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
     monitor.stage("Predicting", 0.0 if outcome.ending else 0.95)
     predictions, stopped = _predict(posterior, outcome, monitor)
     monitor.record(outcome.figures.pop("steps", 0), history_rmses(predictions))
+    if choices and outcome.ending != "stopped":
+        weighed = weigh_emulators(
+            posterior, (fit.method in CLASSICAL and outcome.estimate) or outcome.draws
+        )
+        outcome.figures["emulator_share"] = weighed.shares
+        for name, explained in weighed.explained.items():
+            emulators[name]["emulator_explained"] = explained
     summary = summarise(posterior.dataset, outcome, predictions, emulators, writer.seconds)
     free = posterior.parameters.free
     writer.posterior(

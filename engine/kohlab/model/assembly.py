@@ -10,7 +10,7 @@ from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.model.direct import DirectSimulator, load_function
-from kohlab.model.linearised import Linearised
+from kohlab.model.linearised import linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.response import Source
 from kohlab.priors import quantile
@@ -33,9 +33,7 @@ def assemble(
 
 def without_processes(dataset: Dataset) -> Dataset:
     """The model of the classical methods: no δ, and the emulator's mean taken as the simulator."""
-    plain = dataset.problem.with_settings(
-        scheme="modular", discrepancy="none", emulator_uncertainty=False
-    )
+    plain = dataset.problem.with_settings(scheme="modular", discrepancy="none")
     return replace(dataset, problem=plain)
 
 
@@ -47,7 +45,7 @@ def for_prediction(
     if fit.method == "chi2":
         # Errors are propagated linearly, about the best fit.
         sources = {
-            name: Linearised(source, posterior.arguments(name, draws)[0])
+            name: linearised(source, posterior.arguments(name, draws)[0])
             for name, source in posterior.sources.items()
         }
         return Posterior(dataset, sources), draws

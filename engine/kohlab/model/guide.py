@@ -13,8 +13,7 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.inference.mixture import Mixture, triangular
 from kohlab.inference.target import Target
-from kohlab.model import linalg
-from kohlab.model.likelihood import Likelihood
+from kohlab.model.emulators.base import Emulator
 from kohlab.model.low_rank import LowRankLikelihood, low_rank_saving
 from kohlab.model.posterior import Posterior
 
@@ -55,7 +54,9 @@ def frozen(posterior: Posterior, anchors: Array) -> Posterior | None:
     low_rank = {}
     for name, likelihood in posterior.likelihoods.items():
         source, observed = likelihood.source, likelihood.observed
-        covariance = _mean_covariance(likelihood, posterior.arguments(name, draws)[0])
+        covariance = None
+        if likelihood.uncertain and isinstance(source, Emulator):
+            covariance = source.typical_error(observed.inputs, posterior.arguments(name, draws)[0])
         if low_rank_saving(likelihood):
             plain = replace(dataset, problem=problem)
             low_rank[name] = LowRankLikelihood(plain, name, source, covariance)
@@ -68,11 +69,3 @@ def frozen(posterior: Posterior, anchors: Array) -> Posterior | None:
     guide = Posterior(replace(dataset, problem=problem, observables=observables), posterior.sources)
     guide.likelihoods |= low_rank
     return guide
-
-
-def _mean_covariance(likelihood: Likelihood, thetas: Array) -> Array | None:
-    if not likelihood.uncertain:
-        return None
-    respond = likelihood.source.at(likelihood.observed.inputs)
-    total = sum(np.asarray(respond(theta[None], None, False).covariance)[0] for theta in thetas)
-    return linalg.symmetric(np.asarray(total)) / len(thetas)

@@ -9,12 +9,14 @@ from scipy import special
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.model import linalg
+from kohlab.model.anchor import ANCHORED_SHARE, Anchor
 from kohlab.model.discrepancy import Discrepancy
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.linearised import LinearisedEmulator
 from kohlab.model.response import Response, Source
 from kohlab.model.unknowns import Unknown, hyperpriors
 from kohlab.priors import normal_map
-from kohlab.problem.schema import Prior
+from kohlab.problem.schema import BAYESIAN, Prior
 
 __all__ = ["Hyperparameters", "Likelihood"]
 
@@ -53,8 +55,11 @@ class Likelihood:
 
         emulator = source if isinstance(source, Emulator) else None
         self.inferred = integrated and emulator is not None
-        self.uncertain = emulator is not None and (self.inferred or fit.emulator_uncertainty)
+        # The classical methods fit the mean alone. χ² then predicts through its tangent.
+        erring = isinstance(source, Emulator if fit.method in BAYESIAN else LinearisedEmulator)
+        self.uncertain = erring and (self.inferred or fit.emulator_uncertainty)
         self._respond = self.response_at(observed.inputs)
+        self.anchor: Anchor | None = None
 
         self.discrepancy = None
         if discrepancy:
@@ -82,7 +87,8 @@ class Likelihood:
             else [],
             self.discrepancy.unknowns if self.discrepancy else [],
             precisions,
-            emulator.unknowns if emulator and integrated else [],
+            (emulator.error_unknowns if emulator and self.uncertain else [])
+            + (emulator.unknowns if emulator and integrated else []),
         ]
         self.unknowns = [unknown for group in groups for unknown in group]
         ends = np.cumsum([len(group) for group in groups])
@@ -95,7 +101,13 @@ class Likelihood:
         """Nominal seconds for one value."""
         if not self.uncertain:
             return self.frozen_cost
-        return self.own_cost(True) + self.source.cost(len(self.output), self.inferred)
+        count = len(self.output)
+        second = linalg.seconds(count**3 / 3, count**2 / 5, calls=1)
+        return (
+            self.own_cost(True)
+            + self.source.cost(count, self.inferred)
+            + bool(self.anchor) * second
+        )
 
     @property
     def frozen_cost(self) -> float:
@@ -128,11 +140,13 @@ class Likelihood:
 
     def response_at(self, inputs: pd.DataFrame) -> Response:
         """The simulator as this variant sees it."""
-        if isinstance(self.source, Emulator):
+        if isinstance(self.source, Emulator | LinearisedEmulator):
             respond = self.source.at(inputs, mean_only=not self.uncertain)
         else:
             respond = self.source.at(inputs)
-        return lambda theta, own, gradient: respond(theta, own if self.inferred else None, gradient)
+        return lambda theta, own, gradient: respond(
+            theta, own if own is not None and own.size else None, gradient
+        )
 
     def noise_variances(self, hyper: Hyperparameters) -> Array:
         variances = self.variances + (hyper.noise**2).sum(1, keepdims=True)
@@ -151,23 +165,30 @@ class Likelihood:
             value, by_mean, by_variances = self._independent(residuals, variances)
             if not gradient:
                 return value, None
-            adjoint = None
+            adjoint = by_error = None
         else:
-            covariance, pull_discrepancy = moments.covariance, None
+            pull_discrepancy = None
             if self.discrepancy:
                 covariance, pull_discrepancy = self._discrepancy_at(hyper.discrepancy, gradient)
-                if moments.covariance is not None:
-                    covariance += moments.covariance
-            if covariance is None:
+            else:
                 covariance = np.zeros((*residuals.shape, residuals.shape[1]))
             self.add_noise(covariance, hyper)
+            anchored = self.anchor(covariance, hyper.emulator[:, :1]) if self.anchor else None
+            if moments.covariance is not None:
+                covariance += moments.covariance
             log_determinant = linalg.cholesky(covariance)
             whitened = linalg.solve(covariance, residuals[:, None])
+            if anchored:
+                log_determinant = anchored.mixed_with(log_determinant)
             value = linalg.gaussian_log_density(log_determinant, whitened)
             if not gradient:
                 return value + moments.log_evidence, None
             weights = linalg.solve(covariance, whitened, transposed=True)
-            adjoint = linalg.gaussian_adjoint(covariance, weights)
+            power = 1 - ANCHORED_SHARE * bool(anchored)
+            adjoint = by_error = linalg.gaussian_adjoint(covariance, weights, power)
+            if anchored:
+                by_rest, by.emulator[:, :1] = anchored.pullback()
+                adjoint = adjoint + by_rest
             by_mean, by_variances = weights[:, 0], linalg.diagonal(adjoint)
             if pull_discrepancy:
                 by.discrepancy[:] = pull_discrepancy(adjoint)
@@ -179,9 +200,9 @@ class Likelihood:
                 shared = linalg.symmetric(adjoint) * self._correlated_noise(hyper)
                 by.precisions[:] -= shared.sum(2) / hyper.precisions
         by.noise[:] = 2 * hyper.noise * by_variances.sum(1, keepdims=True)
-        by_theta, by_emulator = moments.pullback(by_mean, adjoint if self.uncertain else None)
-        if by_emulator is not None:
-            by.emulator[:] = by_emulator
+        by_theta, by_emulator = moments.pullback(by_mean, by_error if self.uncertain else None)
+        if by_emulator is not None and by.emulator.size:
+            by.emulator[:] += by_emulator
         return value + moments.log_evidence, (by_theta, by_values)
 
     def add_noise(self, covariance: Array, hyper: Hyperparameters) -> None:

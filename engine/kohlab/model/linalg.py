@@ -111,9 +111,12 @@ def gaussian_log_density(log_determinant: Array, whitened: Array) -> Array:
     return -0.5 * (squares + rows * (log_determinant + size * np.log(2 * np.pi)))
 
 
-def gaussian_adjoint(factors: Array, weights: Array) -> Array:
-    """Overwrite L with ∂ log N / ∂K = (ααᵀ − K⁻¹) / 2, summed over the rows α = K⁻¹d."""
-    return add_products(invert(factors), 0.5, weights, keep=-0.5 * weights.shape[1])
+def gaussian_adjoint(factors: Array, weights: Array, power: float = 1.0) -> Array:
+    """Overwrite L with ∂ log N / ∂K = (ααᵀ − K⁻¹) / 2, summed over the rows α = K⁻¹d.
+
+    The determinant in N is raised to `power`.
+    """
+    return add_products(invert(factors), 0.5, weights, keep=-0.5 * power * weights.shape[1])
 
 
 def _addresses(array: Array) -> range:

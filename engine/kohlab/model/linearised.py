@@ -1,14 +1,17 @@
 """A simulator replaced by its tangent, for the linear error propagation of χ²."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
-from kohlab.model.emulators.base import mean_at
-from kohlab.model.response import Moments, Response, Source
+from kohlab.model.emulators.base import Emulator, mean_at
+from kohlab.model.response import Bordered, Moments, Response, Source
 
-__all__ = ["Linearised", "tangent"]
+__all__ = ["Linearised", "LinearisedEmulator", "linearised", "tangent"]
 
 
 def tangent(respond: Response, theta: Array, steps: Array) -> tuple[Array, Array]:
@@ -51,3 +54,39 @@ class Linearised:
 
     def cost(self, count: int, inferred: bool) -> float:
         return linalg.seconds(2 * count * len(self._centre))
+
+
+class LinearisedEmulator(Linearised):
+    """Its error is the emulator's at the centre, as in the weights of χ²."""
+
+    def __init__(self, emulator: Emulator, draws: Array) -> None:
+        super().__init__(emulator, draws)
+        self._emulator = emulator
+
+    def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response:
+        respond = super().at(inputs)
+        if mean_only:
+            return respond
+        error = self._emulator.typical_error(inputs, self._centre[None])
+        return lambda theta, _, gradient: replace(
+            respond(theta, None, gradient), covariance=np.tile(error, (len(theta), 1, 1))
+        )
+
+    def bordered_at(
+        self, inputs: pd.DataFrame, size: int
+    ) -> Callable[[Array, Array | None], Bordered]:
+        respond, emulator = super().at(inputs), self._emulator
+        _, variances, border = emulator.bordered_at(inputs, size)(
+            self._centre[None], emulator.typical_scale
+        )
+        return lambda theta, _: Bordered(
+            respond(theta, None, False).mean,
+            np.repeat(variances, len(theta), 0),
+            np.repeat(border, len(theta), 0),
+        )
+
+
+def linearised(source: Source, draws: Array) -> Linearised:
+    if isinstance(source, Emulator):
+        return LinearisedEmulator(source, draws)
+    return Linearised(source, draws)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model.emulators.base import Emulator, mean_at
-from kohlab.model.emulators.scattered import DenseEmulator
+from kohlab.model.emulators.dense import DenseEmulator
 from kohlab.model.posterior import Posterior
 
 __all__ = ["SimulatorMean", "exact_slopes"]

@@ -10,7 +10,9 @@ from kohlab.data.types import Dataset
 from kohlab.formula import Constraint
 from kohlab.inference.state import Report
 from kohlab.inference.target import Target
+from kohlab.model.anchor import Anchor
 from kohlab.model.direct import DirectSimulator
+from kohlab.model.emulators.base import Emulator
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.response import Source
 from kohlab.model.unknowns import Transform, Unknown
@@ -80,6 +82,17 @@ class Posterior:
         batch = min(batch, max(1, int(0.03 / cost)))
         return Target(len(self.unknowns), self.log_density, cost, tick, batch)
 
+    @property
+    def needs_anchor(self) -> bool:
+        return any(own.uncertain and _measured(own.source) for own in self.likelihoods.values())
+
+    def anchor_at(self, scores: Array) -> None:
+        """Anchor each measured emulator error at its mean over some draws of the posterior."""
+        for name, own in self.likelihoods.items():
+            if own.uncertain and _measured(own.source):
+                theta = self.arguments(name, self.named(scores))[0]
+                own.anchor = Anchor.at(own.source.at(own.observed.inputs), theta)
+
     def columns_of(self, other: "Posterior") -> np.ndarray:
         """Where the unknowns of a simpler variant are among these."""
         column = {unknown.name: index for index, unknown in enumerate(self.unknowns)}
@@ -133,6 +146,10 @@ class Posterior:
 
     def _theta(self, values: Array) -> Array:
         return self.parameters.complete(values[:, : len(self.parameters.free)])
+
+
+def _measured(source: Source) -> bool:
+    return isinstance(source, Emulator) and source.measured
 
 
 def _continuous(parameter: Parameter) -> Prior:

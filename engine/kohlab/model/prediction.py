@@ -10,6 +10,7 @@ from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.likelihood import Hyperparameters, Likelihood
+from kohlab.model.linearised import LinearisedEmulator
 from kohlab.model.response import Bordered
 from kohlab.parallel import map_threads
 
@@ -125,14 +126,14 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
     size, together = len(likelihood.output), _after_observed(likelihood, inputs)
     source, wanted = likelihood.source, slice(0 if leave_out else size, None)
     emulated = None
-    if likelihood.uncertain and isinstance(source, Emulator):
+    if likelihood.uncertain and isinstance(source, Emulator | LinearisedEmulator):
         emulated = source.bordered_at(together, size)
     else:
         respond = likelihood.response_at(together)
     discrepancy_at = likelihood.discrepancy and likelihood.discrepancy.bordered_at(together, size)
 
     def moments(theta: Array, hyper: Hyperparameters) -> Predictive:
-        f = emulated(theta, hyper.emulator if likelihood.inferred else None) if emulated else None
+        f = emulated(theta, hyper.emulator if hyper.emulator.size else None) if emulated else None
         simulated = f.mean if f else respond(theta, hyper.emulator, False).mean
         priors = f, discrepancy_at(hyper.discrepancy) if discrepancy_at else None
         lower = np.zeros((len(theta), size, size))

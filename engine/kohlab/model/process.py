@@ -17,6 +17,8 @@ from kohlab.model.response import Bordered
 __all__ = ["Conditional", "Factor", "Process"]
 
 NUGGET_FLOOR = 1e-8  # as a share of the process variance
+# A mean can leave the process next to no variance, and its own must then survive rounding.
+_MEAN_FLOOR = 1e-11
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,21 @@ class Process:
     kernel: Kernel
     points: Array  # [s, dimensions]
     length_of: NDArray[np.intp]  # [dimensions] which length scale each dimension uses
+    # [parts, s] known variances of the outputs' noise. Unlike the nugget, no prediction has it.
+    noise: Array | None = None
 
     def subset(self, rows: NDArray[np.intp]) -> "Process":
-        return replace(self, points=self.points[rows])
+        noise = None if self.noise is None else self.noise[:, rows]
+        return replace(self, points=self.points[rows], noise=noise)
+
+    def part(self, number: int) -> "Process":
+        return self if self.noise is None else replace(self, noise=self.noise[None, number])
 
     def unpack(self, hyperparameters: Array) -> tuple[Array, Array, Array]:
         """Length scales by dimension, the variance, and the nugget's variance."""
         variance = hyperparameters[:, -2] ** 2
         nugget = hyperparameters[:, -1] ** 2 + NUGGET_FLOOR * variance
+        nugget += _MEAN_FLOOR * (self.kernel.mean != "zero")
         return hyperparameters[:, self.length_of], variance, nugget
 
     def factor(self, hyperparameters: Array, outputs: Array, gradient: bool) -> Factor:
@@ -62,6 +71,8 @@ class Process:
         lengths, variance, nugget = self.unpack(hyperparameters)
         matrix, pullback = self.kernel.within(self.points[None], lengths, variance, gradient)
         linalg.diagonal(matrix)[:] += nugget[:, None]
+        if self.noise is not None:
+            linalg.diagonal(matrix)[:] += np.tile(self.noise, (len(matrix) // len(self.noise), 1))
         log_determinant = linalg.cholesky(matrix)
         whitened = np.broadcast_to(outputs, (len(matrix), *outputs.shape[1:])).copy()
         linalg.solve(matrix, whitened)

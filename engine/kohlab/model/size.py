@@ -3,18 +3,26 @@
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, InputError
 from kohlab.model import linalg
-from kohlab.model.emulators.aligned import MOST_COMPONENTS
-from kohlab.model.emulators.scattered import INDUCING_POINTS
+from kohlab.model.emulators.aligned import GROUPS, MOST_COMPONENTS
+from kohlab.model.emulators.logarithm import has_logarithm
+from kohlab.model.emulators.sparse import INDUCING_POINTS
 from kohlab.problem.schema import BAYESIAN
 
-__all__ = ["MOST_BYTES", "MOST_SECONDS", "candidate_kinds", "check_size", "estimate"]
+__all__ = [
+    "MOST_BYTES",
+    "MOST_SECONDS",
+    "candidate_kinds",
+    "check_size",
+    "estimate",
+    "is_integrated",
+]
 
 MOST_BYTES = 8e9
 MOST_SECONDS = 4 * 3600.0
 _DENSE_UP_TO = 2500
 _EVALUATIONS = 6000  # of the log density, or their equal in gradients, in a typical fit
 _TRAINING = 100
-_ALIGNED = ("shared", "components", "per_point")
+_ALIGNED = ("shared", "components", "groups", "per_point")
 
 
 def candidate_kinds(dataset: Dataset, name: str) -> list[str]:
@@ -27,9 +35,9 @@ def candidate_kinds(dataset: Dataset, name: str) -> list[str]:
     if simulations.campaign is None:
         return ["dense" if len(simulations.output) <= _DENSE_UP_TO else "sparse"]
     design, points = simulations.campaign.output.shape
-    if _integrated(dataset) or points == 1 or design > _DENSE_UP_TO:
+    if is_integrated(dataset) or points == 1 or design > _DENSE_UP_TO:
         return ["shared"]
-    return ["shared", "components", *(["per_point"] if points <= MOST_COMPONENTS else [])]
+    return ["shared", "components", "per_point" if points <= MOST_COMPONENTS else "groups"]
 
 
 def estimate(dataset: Dataset) -> tuple[float, float]:
@@ -49,11 +57,14 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
         size, parts, rows = len(data.simulations.output), 1, count
         if kind in _ALIGNED and campaign is not None:
             size, points, rows = len(campaign.design), len(campaign.points), 1
-            parts = {"shared": 1, "components": min(points, MOST_COMPONENTS)}.get(kind, points)
+            parts = min(
+                points,
+                {"shared": 1, "components": MOST_COMPONENTS, "groups": GROUPS}.get(kind, points),
+            )
             memory += 4 * 8 * points**2
-        elif kind == "sparse" and not _integrated(dataset):
+        elif kind == "sparse" and not is_integrated(dataset):
             size = min(size, INDUCING_POINTS)
-        factors = _EVALUATIONS if _integrated(dataset) else _TRAINING
+        factors = _EVALUATIONS if is_integrated(dataset) else _TRAINING
         memory += 8 * size * (size * (2 * parts + 4) + 10 * rows)
         seconds += parts * factors * linalg.seconds(size**3 / 3, size**2 / 2)
         seconds += parts * _EVALUATIONS * linalg.seconds(rows * size * (size + rows), rows * size)
@@ -63,6 +74,17 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
 def check_size(dataset: Dataset) -> None:
     """Raise InputError if the chosen variant and emulators cannot fit this problem."""
     for name, data in dataset.observables.items():
+        settings = dataset.problem.observables[name]
+        if (
+            data.simulations
+            and settings.emulator_transform == "log"
+            and not has_logarithm(data.simulations)
+        ):
+            message = (
+                f'{name}: emulator_transform = "log" needs simulations that are all above zero, or '
+                'all below. Use "auto".'
+            )
+            raise InputError(Complaint(message, ("observables", name, "emulator_transform")))
         chosen, key = dataset.problem.observables[name].emulator, ("observables", name, "emulator")
         if data.simulations and chosen in _ALIGNED and data.simulations.campaign is None:
             message = (
@@ -78,7 +100,11 @@ def check_size(dataset: Dataset) -> None:
         )
         raise InputError(Complaint(message + _remedy(dataset), ("fit", "scheme")))
     for name, data in dataset.observables.items():
-        if data.simulations and _integrated(dataset) and "sparse" in candidate_kinds(dataset, name):
+        if (
+            data.simulations
+            and is_integrated(dataset)
+            and "sparse" in candidate_kinds(dataset, name)
+        ):
             message = (
                 f"{name}: the sparse emulator of {len(data.simulations.output):,} simulations "
                 'works in the modular scheme only. Use scheme = "modular" (variant M), or '
@@ -87,7 +113,7 @@ def check_size(dataset: Dataset) -> None:
             raise InputError(Complaint(message, ("fit", "scheme")))
 
 
-def _integrated(dataset: Dataset) -> bool:
+def is_integrated(dataset: Dataset) -> bool:
     fit = dataset.problem.fit
     return fit.scheme == "integrated" and fit.method in BAYESIAN
 

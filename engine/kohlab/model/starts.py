@@ -8,17 +8,29 @@ from scipy import special
 from scipy.stats import qmc
 
 from kohlab.arrays import Array
+from kohlab.inference.mixture import Mixture
 from kohlab.inference.modes import Mode, mixture_of, search, settle
 from kohlab.inference.target import Target
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.guide import frozen
 from kohlab.model.posterior import Posterior
 
-__all__ = ["find_modes"]
+__all__ = ["find_modes", "first_look"]
 
 Tick = Callable[[], None]
 
 _SWEEP_COST = 6e-3  # nominal seconds for one value of every climb
+_ANCHORS = 32  # draws over which an emulator's error is averaged
+
+
+def first_look(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> tuple[Mixture, Array]:
+    """The normals at the modes, and the draws at which this has anchored the posterior, if any."""
+    peaks = mixture_of(find_modes(posterior, seed, tick))
+    if not posterior.needs_anchor:
+        return peaks, np.empty(0)
+    anchors = peaks.normal_draws(np.random.default_rng([seed, 4]), _ANCHORS)
+    posterior.anchor_at(anchors)
+    return mixture_of(settle(posterior.target(tick), peaks.means, peaks.scales)), anchors
 
 
 def find_modes(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> list[Mode]:

@@ -12,17 +12,29 @@ from kohlab.model import linalg
 from kohlab.model.process import Factor, Process
 from kohlab.model.unknowns import Transform, Unknown
 
-__all__ = ["fit_and_hold", "leave_one_out", "precision", "train"]
+__all__ = ["SMALL", "compressed", "fit_and_hold", "leave_one_out", "precision", "train"]
 
 # Larger sets are first fitted on a quarter of their points, which costs a 64th.
-_SMALL = 300
+SMALL = 300
 
 
 def train(
-    process: Process, outputs: Array, unknowns: Sequence[Unknown], tick: Callable[[], None]
+    process: Process,
+    outputs: Array,
+    unknowns: Sequence[Unknown],
+    tick: Callable[[], None],
+    start: Array | None = None,
 ) -> Array:
     """The normal scores of the most probable hyperparameters for `outputs` [columns, s]."""
-    return _train(process, outputs, Transform(unknowns), len(unknowns), tick)[0]
+    return _train(process, outputs, Transform(unknowns), len(unknowns), tick, start)[0]
+
+
+def compressed(outputs: Array) -> tuple[Array, float]:
+    """At most s columns with the same mean products, and how many of the old each stands for."""
+    columns, count = outputs.shape
+    if columns <= count:
+        return np.ascontiguousarray(outputs), 1.0
+    return np.linalg.qr(outputs, mode="r") * np.sqrt(count / columns), columns / count
 
 
 def fit_and_hold(
@@ -48,25 +60,37 @@ def leave_one_out(factor: Factor) -> tuple[Array, Array]:
 
 
 def _train(
-    process: Process, outputs: Array, transform: Transform, size: int, tick: Callable[[], None]
+    process: Process,
+    outputs: Array,
+    transform: Transform,
+    size: int,
+    tick: Callable[[], None],
+    start: Array | None,
 ) -> tuple[Array, Target]:
-    count = len(process.points)
+    count, (columns, weight) = len(process.points), compressed(outputs)
 
     def log_density(scores: Array, gradient: bool) -> tuple[Array, Array | None]:
         values, slopes = transform(scores)
-        factor = process.factor(values, outputs[None], gradient)
-        value = factor.log_evidence - 0.5 * np.vecdot(scores, scores)
-        return value, process.evidence_gradients(factor)[0] * slopes - scores if gradient else None
+        factor = process.factor(values, columns[None], gradient)
+        value = weight * factor.log_evidence - 0.5 * np.vecdot(scores, scores)
+        if not gradient:
+            return value, None
+        return value, weight * process.evidence_gradients(factor)[0] * slopes - scores
 
-    cost = linalg.seconds(count**3 / 3 + count**2 * len(outputs), count**2 / 2)
+    cost = linalg.seconds(count**3 / 3 + count**2 * len(columns), count**2 / 2)
     target = Target(size, log_density, cost, tick)
-    if count > _SMALL:
-        rows = np.random.default_rng(0).permutation(count)[: max(count // 4, _SMALL // 2)]
-        start, smaller = _train(process.subset(rows), outputs[:, rows], transform, size, tick)
+    if count > SMALL:
+        rows = np.random.default_rng(0).permutation(count)[: max(count // 4, SMALL // 2)]
+        start, smaller = _train(
+            process.subset(rows), outputs[:, rows], transform, size, tick, start
+        )
         scale = laplace_scale(smaller, start) * np.sqrt(len(rows) / count)
         return climb(target, start, scale, tolerance=0.1).point, target
     # Two explanations compete: a wiggly signal, and a smooth one under noise.
     wiggly, noisy = np.zeros((2, size))
     wiggly[:-2], noisy[-1] = -1.0, 2.5
-    peaks = [climb(target, start, tolerance=0.02) for start in (wiggly, noisy)]
+    # The evidence grows with the columns, and so does the slope that counts as flat.
+    tolerance = 0.02 * len(outputs)
+    starts = (wiggly, noisy) if start is None else (start,)
+    peaks = [climb(target, first, tolerance=tolerance) for first in starts]
     return max(peaks, key=lambda peak: peak.value).point, target

@@ -10,7 +10,19 @@ from kohlab.arrays import Array
 from kohlab.priors import NormalMap, normal_map
 from kohlab.problem.schema import Hyperpriors, Prior
 
-__all__ = ["Transform", "Unknown", "hyperpriors", "process_unknowns"]
+__all__ = [
+    "RMS_ERROR_SCALE",
+    "Transform",
+    "Unknown",
+    "error_scale",
+    "hyperpriors",
+    "process_unknowns",
+]
+
+# An emulator's error at a new θ is seldom smaller than left-out ones suggest, and in some corners
+# of a design it is several times larger, at all points together. So τ is Pareto, with this index.
+_ERROR_TAIL = 4.0
+RMS_ERROR_SCALE = float(np.sqrt(_ERROR_TAIL / (_ERROR_TAIL - 2)))
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,17 @@ def process_unknowns(
         for axis, width in widths.items()
     ]
     return [*lengths, Unknown(f"{name}.{kind}_sd", priors[f"{kind}_sd"], spread)]
+
+
+def error_scale(name: str) -> Unknown:
+    """τ, which multiplies the measured error of an emulator."""
+    return Unknown(f"{name}.emulator_error_scale", _pareto)
+
+
+def _pareto(u: Array) -> tuple[Array, Array]:
+    log_tail = special.log_ndtr(-u)
+    value = np.exp(-log_tail / _ERROR_TAIL)
+    return value, value * np.exp(-0.5 * u * u - log_tail) / (_ERROR_TAIL * np.sqrt(2 * np.pi))
 
 
 def _sd_from_precision(shape: float, rate: float) -> NormalMap:

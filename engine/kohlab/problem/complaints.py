@@ -34,6 +34,7 @@ _FILES = 'a file name, or several named ones such as { a = "a.csv", b = "b.csv" 
 _FORMS = {
     **dict.fromkeys(("observations", "test", "simulations", "covariance"), _FILES),
     "design": "a file name",
+    "simulation_error": "a column name or, with a design table, a file name",
     "error": 'a column name, a pair such as { low = "down", high = "up" }, or a list of those',
     "where": 'columns with the values to keep, such as { kind = "mass" }',
     "normalisation_error": "a relative sd above 0, such as 0.05, or a column name",

@@ -19,7 +19,7 @@ from kohlab.errors import Complaint, InputError
 from kohlab.problem.archive import stays_inside
 from kohlab.problem.complaints import complaints_from
 from kohlab.problem.formatting import to_toml
-from kohlab.problem.schema import Problem, Table
+from kohlab.problem.schema import TABLE_KEYS, Problem, Table
 from kohlab.problem.wording import listed, quoted
 from kohlab.tables.binary import parquet_bytes
 from kohlab.tables.text import decode, read_bytes
@@ -36,7 +36,6 @@ __all__ = [
 ]
 
 PROBLEM_FILE = "problem.toml"
-_TABLE_KEYS = ("observations", "test", "simulations", "design", "covariance")
 _SIMULATOR = re.compile(r"(.+\.py):([\w.]+)")
 _LONG_KEY = re.compile(
     r"""(?<![\w\\-])(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){50}"""
@@ -172,11 +171,11 @@ def _map_tables(problem: Problem, change: Callable[[Table, Key], Table]) -> Prob
     observables = {}
     for name, observable in problem.observables.items():
         changed: dict[str, Any] = {}
-        for field in _TABLE_KEYS:
+        for field in TABLE_KEYS:
             key, tables = ("observables", name, field), getattr(observable, field)
             if isinstance(tables, dict):
                 changed[field] = {part: change(table, key) for part, table in tables.items()}
-            elif tables is not None:
+            elif not isinstance(tables, str | None):  # text names a column
                 changed[field] = change(tables, key)
         observables[name] = observable.model_copy(update=changed)
     return problem.model_copy(update={"observables": observables})

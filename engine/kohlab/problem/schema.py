@@ -12,6 +12,7 @@ __all__ = [
     "CLASSICAL",
     "PRIOR_FIELDS",
     "SOURCE_KEYS",
+    "TABLE_KEYS",
     "AsymmetricError",
     "Change",
     "FitSettings",
@@ -40,14 +41,15 @@ Family = Literal[
 KernelName = Literal["matern12", "matern32", "matern52", "matern", "squared_exponential"]
 KernelForm = Literal["radial", "product"]
 MeanName = Literal["zero", "constant", "linear"]
-EmulatorName = Literal["auto", "dense", "sparse", "shared", "per_point", "components"]
+EmulatorName = Literal["auto", "dense", "sparse", "shared", "groups", "per_point", "components"]
 Scheme = Literal["modular", "integrated"]
 Discrepancy = Literal["gp", "none"]
 Method = Literal["hmc", "vi", "map", "chi2", "l2", "ko"]
 BAYESIAN, CLASSICAL = ("hmc", "vi", "map"), ("chi2", "l2", "ko")
 
 # The keys of an observable that name a file.
-SOURCE_KEYS = ("observations", "test", "simulations", "design", "covariance", "simulator")
+TABLE_KEYS = ("observations", "test", "simulations", "simulation_error", "design", "covariance")
+SOURCE_KEYS = (*TABLE_KEYS, "simulator")
 
 # For each family: the fields that it needs, and those that it may have.
 PRIOR_FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -163,6 +165,8 @@ class Observable(Section):
     where: dict[str, str | float | list[str | float]] = {}
 
     simulations: Tables | None = None
+    # Each simulation's own sd: a column or, with a design table, a matrix like `simulations`.
+    simulation_error: str | Tables | None = None
     # With a design table, `simulations` is a matrix of design points against observed points.
     design: Table | None = None
     matrix_rows: Literal["points", "design"] | None = None
@@ -187,10 +191,11 @@ class Observable(Section):
     noise_dof: Annotated[float, Field(gt=2)] = 4.0
 
     emulator: EmulatorName = "auto"
-    kernel: KernelName = "matern52"
+    emulator_transform: Literal["auto", "none", "log"] = "auto"
+    kernel: Literal["auto"] | KernelName = "auto"
     nu: Annotated[float, Field(gt=0, le=50)] | None = None
     kernel_form: KernelForm = "radial"
-    mean: MeanName = "zero"
+    mean: Literal["auto"] | MeanName = "auto"
     discrepancy_kernel: KernelName = "matern52"
     discrepancy_nu: Annotated[float, Field(gt=0, le=50)] | None = None
     discrepancy_form: KernelForm = "radial"
@@ -213,11 +218,16 @@ class Observable(Section):
             raise ValueError("give only one of test and holdout")
         for key, needed in (
             ("design", "simulations"),
+            ("simulation_error", "simulations"),
             ("matrix_rows", "design"),
             ("normalisation_group", "normalisation_error"),
         ):
             if getattr(self, key) is not None and getattr(self, needed) is None:
                 raise ValueError(f"{key} needs {needed}")
+        if self.design is not None and isinstance(self.simulation_error, str):
+            self.simulation_error = Path(self.simulation_error)
+        if self.design is None and not isinstance(self.simulation_error, str | None):
+            raise ValueError("simulation_error names a column, unless there is a design table")
         return self
 
 

@@ -42,7 +42,8 @@ def model(run: Run) -> Grid:
             discrepancy = f"Gaussian process, {own.discrepancy_kernel}"
         simulator = own.formula or "Python function"
         if own.simulations is not None:
-            simulator = f"{summary['observables'][name]['emulator']} emulator, {own.kernel}"
+            found = summary["observables"][name]
+            simulator = f"{found['emulator']} emulator, {found['emulator_kernel'] or own.kernel}"
         scale = "log₁₀" if own.transform == "log10" else "linear"
         rows.append([name, scale, simulator, discrepancy, _noise(own) if bayesian else ""])
     return Grid(["observable", "scale", "simulator", "discrepancy", "noise"], rows)

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from kohlab.analysis.quote import cautions_of, quotes_of
 from kohlab.errors import InputError
-from kohlab.runs import files
+from kohlab.runs import files, migrations
 from kohlab.runs.describe import describe
 from kohlab.runs.files import Progress
 from kohlab.runs.records import check_record
@@ -128,7 +128,7 @@ class Run:
         progress = self.progress()
         stopped_late = progress.state == "stopped" and (self.folder / files.SUMMARY).exists()
         if progress.state == "finished" or stopped_late:
-            return self._json(files.SUMMARY)
+            return migrations.summary(self._json(files.SUMMARY))
         return {
             "status": progress.state,
             "message": progress.message,
@@ -234,7 +234,12 @@ class Run:
         unfinished = files.arrays_path(self.folder, "checkpoint").exists()
         return self.summary()["status"] != "converged" and unfinished
 
-    def _edit(self, **changes: str) -> None:
+    def mark_format(self) -> None:
+        """Before a fit writes to a run that an earlier release began."""
+        if self.info["format_version"] < files.FORMAT_VERSION:
+            self._edit(format_version=files.FORMAT_VERSION)
+
+    def _edit(self, **changes: str | int) -> None:
         self._json(files.INFO)  # or the lock would make a deleted run's folder anew
         with FileLock(self.folder / files.INFO_LOCK):
             files.write_json(self.folder / files.INFO, self.info | changes)
@@ -254,13 +259,13 @@ class Run:
             content = json.loads((self.folder / name).read_text(encoding="utf-8"))
             # Before its shape is checked, since a newer format may have any other.
             version = content.get("format_version") if isinstance(content, dict) else None
-            if not isinstance(version, int) or version == files.FORMAT_VERSION:
+            if not isinstance(version, int) or 1 <= version <= files.FORMAT_VERSION:
                 check_record(name, content)
                 return content
         except (OSError, ValueError, RecursionError) as error:
             raise self._damaged(self.folder / name, error) from error
         raise InputError(
-            f"{self.folder} has run format {version}, and this kohlab reads format "
+            f"{self.folder} has run format {version}, and this kohlab reads formats up to "
             f"{files.FORMAT_VERSION}. Upgrade kohlab to open it."
         )
 

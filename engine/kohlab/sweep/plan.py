@@ -114,4 +114,4 @@ def _folder_name(fit: Fit, sources: list[str]) -> str:
 def _file_names(source: object) -> object:
     if isinstance(source, dict):
         return {name: _file_names(table) for name, table in source.items()}
-    return source.name if isinstance(source, Path) else source is not None
+    return Path(source).name if isinstance(source, str | Path) else source is not None

@@ -16,6 +16,7 @@ _ERROR = re.compile(
     r"(?i)(?:^|[\W_])(?:err(?:ors?)?|unc(?:ert(?:ainty)?)?|sd|std(?:ev)?|stat|syst?|±)(?:$|[\W_\d])"
     r"|^[a-z]err$"
 )
+_MONTE_CARLO = re.compile(r"(?i)[\W_](?:mc|noise|sigma)$")
 _SIDE = re.compile(r"(?i)(?<![a-z])(?:(low(?:er)?|lo|minus|down)|high|hi|plus|up(?:per)?)(?![a-z])")
 _COUNTER = re.compile(
     r"(?i)(?:run|design|sample|sim(?:ulation)?|row|index|id|seed)(?:[_ ]?(?:id|no|number|point))?|#"
@@ -74,15 +75,22 @@ def guess_observable(
         "transform": "log10" if _spans_decades(observations, output) else "none",
         "categorical": [c for c in inputs if c in names or _NAMED.fullmatch(c)],
         "simulation_columns": {},
+        "simulation_error": None,
     }
     if simulations is not None:
+        own = [c for c in _numeric(simulations) if c not in shared.values()]
+        noises = [
+            c for c in own if _ERROR.search(c) or (_MONTE_CARLO.search(c) and _owner(c, [output]))
+        ]
+        mine = [c for c in noises if _owner(c, _numeric(observations)) in (None, output)]
+        guess["simulation_error"] = mine[0] if len(mine) == 1 else None
         spare = [
             c
             for c in simulations.columns
             if c not in shared.values()
             and simulations.is_numeric(c)
             and _varies(simulations, c)
-            and not (_is_counter(simulations, c) or _ERROR.search(c))
+            and not (_is_counter(simulations, c) or _ERROR.search(c) or c in noises)
         ]
         # A design table shares no column with the observations, and holds no output.
         if output not in shared and spare and (shared or len(values) == 1):

@@ -2,96 +2,139 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
+from kohlab.data.types import Simulations
 from kohlab.model import linalg
-from kohlab.model.kernels import Kernel
+from kohlab.model.emulators import measured_error
+from kohlab.model.emulators.logarithm import Logarithm
+from kohlab.model.emulators.measured_error import ErrorCurves
+from kohlab.model.emulators.recipe import Recipe
+from kohlab.model.emulators.validation import Validation
 from kohlab.model.process import Factor, Process
 from kohlab.model.response import Bordered, Response, Source
 from kohlab.model.scaling import Scale
 from kohlab.model.training import train
-from kohlab.model.unknowns import Transform, Unknown, process_unknowns
+from kohlab.model.unknowns import RMS_ERROR_SCALE, Transform, Unknown, error_scale
 from kohlab.parallel import map_threads
-from kohlab.priors import NormalMap
 
-__all__ = ["Emulator", "Recipe", "Validation", "mean_at"]
+__all__ = ["Emulator", "State", "mean_at"]
 
-
-@dataclass(frozen=True)
-class Recipe:
-    """The settings that an emulator is built with."""
-
-    name: str
-    parameters: list[str]
-    kernel: Kernel
-    priors: Mapping[str, NormalMap]
-
-    def unknowns(self, widths: Mapping[str, float], spread: float, part: str = "") -> list[Unknown]:
-        name = self.name + part
-        nugget = Unknown(f"{name}.nugget_sd", self.priors["nugget_sd"], spread)
-        return [*process_unknowns(name, "emulator", widths, spread, self.priors), nugget]
-
-
-@dataclass(frozen=True)
-class Validation:
-    """Simulations and their predictions from the others, on the fitted scale."""
-
-    actual: Array
-    predicted: Array
-    sd: Array
-    point: np.ndarray | None = None  # for a campaign, which of its points
-
-    @property
-    def rmse(self) -> float:
-        return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
-
-    @property
-    def relative_rmse(self) -> float:
-        """With each point's errors in units of its own spread, so that none drowns the others."""
-        point = np.zeros(len(self.actual), int) if self.point is None else self.point
-        spread = pd.Series(self.actual).groupby(point).transform("std").to_numpy()
-        varies = spread > 1e-12 * np.abs(self.actual)
-        errors = (self.actual - self.predicted)[varies] / spread[varies]
-        return float(np.sqrt(np.mean(errors**2))) if varies.any() else 0.0
-
-    @property
-    def coverage_90(self) -> float:
-        return float(np.mean(np.abs(self.actual - self.predicted) <= 1.6448536 * self.sd))
+State = Mapping[str, np.ndarray]
 
 
 class Emulator(ABC):
-    """Subclasses set the four attributes below; `train` or `restore` then makes it ready."""
+    """Subclasses work on the inner scale: the outputs, or their logarithm.
 
-    kind: str
-    scale: Scale
+    `train` or `restore` makes an emulator ready. A response takes `error_unknowns`, and after them
+    `unknowns` if they are inferred. With None, these are held and τ is 1.
+    """
+
+    # Set by `_lay_out`.
     process: Process
     outputs: Array  # [parts, columns, s]: each part has its own hyperparameters
     unknowns: list[Unknown]  # part by part
+    warps: Array
 
     scores: Array  # the trained hyperparameters as normal scores, [unknowns]
     hyperparameters: Array  # and as values, [parts, lengths + 2]
 
-    def train(self, tick: Callable[[], None]) -> None:
-        unknowns = self.unknowns[: len(self.unknowns) // len(self.outputs)]
-        cost = linalg.seconds(elements=len(self.process.points) ** 2)
-        fitted = map_threads(lambda z: train(self.process, z, unknowns, tick), self.outputs, cost)
-        scores = np.array(fitted)
-        self.restore({"scores": scores.ravel(), "hyperparameters": Transform(unknowns)(scores)[0]})
+    def __init__(self, simulations: Simulations, recipe: Recipe) -> None:
+        self.simulations, self.recipe, self.kind = simulations, recipe, recipe.form.kind
+        # Inferred hyperparameters give a process's own covariance the tails that τ gives a held one.
+        scaled = self.measured or not recipe.inferred
+        self.error_unknowns = [error_scale(recipe.name)] * scaled
+        self.scale = self._inner = Scale.of_spread(simulations.output)
+        self._output, self._noise, self._logarithm = simulations.output, simulations.error, None
+        if recipe.form.logged:
+            sizes = np.abs(simulations.output)
+            self._output, self._noise = np.log(sizes), simulations.error / sizes
+            self._inner = Scale.of_spread(self._output)
+            self._logarithm = Logarithm(self._inner, self.scale, np.sign(simulations.output[0]))
 
-    def restore(self, saved: Mapping[str, Array]) -> None:
+    @property
+    def measured(self) -> bool:
+        """Whether the error's covariance is measured, or is the process's own."""
+        return True
+
+    def train(self, tick: Callable[[], None], start: State | None = None) -> None:
+        """`start` is the state of a like emulator, from which the climbs then set out."""
+        first = self._fit_warps(tick, start)
+        self._lay_out(self.warps, tick, None)
+        parts, _, size = self.outputs.shape
+        unknowns = self.unknowns[: len(self.unknowns) // parts]
+        starts = [first] * parts
+        if start is not None:
+            known = start["scores"].reshape(-1, len(unknowns))
+            starts = [known[min(part, len(known) - 1)] for part in range(parts)]
+
+        def fit(part: int) -> Array:
+            return train(self.process.part(part), self.outputs[part], unknowns, tick, starts[part])
+
+        scores = np.array(map_threads(fit, range(parts), linalg.seconds(elements=size**2)))
+        self.scores, self.hyperparameters = scores.ravel(), Transform(unknowns)(scores)[0]
+
+    def restore(self, saved: State) -> None:
         self.scores, self.hyperparameters = saved["scores"], saved["hyperparameters"]
+        self._lay_out(saved["warps"], lambda: None, len(self.hyperparameters))
 
     def saved(self) -> dict[str, np.ndarray]:
-        return {
-            "kind": np.array(self.kind),
-            "scores": self.scores,
-            "hyperparameters": self.hyperparameters,
-        }
+        form = {key: np.array(value) for key, value in self.recipe.form._asdict().items()}
+        state = {"scores": self.scores, "hyperparameters": self.hyperparameters}
+        return form | state | {"warps": self.warps}
+
+    def without(self, design_points: np.ndarray) -> "Emulator":
+        """One of the same form that knows nothing of the design points marked."""
+        other = type(self)(self.simulations.only(~design_points), self.recipe)
+        other.train(lambda: None, self.saved())
+        return other
+
+    def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response:
+        respond, logarithm = self._response(inputs, mean_only), self._logarithm
+        if self.measured and not mean_only:
+            respond = measured_error.with_error(respond, self._error_at(inputs))
+        elif self.error_unknowns and not mean_only:
+            respond = measured_error.widened(respond, self._optimism)
+        if logarithm is None:
+            return respond
+        return lambda theta, own, gradient: logarithm.moments(respond(theta, own, gradient))
+
+    def bordered_at(
+        self, inputs: pd.DataFrame, size: int
+    ) -> Callable[[Array, Array | None], Bordered]:
+        """As `at`, for predictions given the first `size` inputs."""
+        respond, logarithm = self._bordered(inputs, size), self._logarithm
+        if logarithm is None:
+            return respond
+        return lambda theta, own: logarithm.bordered(respond(theta, own))
+
+    @property
+    def typical_scale(self) -> Array | None:
+        """What a response takes, for one θ, to have τ at its root mean square."""
+        return np.full((1, 1), RMS_ERROR_SCALE) if self.error_unknowns else None
+
+    def typical_error(self, inputs: pd.DataFrame, theta: Array) -> Array:
+        """The covariance of the error, averaged over τ and over `theta` [count, parameters]."""
+        respond = self.at(inputs)
+        each = (respond(row[None], self.typical_scale, False).covariance for row in theta)
+        return linalg.symmetric(np.asarray(sum(map(np.asarray, each)))[0]) / len(theta)
+
+    @cached_property
+    def validation(self) -> Validation:
+        """Whole design points are left out: their other points would give them away."""
+        errors, sds, point = self._left_out()
+        simulations, predicted = self.simulations, self._output - errors
+        if self._logarithm:
+            with np.errstate(over="ignore"):
+                sds, predicted = sds * np.exp(predicted), self._logarithm.sign * np.exp(predicted)
+        return Validation(
+            simulations.output, predicted, sds, simulations.error, simulations.design_point, point
+        )
 
     @cached_property
     def held(self) -> Factor:
@@ -123,20 +166,46 @@ class Emulator(ABC):
         """A rough root of the covariance of `scores`, to precondition the integrated scheme."""
         return np.eye(len(self.scores)) * min(1.0, 2 / np.sqrt(self.outputs[0].size))
 
+    @property
+    def nugget_sd(self) -> float:
+        """Of a lone process, on the inner scale."""
+        return float(self.hyperparameters[0, -1] * self._inner.width)
+
+    @property
+    def _optimism(self) -> float:
+        """How much larger new errors are than left-out ones, whose design points did have a say
+        in the hyperparameters. It is the factor of generalised cross-validation, to first order."""
+        fitted = self.hyperparameters.shape[1] + np.count_nonzero(self.warps)
+        return 1 + fitted / len(self.simulations.design)
+
     def _factor_cost(self, inferred: bool) -> float:
         parts, columns, size = self.outputs.shape
         return (
             inferred * parts * linalg.seconds(size**3 / 3 + size**2 * columns, size**2 / 2, calls=5)
         )
 
-    @abstractmethod
-    def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response: ...
-
-    @abstractmethod
-    def bordered_at(
+    def _bordered(
         self, inputs: pd.DataFrame, size: int
     ) -> Callable[[Array, Array | None], Bordered]:
-        """As `at`, for predictions given the first `size` inputs."""
+        return measured_error.bordered(self._response(inputs, False), self._error_at(inputs), size)
+
+    @abstractmethod
+    def _fit_warps(self, tick: Callable[[], None], start: State | None) -> Array | None:
+        """Set `warps`, and return the hyperparameters' scores if any were found on the way."""
+
+    @abstractmethod
+    def _lay_out(self, warps: Array, tick: Callable[[], None], parts: int | None) -> None: ...
+
+    @abstractmethod
+    def _response(self, inputs: pd.DataFrame, mean_only: bool) -> Response:
+        """Where the error is measured, its covariance is only the process's variance."""
+
+    @abstractmethod
+    def _error_at(self, inputs: pd.DataFrame) -> ErrorCurves: ...
+
+    @abstractmethod
+    def _left_out(self) -> tuple[Array, Array, np.ndarray | None]:
+        """For each simulation: its error, the sd of that, and in a campaign its point."""
 
     @abstractmethod
     def coordinates(self, inputs: pd.DataFrame, theta: Array) -> Array:
@@ -148,10 +217,6 @@ class Emulator(ABC):
 
     @abstractmethod
     def cost(self, count: int, inferred: bool) -> float: ...
-
-    @property
-    @abstractmethod
-    def validation(self) -> Validation: ...
 
 
 def mean_at(source: Source, inputs: pd.DataFrame) -> Response:

@@ -1,36 +1,41 @@
-"""Choosing, training and remembering the emulator of an observable."""
+"""The emulator of an observable: chosen once, explained, remembered and restored."""
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from kohlab.data.types import Campaign, Dataset, Simulations
-from kohlab.model.emulators.aligned import AlignedEmulator
-from kohlab.model.emulators.base import Emulator, Recipe
-from kohlab.model.emulators.scattered import DenseEmulator, SparseEmulator
-from kohlab.model.kernels import Kernel
-from kohlab.model.profiles import profile
-from kohlab.model.size import candidate_kinds
+from kohlab.data.types import Dataset, Simulations
+from kohlab.model.emulators.base import Emulator, State
+from kohlab.model.emulators.kinds import build
+from kohlab.model.emulators.recipe import Form, Recipe
+from kohlab.model.emulators.selection import Selection, select
+from kohlab.model.size import candidate_kinds, is_integrated
 from kohlab.model.unknowns import hyperpriors
+from kohlab.problem.wording import listed
 
 __all__ = ["Choice", "choose_emulator", "fingerprint", "restore_choice", "restore_emulator"]
 
-_DESCRIPTIONS = {
+_KINDS = {
     "dense": "one Gaussian process over inputs and parameters",
     "sparse": "a sparse Gaussian process over inputs and parameters",
     "shared": "a Gaussian process over the parameters for each point, with one shared kernel",
     "components": "a Gaussian process over the parameters for each principal component",
+    "groups": "a Gaussian process over the parameters for each point, with kernels in groups",
     "per_point": "a Gaussian process over the parameters for each point, with its own kernel",
 }
-# One kernel costs one factor, and cross-validation flatters many, so they must clearly win.
-_LEAST_GAIN = 0.1
-_TRIAL_DESIGN = 200
+_KERNELS = {
+    "matern12": "Matérn 1/2",
+    "matern32": "Matérn 3/2",
+    "matern52": "Matérn 5/2",
+    "matern": "Matérn",
+    "squared_exponential": "squared exponential",
+}
 _REMEMBERED = 6
-_SETTINGS = {"kernel", "nu", "kernel_form", "mean", "emulator"}
+_SETTINGS = {"kernel", "nu", "kernel_form", "mean", "emulator", "emulator_transform", "transform"}
 _HYPERPRIORS = {"emulator_length", "emulator_sd", "nugget_sd"}
 
 
@@ -38,9 +43,11 @@ _HYPERPRIORS = {"emulator_length", "emulator_sd", "nugget_sd"}
 class Choice:
     emulator: Emulator
     reason: str
+    noise_fitted: bool = False
 
     def saved(self) -> dict[str, np.ndarray]:
-        return self.emulator.saved() | {"reason": np.array(self.reason)}
+        noise = {"noise": self.emulator.simulations.error} if self.noise_fitted else {}
+        return self.emulator.saved() | noise | {"reason": np.array(self.reason)}
 
 
 _choices: OrderedDict[str, Choice] = OrderedDict()
@@ -50,47 +57,24 @@ def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lamb
     """Train the candidates and keep the best. Priors of θ and δ do not matter, so it is reused."""
     key = fingerprint(dataset, name)
     if key not in _choices:
-        _choices[key] = _compete(dataset, name, tick)
+        kinds = candidate_kinds(dataset, name)
+        recipe = _recipe(dataset, name, Form(kinds[0]))
+        found = select(_simulations(dataset, name), recipe, kinds, tick)
+        _choices[key] = Choice(found.emulator, _explain(found), found.noise_fitted)
         if len(_choices) > _REMEMBERED:
             _choices.popitem(last=False)
     _choices.move_to_end(key)
     return _choices[key]
 
 
-def _compete(dataset: Dataset, name: str, tick: Callable[[], None]) -> Choice:
-    """The first kind is the simplest. In a large campaign, rivals must first beat it on a part."""
-    kinds, simulations = candidate_kinds(dataset, name), _simulations(dataset, name)
-
-    def train(kind: str, part: Simulations) -> Emulator:
-        emulator = _build(dataset, name, kind, part)
-        emulator.train(tick)
-        return emulator
-
-    trial = _trial(simulations) if len(kinds) > 1 else simulations
-    candidates = [train(kind, trial) for kind in kinds]
-    best, on_part = _winner(candidates), trial is not simulations
-    if on_part and best is candidates[0]:
-        best = train(best.kind, simulations)
-    elif on_part:
-        candidates = [train(kind, simulations) for kind in (kinds[0], best.kind)]
-        best, on_part = _winner(candidates), False
-    return Choice(best, _explain(dataset, name, best, candidates, on_part))
+def restore_choice(dataset: Dataset, name: str, saved: State) -> Choice:
+    return Choice(restore_emulator(dataset, name, saved), str(saved["reason"]), "noise" in saved)
 
 
-def _winner(candidates: list[Emulator]) -> Emulator:
-    if len(candidates) == 1:
-        return candidates[0]
-    errors = np.array([candidate.validation.relative_rmse for candidate in candidates])
-    errors[0] *= 1 - _LEAST_GAIN
-    return candidates[int(np.argmin(errors))]
-
-
-def restore_choice(dataset: Dataset, name: str, saved: Mapping[str, np.ndarray]) -> Choice:
-    return Choice(restore_emulator(dataset, name, saved), str(saved["reason"]))
-
-
-def restore_emulator(dataset: Dataset, name: str, saved: Mapping[str, np.ndarray]) -> Emulator:
-    emulator = _build(dataset, name, str(saved["kind"]))
+def restore_emulator(dataset: Dataset, name: str, saved: State) -> Emulator:
+    simulations, form = _simulations(dataset, name), Form(*(saved[k].item() for k in Form._fields))
+    simulations = replace(simulations, error=saved.get("noise", simulations.error))
+    emulator = build(simulations, _recipe(dataset, name, form))
     emulator.restore(saved)
     return emulator
 
@@ -101,53 +85,38 @@ def _simulations(dataset: Dataset, name: str) -> Simulations:
     return simulations
 
 
-def _trial(simulations: Simulations) -> Simulations:
-    """The part of a campaign that the candidates compete on."""
-    campaign = simulations.campaign
-    if campaign is None or len(campaign.design) <= 1.5 * _TRIAL_DESIGN:
-        return simulations
-    rows = np.random.default_rng(0).permutation(len(campaign.design))[:_TRIAL_DESIGN]
-    known = np.isfinite(campaign.output[rows]).sum(0) > _TRIAL_DESIGN // 10
-    part = Campaign(campaign.design[rows], campaign.points[known], campaign.output[rows][:, known])
-    return replace(simulations, campaign=part)
-
-
-def _build(dataset: Dataset, name: str, kind: str, part: Simulations | None = None) -> Emulator:
-    settings, simulations = dataset.problem.observables[name], part or _simulations(dataset, name)
-    recipe = Recipe(
-        name,
-        dataset.observables[name].parameters,
-        Kernel(
-            profile(settings.kernel, settings.nu), settings.kernel_form == "product", settings.mean
-        ),
-        hyperpriors(dataset.problem.fit.hyperpriors, settings.hyperpriors),
+def _recipe(dataset: Dataset, name: str, form: Form) -> Recipe:
+    settings = dataset.problem.observables[name]
+    priors = hyperpriors(dataset.problem.fit.hyperpriors, settings.hyperpriors)
+    return Recipe(
+        name, dataset.observables[name].parameters, settings, priors, form, is_integrated(dataset)
     )
-    if kind in ("dense", "sparse"):
-        return (DenseEmulator if kind == "dense" else SparseEmulator)(simulations, recipe)
-    assert simulations.campaign is not None
-    return AlignedEmulator(kind, simulations.campaign, recipe)
 
 
-def _explain(
-    dataset: Dataset, name: str, best: Emulator, candidates: list[Emulator], on_part: bool
-) -> str:
-    simulations = _simulations(dataset, name)
-    if dataset.problem.observables[name].emulator != "auto":
+def _explain(found: Selection) -> str:
+    simulations, recipe = found.emulator.simulations, found.emulator.recipe
+    form = recipe.form
+    if recipe.settings.emulator != "auto":
         why = "as you chose"
-    elif simulations.campaign is None or best.kind in ("dense", "sparse"):
+    elif simulations.campaign is None:
         why = f"because the {len(simulations.output):,} simulations are scattered"
-        why += " and too many for a dense one" if best.kind == "sparse" else ""
+        why += " and too many for a dense one" if form.kind == "sparse" else ""
     else:
         design, points = simulations.campaign.output.shape
         why = f"because the {design:,} design points were all run at the same {points:,} points"
-    if len(candidates) > 1:
-        errors = ", ".join(f"{c.kind} {100 * c.validation.relative_rmse:.3g}%" for c in candidates)
-        where = f" on {_TRIAL_DESIGN} of them" if on_part else ""
-        why += (
-            f". Cross-validated errors{where}, as shares of each point's spread, are: {errors}. "
-            f"The shared kernel is kept unless another is {_LEAST_GAIN:.0%} better"
+    features = [f"a {_KERNELS[form.kernel]} kernel", f"a {form.mean} mean"]
+    features += ["warped axes"] * form.warped + ["the outputs' logarithm"] * form.logged
+    how = f"Cross-validated among {len(found.errors)} forms, it" if len(found.errors) > 1 else "It"
+    text = f"The emulator of {recipe.name} is {_KINDS[form.kind]} ({form.kind}), {why}. "
+    text += f"{how} takes {listed(features)}."
+    if found.noise_fitted:
+        low, high = np.quantile(simulations.error, [0.05, 0.95])
+        size = f"about {high:.2g}" if high < 2 * low else f"{low:.2g} to {high:.2g}"
+        text += (
+            f" The simulations scatter like Monte Carlo noise of sd {size}, which is averaged out "
+            "and not counted as error. If it is no noise, an input or parameter is missing."
         )
-    return f"The emulator of {name} is {_DESCRIPTIONS[best.kind]} ({best.kind}), {why}."
+    return text
 
 
 def fingerprint(dataset: Dataset, name: str) -> str:
@@ -156,6 +125,7 @@ def fingerprint(dataset: Dataset, name: str) -> str:
     described = (
         name,
         candidate_kinds(dataset, name),
+        is_integrated(dataset),
         list(simulations.inputs),
         dataset.observables[name].parameters,
         dataset.problem.fit.hyperpriors,
@@ -163,7 +133,8 @@ def fingerprint(dataset: Dataset, name: str) -> str:
         settings.hyperpriors.model_dump(include=_HYPERPRIORS),
     )
     digest = hashlib.sha256(repr(described).encode())
-    digest.update(simulations.parameters.tobytes() + simulations.output.tobytes())
+    for array in (simulations.parameters, simulations.output, simulations.error):
+        digest.update(array.tobytes())
     if len(simulations.inputs.columns):
         digest.update(pd.util.hash_pandas_object(simulations.inputs).to_numpy().tobytes())
     return digest.hexdigest()

@@ -35,5 +35,6 @@ def fill_gaps(
         gaps = missing[:, point]
         covariance = np.linalg.inv(inverse[np.ix_(gaps, gaps)])
         filled[gaps, point] = -covariance @ inverse[gaps] @ filled[:, point]
-        hidden[point] = np.trace(covariance) / len(table)
+        noise = 0.0 if process.noise is None else process.noise[0, gaps].sum()
+        hidden[point] = max(np.trace(covariance) - noise, 0.0) / len(table)
     return filled, hidden

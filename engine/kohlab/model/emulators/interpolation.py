@@ -11,7 +11,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
-from kohlab.model.emulators.base import Recipe
+from kohlab.model.emulators.recipe import Recipe
 from kohlab.model.process import Factor, Process
 from kohlab.model.scaling import InputScale, Scale
 from kohlab.model.training import fit_and_hold
@@ -25,7 +25,7 @@ class Interpolation:
         self._scale, self._table, self._recipe = scale, table, recipe
         self._index = {row: i for i, row in enumerate(_rows(points))}
         self._inputs = InputScale(points)
-        self._process = Process(recipe.kernel, self._inputs(points), self._inputs.length_of)
+        self._process = Process(recipe.input_kernel, self._inputs(points), self._inputs.length_of)
 
     def __call__(self, inputs: pd.DataFrame) -> tuple[Array, Array, Array]:
         """Outputs as centre + weights × standardised outputs, and the covariance left over."""

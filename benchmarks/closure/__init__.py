@@ -1,0 +1,1 @@
+"""Closure fits of ordinary deterministic simulators, through their emulators."""

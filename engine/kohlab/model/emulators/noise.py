@@ -1,0 +1,91 @@
+"""Monte Carlo noise that the simulations do not state.
+
+A nugget may be noise, which must stay out of the comparison with data, or structure too fine for
+the design, which must stay in. Taking it for noise narrows the result, and needs clear evidence.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from kohlab.arrays import Array
+from kohlab.data.rows import group_means
+from kohlab.model.emulators.base import Emulator
+from kohlab.model.emulators.kinds import build
+from kohlab.model.training import leave_one_out
+from kohlab.priors import normal_map
+from kohlab.problem.schema import Prior
+
+__all__ = ["fitted_noise", "plainly_noisy"]
+
+_ROUGH = "matern32"  # a kernel that follows kinks and thresholds without a nugget
+_NO_NUGGET = normal_map(Prior(prior="log_normal", log_mean=np.log(1e-5), log_sd=0.1))
+_STRONG_EVIDENCE = 5.0  # in the log of a Bayes factor (Kass and Raftery 1995)
+_NEGLIGIBLE = 1e-3  # as a share of the outputs' spread
+_ROUNDS = 6
+_PRIOR_DOF = 2.0  # how many points the common noise counts for at each design point
+
+
+def plainly_noisy(emulator: Emulator, tick: Callable[[], None]) -> bool:
+    """Whether the nugget is most of the error, is white across a campaign's points, and is needed
+    even by a rough kernel. The emulator has one part."""
+    if not _nugget_dominates(emulator) or not _white(leave_one_out(emulator.held)[0][0]):
+        return False
+    recipe = replace(emulator.recipe, form=emulator.recipe.form._replace(kernel=_ROUGH))
+    exact = replace(recipe, priors={**recipe.priors, "nugget_sd": _NO_NUGGET})
+    rough, interpolating = (build(emulator.simulations, each) for each in (recipe, exact))
+    rough.train(tick)
+    if not _nugget_dominates(rough):
+        return False
+    interpolating.train(tick)
+    gain = rough.held.log_evidence[0] - interpolating.held.log_evidence[0]
+    return bool(gain / np.sqrt(emulator.outputs.shape[1]) > _STRONG_EVIDENCE)
+
+
+def fitted_noise(emulator: Emulator, tick: Callable[[], None]) -> Array:
+    """Each simulation's sd, stated noise included, for a `shared`, `dense` or `sparse` emulator.
+
+    In a campaign it is a design point's factor times a point's, each scaled in turn until the
+    left-out errors have their expected size (MacKay 1992).
+    """
+    simulations, recipe = emulator.simulations, emulator.recipe
+    sizes = np.abs(emulator.validation.predicted) if recipe.form.logged else 1.0
+    if emulator.outputs.shape[1] == 1 or simulations.campaign is None:
+        return np.hypot(simulations.error, emulator.nugget_sd * sizes)
+    recipe = replace(recipe, priors={**recipe.priors, "nugget_sd": _NO_NUGGET})
+    check, point = emulator.validation, np.nonzero(np.isfinite(simulations.campaign.output))[1]
+    errors, start = np.sqrt(group_means((check.sd / sizes) ** 2, point)) * sizes, None
+    for _ in range(_ROUNDS):
+        noisy = build(replace(simulations, error=errors), recipe)
+        noisy.train(tick, start)
+        check, start = noisy.validation, noisy.saved()
+        squares = np.maximum(((check.actual - check.predicted) / check.sd) ** 2, 1e-12)
+        errors = errors * _correction(simulations.design_point, point, squares, errors / sizes)
+    return np.maximum(errors, simulations.error)
+
+
+def _correction(row: np.ndarray, point: np.ndarray, squares: Array, errors: Array) -> Array:
+    """The factors on the errors that bring the standardised `squares` to 1."""
+    by_point = group_means(squares, point)
+    present = group_means(errors**2 / group_means(errors**2, point), row)
+    found, counts = present * group_means(squares / by_point, row), np.bincount(row)[row]
+    # Shrunk in the logarithm, so that a precise design point can still stand out.
+    trust = counts / (counts + _PRIOR_DOF)
+    return np.sqrt(found**trust * found.mean() ** (1 - trust) / present * by_point)
+
+
+def _nugget_dominates(emulator: Emulator) -> bool:
+    errors, variances = leave_one_out(emulator.held)
+    known = 0.0 if emulator.process.noise is None else emulator.process.noise
+    nugget = emulator.hyperparameters[0, -1] ** 2
+    return bool(nugget > np.median(variances - known) / 2 and errors.std() > _NEGLIGIBLE)
+
+
+def _white(errors: Array) -> bool:
+    """Whether errors [points, design points] span at least half as many directions as noise."""
+    errors = errors[errors.std(1) > 1e-9]
+    errors = errors / np.linalg.norm(errors, axis=1, keepdims=True)
+    errors /= np.linalg.norm(errors, axis=0) + 1e-300
+    shares, (points, count) = np.linalg.svd(errors, compute_uv=False) ** 2, errors.shape
+    return bool(shares.sum() ** 2 / (shares @ shares) > points * count / (points + count) / 2)

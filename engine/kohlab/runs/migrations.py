@@ -1,0 +1,75 @@
+"""What a run of format 1 lacks, filled in as it is read. Its files are never changed.
+
+Each function tells the format by the content, since a resumed run may hold some of both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kohlab.arrays import Array
+    from kohlab.problem.schema import Observable
+
+__all__ = ["draws", "emulator", "is_outdated", "summary"]
+
+_CAMPAIGN_KINDS = ("shared", "components", "per_point")
+_NEW_FIGURES = ("emulator_kernel", "emulator_mean", "emulator_transform", "emulator_explained")
+
+
+def summary(saved: dict[str, Any]) -> dict[str, Any]:
+    """With a warning where release 0.1 misjudged the emulator's error."""
+    observables = saved["observables"]
+    if all("emulator_kernel" in figures for figures in observables.values()):
+        return saved
+    saved["observables"] = {
+        name: own | dict.fromkeys(_NEW_FIGURES) for name, own in observables.items()
+    }
+    kinds = {figures["emulator"] for figures in observables.values()} - {None}
+    # A campaign can also have been given to a dense or sparse emulator by hand.
+    by_hand = any(
+        note.startswith("The emulator") and "as you chose" in note for note in saved["notes"]
+    )
+    if not kinds or not (kinds & set(_CAMPAIGN_KINDS) or by_hand or saved["method"] == "chi2"):
+        return saved
+    verdict = saved["verdict"]
+    verdict["reasons"].insert(
+        0,
+        "This run should be refitted. Release 0.1 made it, and misjudged the emulator's error, "
+        "which could put a parameter many sd from the truth.",
+    )
+    if verdict["level"] != "bad":
+        verdict |= {"level": "caution", "headline": "Refit this run before you quote it."}
+    return saved
+
+
+def is_outdated(state: Mapping[str, Any]) -> bool:
+    """Whether an emulator's state is of format 1, from which no fit should go on."""
+    return "warps" not in state
+
+
+def emulator(state: Mapping[str, Any], settings: Observable) -> dict[str, Any]:
+    """Format 1 took the form from the problem file, with these defaults."""
+    import numpy as np
+
+    if not is_outdated(state):
+        return dict(state)
+    form = {
+        "kernel": "matern52" if settings.kernel == "auto" else settings.kernel,
+        "mean": "zero" if settings.mean == "auto" else settings.mean,
+        "logged": False,
+        "warped": "bends" in state,
+        "warps": state.get("bends", 0.0),
+    }
+    return {**state} | {key: np.array(value) for key, value in form.items()}
+
+
+def draws(saved: dict[str, Array], observables: Iterable[str]) -> dict[str, Array]:
+    """Format 1 took the emulator's error as measured, which is a scale of 1."""
+    import numpy as np
+
+    ones = np.ones(next(iter(saved.values())).shape)
+    return saved | {
+        key: ones for name in observables if (key := f"{name}.emulator_error_scale") not in saved
+    }
