@@ -254,7 +254,7 @@ class _Columns(Form):
             put=put,
         )
 
-    def _simulator_fields(self, _: Block) -> list[Any]:
+    def _simulator_fields(self, block: Block) -> list[Any]:
         def switch(to_formula: bool) -> None:
             draft = self.session.draft
             for name in _SIMULATION_KEYS:
@@ -268,7 +268,7 @@ class _Columns(Form):
         has_formula = self.get("formula") is not None
         options = {"Table of simulations": False, "Formula": True}
         control = pn.widgets.RadioButtonGroup(options=options, value=has_formula, margin=0)
-        fields = self._formula() if has_formula else self._simulations()
+        fields = self._formula() if has_formula else self._simulations(block)
         return [bar(heading("Simulator"), on_change(control, switch)), *fields]
 
     def _output(self, columns: dict[str, str]) -> Field:
@@ -293,7 +293,7 @@ class _Columns(Form):
         self.session.draft.follow_columns(self._name)
         self.session.changed()
 
-    def _simulations(self) -> list[Any]:
+    def _simulations(self, block: Block) -> list[Any]:
         simulated = self._columns("design") or self._columns("simulations")
         taken = {*self.get("inputs"), self.get("output"), *self.get("simulation_columns").values()}
         draft = self.session.draft
@@ -302,7 +302,7 @@ class _Columns(Form):
             errors = self._table("simulation_error")
         else:
             spare = {name: name for name in simulated if name not in taken}
-            errors = self.menu("simulation_error", spare, then=self._simulator.rebuild)
+            errors = self.menu("simulation_error", spare, then=block.rebuild)
         offered = [name for name in offered if name != self.get("simulation_error")]
         stacked = isinstance(self.get("simulations"), dict)
         return [
