@@ -55,7 +55,7 @@ class ClosureCards:
             for name, plot in self._plots.items()
         ]
         counts = select({f"{count} cases": count for count in _COUNTS}, CASES, self._choose)
-        counts.param.update(sizing_mode=None, width=110)
+        counts.param.update(sizing_mode=None, width=110, css_classes=["cases"])
         self.panel = row(
             card(
                 switch,
