@@ -2,10 +2,33 @@
 
 import numpy as np
 import pytest
+from benchmarks.peers.density import Density
+from benchmarks.peers.export import model_of, posterior_of, typical_scores
 from benchmarks.peers.measures import ensemble_ess, least_ess
 from benchmarks.peers.results import Results
 from benchmarks.peers.rows import ROWS
 from scipy import signal
+
+from problems import UNIT, aligned, scattered
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        scattered(fit={"scheme": "integrated"}),
+        scattered(emulator_transform="log", mean="linear"),
+        aligned(emulator="shared", kernel="matern32"),
+        aligned(10, 12, emulator="groups", emulator_transform="log"),
+        aligned(10, emulator="components", mean="linear"),
+    ],
+)
+def test_the_peers_are_given_kohlabs_density(problem):
+    posterior = posterior_of(problem | {"parameters": {"a": UNIT, "b": UNIT}})
+    density = Density.in_numpy(model := model_of(posterior))
+    emulation, points = model.terms[0].emulation, typical_scores(model, 3)
+    held = None if model.integrated else density.hold(emulation, emulation.kohlab_scores)
+    theirs = [density(point, [held]) for point in points]
+    np.testing.assert_allclose(theirs, posterior.target().values(points), atol=1e-3)
 
 
 def test_swapping_chains_does_not_raise_the_ensembles_ess():

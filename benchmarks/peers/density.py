@@ -25,6 +25,7 @@ __all__ = [
 ]
 
 Tensor = Any
+Kernel = tuple[str, str]  # its name, and its mean
 DECAY = "amplitude * exp(-rate * time)"
 FORMULAS = {DECAY: lambda xp, time, theta: theta[0] * xp.exp(-theta[1] * time)}
 
@@ -42,8 +43,10 @@ class Mixing(NamedTuple):
 
     centre: np.ndarray  # [n]
     loadings: np.ndarray  # [parts × columns, n]
-    floor: np.ndarray  # [n, n]
-    errors: np.ndarray  # [parts × columns, the same] moments of their standardised errors
+    reach: np.ndarray  # [parts, n or 1] from their variances to those of the points
+    rest: np.ndarray  # [n or 1] the variance that no process carries
+    error: tuple[np.ndarray, np.ndarray]  # [n, n] the shape of the error, and its floor
+    anchor: tuple[np.ndarray, np.ndarray]  # the same, held near the fit
 
 
 class Held(NamedTuple):
@@ -58,14 +61,17 @@ class Held(NamedTuple):
 
 @dataclass(frozen=True)
 class Emulation:
-    kernel: str
+    kernel: Kernel
     points: np.ndarray  # [s, dimensions] scaled
     outputs: np.ndarray  # [parts, columns, s] standardised
     centre: np.ndarray  # of θ
     width: np.ndarray
     mixing: Mixing | None  # None for one process over inputs and θ
     kohlab_scores: np.ndarray  # [parts, dimensions + 2] as kohlab fitted them
-    bends: np.ndarray | None  # of a campaign's axes, which the peers are given for nothing
+    # The peers are given kohlab's choice of form for nothing.
+    warps: np.ndarray  # of θ
+    logarithm: tuple[float, float, float, float] | None  # its centre and spread; the output's
+    optimism: float
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ class Term:
     """One observable, in scaled units."""
 
     parameters: np.ndarray  # indices into θ
-    scores: slice  # σ, then δ's length scales and sd, then any inferred emulator's
+    scores: slice  # σ, then δ's length scales and sd, then τ or the inferred emulator's
     inputs: np.ndarray
     output: np.ndarray
     variances: np.ndarray
@@ -139,9 +145,11 @@ class Density:
         first, last = special.erf((np.array([model.low, model.high]) - mean) / (np.sqrt(2) * sd))
         return mean + np.sqrt(2) * sd * self.backend.erfinv(first + (last - first) * share)
 
-    def emulator_density(self, kernel: str, scores: Tensor, points: Tensor, z: Tensor) -> Tensor:
+    def emulator_density(self, kernel: Kernel, scores: Tensor, points: Tensor, z: Tensor) -> Tensor:
         """The posterior of one process's hyperparameters, given outputs z [columns, s] alone."""
-        covariance = self._emulator_covariance(kernel, points, *self._emulator_values(scores))
+        covariance = self._emulator_covariance(
+            kernel, points, *self._emulator_values(kernel, scores)
+        )
         return self._gaussian(z.T, covariance, *z.shape) - 0.5 * (scores**2).sum()
 
     def hold(self, emulation: Emulation, scores: np.ndarray) -> Held:
@@ -149,7 +157,7 @@ class Density:
 
         parts = []
         for row, z in zip(scores, emulation.outputs, strict=True):
-            values = self._emulator_values(row)
+            values = self._emulator_values(emulation.kernel, row)
             covariance = self._emulator_covariance(emulation.kernel, emulation.points, *values)
             whitening = dtrtri(self.backend.cholesky(covariance), lower=True)[0]
             parts.append((*values, whitening, z @ whitening.T @ whitening))
@@ -176,70 +184,113 @@ class Density:
         emulation = term.emulation
         assert emulation is not None
         theta = (theta - emulation.centre) / emulation.width
-        if emulation.mixing:
-            assert held is not None and emulation.bends is not None
-            # The priors of these rows end where the design does, so θ is never beyond the warp.
-            theta = xp.log1p(np.expm1(emulation.bends) * (theta + 0.5)) / emulation.bends - 0.5
-            mean, covariance = self._campaign(emulation, emulation.mixing, held, theta)
-            return self._gaussian(term.output - mean, covariance + own, 1, count)
-        points = xp.concatenate([term.inputs, np.ones((count, 1)) * theta], axis=1)
+        if emulation.warps.any():
+            # The priors of these rows end where the design does, so θ never nears a warp's pole.
+            warps = emulation.warps + 1e-9
+            theta = xp.log1p(np.expm1(warps) * (theta + 0.5)) / warps - 0.5
         if held is not None:
-            mean, covariance = self._scattered(emulation, held, points, count)
-            return self._gaussian(term.output - mean, covariance + own, 1, count)
+            return self._given(term, emulation, held, theta, scores[used], own)
 
+        points = xp.concatenate([term.inputs, np.ones((count, 1)) * theta], axis=1)
         size = len(emulation.points)
         points, values = xp.concatenate([points, emulation.points]), scores[used:]
-        joint = self._emulator_covariance(emulation.kernel, points, *self._emulator_values(values))
+        joint = self._emulator_covariance(
+            emulation.kernel, points, *self._emulator_values(emulation.kernel, values)
+        )
         own = xp.concatenate([own, xp.zeros((count, size))], axis=1)
         joint += xp.concatenate([own, xp.zeros((size, count + size))])
         return self._gaussian(np.r_[term.output, emulation.outputs[0, 0]], joint, 1, count + size)
 
+    def _given(
+        self,
+        term: Term,
+        emulation: Emulation,
+        held: Held,
+        theta: Tensor,
+        score: Tensor,
+        own: Tensor,
+    ) -> Tensor:
+        """The modular scheme. `score` is that of τ, and `own` the covariance of δ and the noise."""
+        xp, count, mixing = self.backend.xp, len(term.output), emulation.mixing
+        square = self._normal_cdf(-score) ** -0.5
+        if mixing:
+            mean, variances = self._campaign(emulation, mixing, held, theta)
+            sds = xp.sqrt(square * variances)
+            covariance = sds[:, None] * sds[None, :] * mixing.error[0] + mixing.error[1]
+        else:
+            points = xp.concatenate([term.inputs, np.ones((count, 1)) * theta], axis=1)
+            mean, covariance = self._scattered(emulation, held, points, count)
+            covariance *= square * emulation.optimism**2
+        if emulation.logarithm:
+            inner_centre, inner_spread, centre, spread = emulation.logarithm
+            output = xp.exp(inner_centre + inner_spread * mean)
+            mean, slopes = (output - centre) / spread, output * inner_spread / spread
+            covariance *= slopes[:, None] * slopes[None, :]
+        lower = self.backend.cholesky(covariance + own)
+        total = self._whitened_density(term.output - mean, lower, 1, count)
+        if mixing:
+            anchored = self.backend.cholesky(square * mixing.anchor[0] + mixing.anchor[1] + own)
+            total += 0.6 * xp.log(xp.diagonal(lower) / xp.diagonal(anchored)).sum()
+        return total
+
     def _scattered(
         self, emulation: Emulation, held: Held, points: Tensor, count: int
     ) -> tuple[Tensor, Tensor]:
-        kernel, here = emulation.kernel, points / held.lengths[0]
-        cross = held.variance[0] * self._correlation(
-            kernel, emulation.points / held.lengths[0], here
-        )
+        kernel, values = emulation.kernel, (held.lengths[0], held.variance[0])
+        cross = self._between(kernel, emulation.points, points, *values)
         projected = held.whitening[0] @ cross
-        prior = held.variance[0] * self._correlation(kernel, here, here)
-        prior += held.nugget[0] * np.eye(count)
+        prior = self._between(kernel, points, points, *values) + held.nugget[0] * np.eye(count)
         return held.weights[0, 0] @ cross, prior - projected.T @ projected
 
     def _campaign(
         self, emulation: Emulation, mixing: Mixing, held: Held, theta: Tensor
     ) -> tuple[Tensor, Tensor]:
-        squared = held.lengths**-2 @ ((emulation.points - theta) ** 2).T
-        cross = held.variance[:, None] * self._matern(emulation.kernel, squared)
+        (name, mean), points = emulation.kernel, emulation.points
+        squared = held.lengths**-2 @ ((points - theta) ** 2).T
+        cross = held.variance[:, None] * self._profile(name, squared) + _trend(mean, points @ theta)
         means = (held.weights * cross[:, None, :]).sum(-1).reshape((-1,))
         projected = held.whitening @ cross[:, :, None]
-        variances = held.variance + held.nugget - (projected**2).sum((1, 2))
-        widened = self.backend.xp.sqrt(variances)[:, None] * mixing.loadings
-        covariance = mixing.floor + widened.T @ (mixing.errors @ widened)
-        return mixing.centre + means @ mixing.loadings, covariance
+        variances = held.variance + held.nugget + _trend(mean, (theta**2).sum())
+        variances -= (projected**2).sum((1, 2))
+        return mixing.centre + means @ mixing.loadings, variances @ mixing.reach + mixing.rest
 
-    def _emulator_values(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _emulator_values(self, kernel: Kernel, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Length scales, the variance and the nugget's variance, under the default priors."""
         exp = self.backend.xp.exp
         variance = exp(2 * scores[-2])
-        return exp(scores[:-2]), variance, (1e-3 * exp(2 * scores[-1])) ** 2 + 1e-8 * variance
+        floor = 1e-8 * variance + 1e-11 * (kernel[1] != "zero")
+        return exp(scores[:-2]), variance, (1e-3 * exp(2 * scores[-1])) ** 2 + floor
 
     def _emulator_covariance(
-        self, kernel: str, points: Tensor, lengths: Tensor, variance: Tensor, nugget: Tensor
+        self, kernel: Kernel, points: Tensor, lengths: Tensor, variance: Tensor, nugget: Tensor
     ) -> Tensor:
-        scaled, identity = points / lengths, self.backend.xp.eye(points.shape[0])
-        return variance * self._correlation(kernel, scaled, scaled) + nugget * identity
+        identity = self.backend.xp.eye(points.shape[0])
+        return self._between(kernel, points, points, lengths, variance) + nugget * identity
 
-    def _correlation(self, kernel: str, a: Tensor, b: Tensor) -> Tensor:
-        return self._matern(kernel, (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T)
+    def _between(
+        self, kernel: Kernel, a: Tensor, b: Tensor, lengths: Tensor, variance: Tensor
+    ) -> Tensor:
+        covariance = variance * self._correlation(kernel[0], a / lengths, b / lengths)
+        return covariance if kernel[1] == "zero" else covariance + _trend(kernel[1], a @ b.T)
 
-    def _matern(self, kernel: str, squared: Tensor) -> Tensor:
-        xp, order = self.backend.xp, {"matern32": 3, "matern52": 5}[kernel]
+    def _correlation(self, name: str, a: Tensor, b: Tensor) -> Tensor:
+        return self._profile(name, (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T)
+
+    def _profile(self, name: str, squared: Tensor) -> Tensor:
+        xp = self.backend.xp
+        if name == "squared_exponential":
+            return xp.exp(-squared / 2)
+        order = {"matern32": 3, "matern52": 5}[name]
         z = xp.sqrt(order * xp.maximum(squared, 1e-18))
         return (1 + z if order == 3 else 1 + z + z**2 / 3) * xp.exp(-z)
 
     def _gaussian(self, residuals: Tensor, covariance: Tensor, columns: int, size: int) -> Tensor:
-        xp, lower = self.backend.xp, self.backend.cholesky(covariance)
+        return self._whitened_density(residuals, self.backend.cholesky(covariance), columns, size)
+
+    def _whitened_density(
+        self, residuals: Tensor, lower: Tensor, columns: int, size: int
+    ) -> Tensor:
+        xp = self.backend.xp
         whitened = self.backend.solve_triangular(lower, residuals, lower=True)
         normaliser = xp.log(xp.diagonal(lower)).sum() + 0.5 * size * np.log(2 * np.pi)
         return -0.5 * (whitened**2).sum() - columns * normaliser
@@ -249,3 +300,8 @@ class Density:
 
     def _normal_cdf(self, scores: Tensor) -> Tensor:
         return 0.5 * self.backend.erfc(-scores / np.sqrt(2))
+
+
+def _trend(mean: str, products: Tensor) -> Tensor:
+    """The covariance that a mean with N(0, 2²) coefficients adds."""
+    return {"zero": 0.0, "linear": 4 * (1 + products)}[mean]

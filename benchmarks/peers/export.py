@@ -7,14 +7,14 @@ import pandas as pd
 from benchmarks.peers.density import Emulation, Mixing, Model, Term
 
 from kohlab.data.load import load_data
-from kohlab.model import linalg
 from kohlab.model.assembly import assemble
 from kohlab.model.emulators.aligned import AlignedEmulator
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.choice import choose_emulator
-from kohlab.model.emulators.warping import warp
+from kohlab.model.likelihood import Likelihood
 from kohlab.model.posterior import Posterior
-from kohlab.model.scaling import InputScale, Scale, named_columns
+from kohlab.model.scaling import Scale, named_columns
+from kohlab.model.starts import first_look
 from kohlab.problem.file import as_problem
 
 __all__ = ["model_of", "posterior_of", "typical_scores"]
@@ -24,7 +24,10 @@ def posterior_of(problem: Any, **settings: Any) -> Posterior:
     dataset = load_data(as_problem(problem, **settings))
     emulated = [name for name, data in dataset.observables.items() if data.simulations]
     emulators = {name: choose_emulator(dataset, name).emulator for name in emulated}
-    return assemble(dataset, emulators, None)
+    posterior = assemble(dataset, emulators, None)
+    if posterior.needs_anchor:
+        first_look(posterior, dataset.problem.fit.seed)
+    return posterior
 
 
 def model_of(posterior: Posterior) -> Model:
@@ -65,17 +68,25 @@ def _term(posterior: Posterior, name: str, scores: slice) -> Term:
         together = (named[:, None] == named).all(-1).astype(float)
         discrepancy = settings.discrepancy_kernel, likelihood.discrepancy.scale(frame), together
     if isinstance(source, Emulator) and data.simulations:
-        inputs = InputScale(data.simulations.inputs)(frame)
-        theta = Scale.of_range(data.simulations.parameters)
+        theta, form = Scale.of_range(data.simulations.parameters), source.recipe.form
+        inputs = source.coordinates(frame, theta.centre[None])[0, :, : -len(theta.centre)]
+        scales = (
+            source._inner.centre,
+            source._inner.width,
+            source.scale.centre,
+            source.scale.width,
+        )
         emulation = Emulation(
-            settings.kernel,
+            (form.kernel, form.mean),
             source.process.points,
             source.outputs,
             theta.centre,
             theta.width,
-            _mixing(source, frame, theta) if isinstance(source, AlignedEmulator) else None,
+            _mixing(source, likelihood) if isinstance(source, AlignedEmulator) else None,
             source.scores.reshape(len(source.outputs), -1),
-            source.bends + 1e-9 if isinstance(source, AlignedEmulator) else None,
+            source.warps[-len(theta.centre) :],
+            scales if form.logged else None,
+            source._optimism,
         )
     else:
         inputs = frame.to_numpy(float)
@@ -93,17 +104,9 @@ def _term(posterior: Posterior, name: str, scores: slice) -> Term:
     )
 
 
-def _mixing(emulator: AlignedEmulator, inputs: pd.DataFrame, theta: Scale) -> Mixing:
-    """The output is linear in the processes. Solving for that map gives kohlab's decomposition."""
-    parts, columns, _ = emulator.outputs.shape
-    count, errors = 10 * parts * columns, emulator._error_moments
-    scaled = np.random.default_rng(0).uniform(-0.5, 0.5, (count, len(theta.width)))
-    points = np.tile(warp(scaled, emulator.bends)[0], (parts, 1, 1))
-    latent = emulator.process.conditional(emulator.held, points, joint=False)
-    moments = emulator.at(inputs)(theta.restore(scaled), None, False)
-    assert moments.covariance is not None
-    design = np.column_stack([np.ones(count), latent.mean.swapaxes(0, 1).reshape(count, -1)])
-    solved = np.linalg.lstsq(design, moments.mean)[0]
-    widened = np.sqrt(latent.covariance[:, :1]) * solved[1:]
-    floor = linalg.symmetric(moments.covariance[0]) - widened.T @ errors @ widened
-    return Mixing(solved[0], solved[1:], floor, errors)
+def _mixing(emulator: AlignedEmulator, likelihood: Likelihood) -> Mixing:
+    inputs, anchor = likelihood.observed.inputs, likelihood.anchor
+    assert anchor is not None
+    curves, floor = emulator._error_at(inputs)
+    errors = (curves.T @ curves, floor), (anchor.shape, anchor.floor)
+    return Mixing(*emulator._mixing(inputs), *errors)

@@ -44,7 +44,7 @@ def run(job: Job) -> Record:
         record["status"], draws = fitted.summary()["status"], fitted.posterior()["posterior"]
 
     with single_threaded_blas():
-        posterior = posterior_of(problem, **settings)  # the emulators are remembered
+        posterior = posterior_of(problem, seed=job.seed, **settings)  # the emulators are remembered
         _hand_over(job, posterior)
         if path:
             steps = np.unique(np.geomspace(1, len(path), 10).round().astype(int)) - 1

@@ -131,17 +131,17 @@ class AlignedEmulator(Emulator):
     def rows(self, count: int) -> int:
         return 1
 
-    def _response(self, inputs: pd.DataFrame, mean_only: bool) -> Response:
+    def _mixing(self, inputs: pd.DataFrame) -> tuple[Array, Array, Array, Array]:
+        """At `inputs`, the mean is centre + means × loadings, and v is variances × reach + rest."""
         centre, weights, _ = self._interpolation(inputs)
-        shares, centre, weights = (
-            _shares(weights),
-            self._inner(centre),
-            weights.T / self._inner.width,
-        )
-        loadings = weights if self._loadings is None else self._loadings @ weights
-        parts, reach, rest = len(self.outputs), self._reach, self._rest_variance
-        if self._loadings is not None:
-            reach, rest = reach @ shares, rest @ shares
+        centre, loadings = self._inner(centre), weights.T / self._inner.width
+        if self._loadings is None:
+            return centre, loadings, self._reach, self._rest_variance
+        shares = _shares(weights)
+        return centre, self._loadings @ loadings, self._reach @ shares, self._rest_variance @ shares
+
+    def _response(self, inputs: pd.DataFrame, mean_only: bool) -> Response:
+        parts, (centre, loadings, reach, rest) = len(self.outputs), self._mixing(inputs)
 
         def respond(theta: Array, hyperparameters: Array | None, gradient: bool) -> Moments:
             batch, held = len(theta), hyperparameters is None

@@ -46,7 +46,7 @@ class Emulator(ABC):
 
     def __init__(self, simulations: Simulations, recipe: Recipe) -> None:
         self.simulations, self.recipe, self.kind = simulations, recipe, recipe.form.kind
-        # Inferred hyperparameters give a process's own covariance the tails that τ gives a held one.
+        # Inferred hyperparameters give a covariance the tails that τ gives a held one.
         scaled = self.measured or not recipe.inferred
         self.error_unknowns = [error_scale(recipe.name)] * scaled
         self.scale = self._inner = Scale.of_spread(simulations.output)
