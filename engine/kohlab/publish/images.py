@@ -46,6 +46,13 @@ _STYLE: Any = {
     "text.usetex": False,
     "axes.linewidth": 0.6,
     "axes.formatter.limits": (-4, 5),
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "legend.borderaxespad": 0.1,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.3,
     "pdf.fonttype": 42,  # journals refuse Type 3
     "svg.hashsalt": "kohlab",
 }
@@ -191,13 +198,6 @@ def _legend(canvas: Canvas, keys: dict[str, Key], width: float) -> float:
             list(map(_markup, labels)),
             loc="upper center",
             ncols=across,
-            frameon=False,
-            borderaxespad=0.1,
-            columnspacing=1.2,
-            handlelength=1.5,
-            handletextpad=0.5,
-            labelspacing=0.3,
-            fontsize=7.5,
         )
         box = legend.get_window_extent()
         if box.width / canvas.dpi <= width or across == 1:
