@@ -23,6 +23,7 @@ from kohlab_dashboard.parts.layout import typeset
 from kohlab_dashboard.parts.plot import Plot
 from kohlab_dashboard.parts.sheet import Sheet
 from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.differences import what_differs
 from kohlab_dashboard.views.results import signed
 from kohlab_dashboard.views.shell import Shell
 
@@ -248,3 +249,26 @@ def test_back_returns_to_an_earlier_run_and_forward_to_the_later_edits(workers):
     assert (session.watch.run.name, session.draft.title) == ("exact", "Plane")
     session.return_to(*later)
     assert (session.watch.run.name, session.draft.get(("fit", "seed"))) == ("emulated", 8)
+
+
+def test_what_differs_is_in_the_words_of_the_controls(session):
+    session.open_example("ball-drop")
+    session.draft.rename_observable("height", "h.top")
+    session.changed(reshape=True)
+    session.fits.queue()
+    own = ("observables", "h.top")
+    session.put((*own, "mean"), "linear")
+    session.put((*own, "extra_noise"), False)
+    session.put((*own, "hyperpriors", "nugget_sd"), {"prior": "half_normal", "sd": 1})
+    session.put(("constraints",), ["g > 8"])
+    session.put(("fit", "discrepancy"), "none")
+    session.fits.queue()
+    rows = what_differs([session.library.find(key) for key in session.runs.selected]).rows
+    assert {setting: values for setting, *values in rows} == {
+        "Constraints": ["", "g > 8"],
+        "Model discrepancy": ["Allow for it", "None"],
+        "h.top, Emulator's mean": ["Automatic", "Linear"],
+        "h.top, Scatter beyond the errors": ["Fit it", "None"],
+        "h.top, Hyperpriors, Nugget sd, Prior": ["", "Half-normal"],
+        "h.top, Hyperpriors, Nugget sd, sd": ["", "1"],
+    }

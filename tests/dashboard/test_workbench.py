@@ -41,8 +41,8 @@ def test_runs_are_named_compared_exported_deleted_and_restored(open_tab, server)
 
     for name in runs:
         tab.listed(f"study/{name}").get_by_role("checkbox").press("Space")
-    differing = tab.page.locator(".differences tr", has_text="fit.method").locator("td")
-    expect(differing).to_have_text(["fit.method", "map", "map", "chi2"])
+    differing = tab.page.locator(".differences tr", has_text="Method").locator("td")
+    expect(differing).to_have_text(["Method", "MAP", "MAP", "χ²"])
     tab.button("Compare 3").click()
     tab.shows(CAVEAT)
     colours = run_colours(list(runs.values()))

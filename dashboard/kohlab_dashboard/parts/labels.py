@@ -1,9 +1,11 @@
 """What the page calls the keys of a problem file, on their controls and in messages."""
 
-from kohlab_dashboard.state.draft import TABLE_ROLES
+from kohlab_dashboard.state.draft import TABLE_ROLES, Key
 
-__all__ = ["label_of"]
+__all__ = ["EMULATORS_MEAN", "label_of", "place_of"]
 
+EMULATORS_MEAN = "Emulator's mean"  # whose key is also that of a prior's mean
+_BY_COLUMN = ("where", "input_units", "simulation_columns")
 _LABELS = {
     **TABLE_ROLES,
     "title": "Title",
@@ -67,3 +69,16 @@ _LABELS = {
 def label_of(key: str) -> str:
     """The numbers of a prior, such as `log_sd`, go by their own names."""
     return _LABELS.get(key, key.replace("_", " "))
+
+
+def place_of(key: Key) -> list[str]:
+    """The words that lead to a control within its section. The user's own names stay as typed."""
+    section, *rest = key or ("",)
+    if section not in ("parameters", "observables"):
+        return [*map(label_of, rest)]
+    name, within = rest[:1], rest[1:]
+    if section == "observables" and within == ["mean"]:
+        return [*name, EMULATORS_MEAN]
+    if within and within[0] in _BY_COLUMN:
+        return [*name, label_of(within[0]), *within[1:]]
+    return [*name, *map(label_of, within)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -29,6 +30,7 @@ from kohlab_dashboard.parts.layout import (
 )
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.differences import what_differs
 from kohlab_dashboard.views.figure import FigureCard
 from kohlab_dashboard.views.results import MOST_ROWS, signed
 
@@ -132,9 +134,13 @@ class TablesCard:
     def refresh(self) -> None:
         def make() -> list[tables.Table]:
             offered = tables.tables_for(self._runs)
-            return [tables.table(name, self._runs) for name in self._names if name in offered]
+            return [self._table(name) for name in self._names if name in offered]
 
         self._question.about(self._names, lambda: self._session.background.start(make))
+
+    def _table(self, name: str) -> tables.Table:
+        found = tables.table(name, self._runs)
+        return replace(found, grid=what_differs(self._runs)) if name == "differences" else found
 
     def _draw(self) -> None:
         if self._question.fault:

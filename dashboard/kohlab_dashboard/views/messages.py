@@ -6,21 +6,11 @@ from collections.abc import Iterable
 from kohlab.errors import Complaint
 from kohlab.problem.schema import CLASSICAL
 from kohlab.problem.wording import listed
-from kohlab_dashboard.parts.labels import label_of
+from kohlab_dashboard.parts.labels import label_of, place_of
 from kohlab_dashboard.views import wording
 
 __all__ = ["beside_its_control", "in_page_words", "on_their_own"]
 
-_CHOICES = {
-    "emulator": wording.EMULATORS,
-    "emulator_transform": wording.EMULATOR_TRANSFORMS,
-    "scheme": wording.SCHEMES,
-    "discrepancy": wording.DISCREPANCIES,
-    "transform": wording.TRANSFORMS,
-    "matrix_rows": wording.MATRIX_ROWS,
-    "method": wording.METHODS,
-    "family": wording.VI_FAMILIES,
-}
 _PHRASES = {
     "Remove `error`": "Untick the errors",
     "remove `error`": "untick the errors",
@@ -57,10 +47,7 @@ def on_their_own(complaints: Iterable[Complaint]) -> str:
     """Away from their controls, each says which control it is about."""
     lines = []
     for complaint in complaints:
-        section, *rest = complaint.key or ("",)
-        named = section in ("parameters", "observables")
-        place = [*rest[:1], *map(label_of, rest[1:])] if named else [*map(label_of, rest)]
-        text = _without_key(complaint)
+        place, text = place_of(complaint.key), _without_key(complaint)
         said = not place or text.startswith((f"{place[0]} ", f"{place[0]}:"))
         lines.append(text if said else f"{', '.join(place)}: {text}")
     return "\n".join(lines)
@@ -75,9 +62,9 @@ def _without_key(complaint: Complaint) -> str:
 
 def _choice(setting: re.Match[str]) -> str:
     verb, key, value = setting.groups()
-    if value not in _CHOICES.get(key, {}):
+    if value not in wording.CHOICES.get(key, {}):
         return setting[0]
-    label, chosen = label_of(key), _CHOICES[key][value][0]
+    label, chosen = label_of(key), wording.CHOICES[key][value][0]
     if verb:
         return f"{'Set' if verb == 'Use' else verb} “{label}” to {chosen}"
     return f"“{label}” at {chosen}"

@@ -4,7 +4,6 @@ from typing import Any
 
 from markupsafe import Markup
 
-from kohlab.analysis.comparison import differences
 from kohlab.problem.wording import counted
 from kohlab_dashboard.parts.layout import (
     bar,
@@ -26,6 +25,7 @@ from kohlab_dashboard.state.ownership import is_anothers
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import run_rows
+from kohlab_dashboard.views.differences import what_differs
 
 __all__ = ["RunsPage"]
 
@@ -158,16 +158,16 @@ class RunsPage:
         self._question.about(
             chosen,
             lambda: session.background.start(
-                lambda: differences([session.library.find(key) for key, _ in chosen])
+                lambda: what_differs([session.library.find(key) for key, _ in chosen])
             ),
         )
         found = self._question.answer
         if found is None:
             content = hint(self._question.fault or "Working it out…")
-        elif found.empty:
+        elif not found.rows:
             content = hint("Nothing: these runs have the same settings and data.")
         else:
-            content = table(["Setting", *found.columns], found.itertuples())
+            content = table(found.header, found.rows)
         write(self._differences, content)
 
     def _act(self, name: str, key: str, value: Any) -> None:

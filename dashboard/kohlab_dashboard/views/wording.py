@@ -104,3 +104,26 @@ PRIORS: Options = {
     "gamma": ("Gamma", "Positive; mean is shape / rate."),
     "beta": ("Beta", "Bounded, and may be skewed."),
 }
+# By the key of the problem file that takes them.
+CHOICES: dict[str, Options] = {
+    "method": METHODS,
+    "scheme": SCHEMES,
+    "discrepancy": DISCREPANCIES,
+    "kernel": EMULATOR_KERNELS,
+    "discrepancy_kernel": KERNELS,
+    "kernel_form": KERNEL_FORMS,
+    "discrepancy_form": KERNEL_FORMS,
+    "mean": EMULATOR_MEANS,
+    "discrepancy_mean": MEANS,
+    "emulator": EMULATORS,
+    "emulator_transform": EMULATOR_TRANSFORMS,
+    "noise": NOISES,
+    "extra_noise": EXTRA_NOISE,
+    "transform": TRANSFORMS,
+    "matrix_rows": MATRIX_ROWS,
+    "hyperpriors": PRESETS,
+    "emulator_uncertainty": EMULATOR_UNCERTAINTY,
+    "family": VI_FAMILIES,
+    "predict_at": PREDICT_AT,
+    "prior": PRIORS,
+}
