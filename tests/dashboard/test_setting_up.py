@@ -3,6 +3,7 @@
 import itertools
 import re
 
+import pandas as pd
 import panel as pn
 import pytest
 
@@ -177,3 +178,49 @@ def test_a_table_of_several_outputs_gives_each_its_own_errors(session):
 def test_an_output_that_is_mostly_limits_is_still_the_output(session):
     drop(session, ("faint.csv", "x,y,y_err\n1,3.2,0.5\n2,<1.5,0.5\n3,<1.5,0.5\n4,<1.5,0.5\n"))
     assert (session.draft.get((*Y, "inputs")), session.draft.get((*Y, "error"))) == (["x"], "y_err")
+
+
+def drop_a_campaign(session, values, **columns):
+    """Simulations of y = k x at each of `values`, with columns made from the row's number."""
+    rows = [(x, k, k * x) for k in values for x in (1, 2, 3)]
+    table = pd.DataFrame(rows, columns=["x", "k", "y"])
+    table = table.assign(**{name: make(table.index) for name, make in columns.items()})
+    measured = "x,y,y_err\n1,0.1,0.1\n2,0.2,0.1\n3,0.3,0.1\n"
+    drop(session, ("obs.csv", measured), ("sims.csv", table.to_csv(index=False)))
+
+
+@pytest.mark.parametrize("families", [["Log-uniform"], ["Uniform", "Log-uniform"]])
+def test_a_log_uniform_prior_starts_with_every_simulated_decade(session, families):
+    drop_a_campaign(session, [10.0**-n for n in range(7)])
+    shell, _ = unfold_everything(session)
+    for family in families:
+        control(shell, "parameters", "k", "prior").value = family
+    prior = session.dataset.parameters["k"]
+    assert (prior.prior, prior.low, prior.high) == ("log_uniform", 1e-6, 1)
+
+
+def test_the_column_chosen_as_the_simulations_errors_is_no_longer_a_parameter(session):
+    drop_a_campaign(session, range(1, 7), jitter=lambda row: 0.1 + row / 1000)
+    shell = Shell(session)
+    assert control(shell, *Y, "parameters").value == ["k", "jitter"]
+    control(shell, *Y, "simulation_error").value = "jitter"
+    assert control(shell, *Y, "parameters").value == list(session.dataset.parameters) == ["k"]
+
+
+@pytest.mark.parametrize("name", ["rep", "Replicate", "trial_no", "random_seed", "realization"])
+def test_a_column_that_counts_replicates_is_not_taken_for_a_parameter(session, name):
+    drop_a_campaign(session, [*range(1, 7)] * 2, **{name: lambda row: row // 18})
+    assert list(session.dataset.parameters) == ["k"]
+
+
+def test_a_formula_has_no_controls_of_an_emulator_unless_one_is_at_fault(session):
+    set_up_a_polynomial(session)
+    shell, fields = unfold_everything(session)
+    keys = {part for field in fields if field.key[:2] == Y for part in field.key}
+    assert {"discrepancy_kernel", "discrepancy_mean", "noise_sd"} <= keys
+    assert not {"kernel", "emulator", "kernel_form", "mean", "nugget_sd"} & keys
+    assert "Range of simulations" not in control(shell, "parameters", "a", "prior").options
+    session.draft.put((*Y, "kernel"), "matern")
+    session.draft.put((*Y, "nu"), -1)
+    session.changed(reshape=True)
+    assert list(faults(shell)) == [(*Y, "nu")]

@@ -166,6 +166,11 @@ class Draft:
     def parameters_of(self, observable: str) -> list[str]:
         return self.get(("observables", observable, "parameters"), self.names("parameters"))
 
+    def is_emulated(self, observable: str) -> bool:
+        """Whether its simulator is a table of simulations, given yet or not."""
+        section = self.get(("observables", observable), {})
+        return "formula" not in section and "simulator" not in section
+
     def use_parameters(self, observable: str, names: list[str]) -> None:
         """Give an observable its parameters. The problem has those that any observable takes."""
         taken = {other: self.parameters_of(other) for other in self.names("observables")}

@@ -298,11 +298,18 @@ class _Columns(Form):
         taken = {*self.get("inputs"), self.get("output"), *self.get("simulation_columns").values()}
         draft = self.session.draft
         offered = [*(name for name in simulated if name not in taken), *draft.names("parameters")]
+
+        def errors_chosen(chosen: str | None) -> None:
+            # The column may have been guessed to be a parameter, and cannot be both.
+            if chosen in (parameters := draft.parameters_of(self._name)):
+                self._use_parameters([name for name in parameters if name != chosen])
+            block.rebuild()
+
         if self.get("design"):
             errors = self._table("simulation_error")
         else:
             spare = {name: name for name in simulated if name not in taken}
-            errors = self.menu("simulation_error", spare, then=block.rebuild)
+            errors = self.menu("simulation_error", spare, then=errors_chosen)
         offered = [name for name in offered if name != self.get("simulation_error")]
         stacked = isinstance(self.get("simulations"), dict)
         return [

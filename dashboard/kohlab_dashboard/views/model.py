@@ -6,6 +6,7 @@ from kohlab.analysis.wording import variant_name
 from kohlab.problem.schema import FitSettings, Hyperpriors, Observable, Problem
 from kohlab_dashboard.parts.folding import Fold
 from kohlab_dashboard.parts.form import Block, Field, Form, Options
+from kohlab_dashboard.parts.labels import EMULATORS_MEAN
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -29,13 +30,15 @@ from kohlab_dashboard.views.priors import ParameterEditor, hyperprior_fields
 __all__ = ["ModelPage"]
 
 _PARAMETERS_SHOWN = 3
+_EMULATOR = ("emulator", "emulator_transform", "kernel_form", "mean")
+_OF_THE_EMULATOR = {*_EMULATOR, "kernel", "nu", "emulator_length", "emulator_sd", "nugget_sd"}
 
 
 class ModelPage:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._fit = Form(session, ("fit",), FitSettings)
-        self._stale = False
+        self._stale, self._shows_emulator = False, True
         self._method, self._title = html(), html()
         self._pager = Selector(session, "parameters", self.refresh)
         self._editors: dict[str, ParameterEditor] = {}
@@ -55,6 +58,8 @@ class ModelPage:
             self._stale, self._editors = False, {}
             for block in self._blocks:
                 block.rebuild()
+        elif self._needs_emulator() and not self._shows_emulator:
+            self._blocks[0].rebuild()
         self._turn_to_sought()
         names = self._pager.page(self._session.draft.names("parameters"), _PARAMETERS_SHOWN)
         if names != tuple(self._editors) or not names:
@@ -82,6 +87,15 @@ class ModelPage:
     def _mark_stale(self, *_: Any) -> None:
         self._stale = True
 
+    def _needs_emulator(self) -> bool:
+        """A formula has none. But a setting at fault needs its control, to be mended."""
+        session = self._session
+        return session.draft.is_emulated(session.observable) or any(
+            complaint.key[:2] == ("observables", session.observable)
+            and _OF_THE_EMULATOR.intersection(complaint.key[2:])
+            for complaint in session.complaints
+        )
+
     def _variant(self, _: Block) -> list[Any]:
         session, fit = self._session, self._fit
         fields = [
@@ -89,26 +103,20 @@ class ModelPage:
             fit.choice("scheme", wording.SCHEMES, buttons=True),
             fit.choice("discrepancy", wording.DISCREPANCIES, buttons=True),
         ]
+        emulated = self._shows_emulator = self._needs_emulator()
         if not session.observable:
             return fields
         form = Form(session, ("observables", session.observable), Observable)
         return [
             *fields,
             column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
-            _kernel(form, "kernel", "nu", wording.EMULATOR_KERNELS),
+            *([_kernel(form, "kernel", "nu", wording.EMULATOR_KERNELS)] if emulated else []),
             _kernel(form, "discrepancy_kernel", "discrepancy_nu", wording.KERNELS),
             Fold(
                 session,
-                "Emulator, kernel forms and means",
-                lambda _: _processes(form),
-                form.keys(
-                    "emulator",
-                    "emulator_transform",
-                    "kernel_form",
-                    "mean",
-                    "discrepancy_form",
-                    "discrepancy_mean",
-                ),
+                "Emulator, kernel forms and means" if emulated else "Discrepancy's form and mean",
+                lambda _: [*(_emulator(form) if emulated else []), _discrepancy(form)],
+                form.keys(*(_EMULATOR if emulated else ()), "discrepancy_form", "discrepancy_mean"),
             ),
             Fold(
                 session,
@@ -120,7 +128,7 @@ class ModelPage:
             Fold(
                 session,
                 "Hyperpriors",
-                lambda _: _hyperpriors(fit, form),
+                lambda _: _hyperpriors(fit, form, emulated),
                 [*fit.keys("hyperpriors"), *form.keys("hyperpriors")],
             ),
         ]
@@ -163,19 +171,22 @@ def _kernel(form: Form, name: str, nu: str, kernels: Options) -> Any:
     return Block(form.session, build, row()).panel
 
 
-def _processes(form: Form) -> list[Any]:
+def _emulator(form: Form) -> list[Any]:
     return [
         form.choice("emulator", wording.EMULATORS),
         form.choice("emulator_transform", wording.EMULATOR_TRANSFORMS),
         row(
             form.choice("kernel_form", wording.KERNEL_FORMS),
-            form.choice("mean", wording.EMULATOR_MEANS, label="Emulator's mean"),
-        ),
-        row(
-            form.choice("discrepancy_form", wording.KERNEL_FORMS),
-            form.choice("discrepancy_mean", wording.MEANS),
+            form.choice("mean", wording.EMULATOR_MEANS, label=EMULATORS_MEAN),
         ),
     ]
+
+
+def _discrepancy(form: Form) -> Any:
+    return row(
+        form.choice("discrepancy_form", wording.KERNEL_FORMS),
+        form.choice("discrepancy_mean", wording.MEANS),
+    )
 
 
 def _noise(form: Form) -> list[Any]:
@@ -188,13 +199,14 @@ def _noise(form: Form) -> list[Any]:
     ]
 
 
-def _hyperpriors(fit: Form, form: Form) -> list[Any]:
+def _hyperpriors(fit: Form, form: Form, emulated: bool) -> list[Any]:
     return [
         fit.choice("hyperpriors", wording.PRESETS, label="Preset, for all observables"),
         html(hint("In scaled units: inputs on [0, 1], and outputs standardised.")),
         *(
             hyperprior_fields(form.session, (*form.key, "hyperpriors", name))
             for name in Hyperpriors.model_fields
+            if emulated or name not in _OF_THE_EMULATOR
         ),
     ]
 

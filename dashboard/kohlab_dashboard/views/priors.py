@@ -22,6 +22,7 @@ from kohlab_dashboard.views import wording
 __all__ = ["ParameterEditor", "hyperprior_fields"]
 
 _FIRST_RATIO = 1000  # between the limits of a log-uniform prior, until the user gives theirs
+_SPANNING = 10  # the ratio of its limits at which a prior is said to span decades
 _KIND_KEYS = {"Free": "prior", "Fixed": "fixed", "Levels": "levels"}
 
 
@@ -66,6 +67,14 @@ class ParameterEditor:
         given = (kind for kind in ("Fixed", "Levels") if self._form.get(kind.lower()) is not None)
         return next(given, "Free")
 
+    def _families(self) -> Options:
+        draft = self._session.draft
+        simulated = any(
+            draft.is_emulated(observable) and self._name in draft.parameters_of(observable)
+            for observable in draft.names("observables")
+        )
+        return wording.PRIORS if simulated else {**wording.PRIORS, None: ("Not chosen yet", "")}
+
     def _build(self, block: Block) -> list[Any]:
         form, kind = self._form, self._kind()
         switch = pn.widgets.RadioButtonGroup(options=list(_KIND_KEYS), value=kind, margin=0)
@@ -84,7 +93,7 @@ class ParameterEditor:
             )
             fields = [row(levels, *naming, classes="bar")]
         else:
-            family, *numbers = _prior_fields(form, wording.PRIORS, block, lambda: self._drawn)
+            family, *numbers = _prior_fields(form, self._families(), block, lambda: self._drawn)
             fields = [row(family, *naming, classes="bar"), *numbers]
         title = bar(heading(self._name), on_change(switch, self._switch))
         return [title, *fields, Field(form.key)]
@@ -144,7 +153,7 @@ def _make_positive(form: Form) -> None:
     low, high = form.get("low"), form.get("high")
     if isinstance(low, int | float) and isinstance(high, int | float) and low <= 0:
         high = high if high > 0 else -low or 1.0
-        form.session.draft.put((*form.key, "low"), high / _FIRST_RATIO)
+        form.session.draft.put((*form.key, "low"), float(f"{high / _FIRST_RATIO:.6g}"))
         form.session.draft.put((*form.key, "high"), high)
 
 
@@ -158,8 +167,15 @@ def _spread(parameter: Parameter | None) -> tuple[float, float, float]:
     if parameter is None or parameter.prior is None:
         return 0.0, 0.5, 1.0
     low, middle, high = map(float, quantile(parameter, [0.001, 0.5, 0.999]))
+    # Decades near zero are no part of the width, and yet the answer may lie in them.
+    if parameter.low is not None and 0 < parameter.low * _SPANNING < high:
+        return _two_digits(parameter.low), _two_digits(middle), _two_digits(high)
     digits = 1 - math.floor(math.log10(high - low)) if 0 < high - low < math.inf else 0
     return round(low, digits), round(middle, digits), round(high, digits)
+
+
+def _two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 def _first_values(before: Parameter | None) -> dict[str, float]:
@@ -167,6 +183,6 @@ def _first_values(before: Parameter | None) -> dict[str, float]:
     low, middle, high = _spread(before)
     size = abs(middle) or high - low or 1.0
     values = {"sd": (high - low) / 4, "log_mean": math.log(size), "rate": 2 / size}
-    rounded = {name: float(f"{value:.2g}") for name, value in values.items()}
+    rounded = {name: _two_digits(value) for name, value in values.items()}
     shapes = {"log_sd": 1.0, "shape": 2.0, "alpha": 2.0, "beta": 2.0}
     return {"low": low, "mean": middle, "high": high, **rounded, **shapes}

@@ -19,7 +19,8 @@ _ERROR = re.compile(
 _MONTE_CARLO = re.compile(r"(?i)[\W_](?:mc|noise|sigma)$")
 _SIDE = re.compile(r"(?i)(?<![a-z])(?:(low(?:er)?|lo|minus|down)|high|hi|plus|up(?:per)?)(?![a-z])")
 _COUNTER = re.compile(
-    r"(?i)(?:run|design|sample|sim(?:ulation)?|row|index|id|seed)(?:[_ ]?(?:id|no|number|point))?|#"
+    r"(?i)(?:run|design|sample|sim(?:ulation)?|row|index|id|(?:(?:random|rng|mc)[_ ]?)?seed|job"
+    r"|rep(?:lica(?:te)?|eat|etition)?|trial|reali[sz]ation)(?:[_ ]?(?:id|no|number|point))?|#"
 )
 _NAMED = re.compile(r"(?i)shot|feature|data_?set|detector|channel|experiment|.*[_ ]id")
 _OUTPUT = re.compile(r"(?i)y|output|value|result|response|observed|measured")
