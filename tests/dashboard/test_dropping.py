@@ -104,7 +104,7 @@ def test_own_tables_take_over_from_an_edited_example_and_its_edits_come_along(se
     assert fitted_rows(session) == 12
     problem = session.dataset.problem
     (observable,) = problem.observables.values()
-    assert (observable.discrepancy_kernel, observable.kernel) == ("matern12", "matern52")
+    assert (observable.discrepancy_kernel, observable.kernel) == ("matern12", "auto")
     assert (problem.fit.seed, problem.caveat) == (7, None)
     session.drops.undo()
     assert session.draft.settings == edited
