@@ -108,10 +108,10 @@ class ClosureCards:
             status = Markup('<div class="box {}"><p><b>{}</b></p>{}</div>').format(
                 found.verdict.level, found.verdict.headline, bullets(found.verdict.reasons)
             )
-        grid, dataset = found.grid(), self._session.dataset
-        symbols = symbols_of(dataset.problem)
+        given = self._session.dataset.parameters
+        symbols = symbols_of(self._session.dataset.problem)
         rows = [
-            [typeset(dataset.parameters[name].symbol or name, symbols), *cells]
-            for name, *cells in grid.rows
+            [typeset(given[name].symbol or name, symbols), covered, f"{mean} ± {sd or '–'}"]
+            for name, _, covered, mean, sd, _ in found.grid().rows
         ]
-        return status + table(["", *grid.header[1:]], rows) + hint(" ".join(found.notes))
+        return status + table(["", "in 90%", "pulls"], rows) + hint(" ".join(found.notes))

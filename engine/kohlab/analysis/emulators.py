@@ -16,7 +16,7 @@ from kohlab.parallel import map_threads, single_threaded_blas
 __all__ = ["Chooser", "check_emulators", "choose_emulators", "describe_emulators"]
 
 _MOST_ROWS = 5000
-_COLUMNS = ("actual", "predicted", "sd", "noise")
+_COLUMNS = ("actual", "predicted", "sd", "miss")
 
 Chooser = Callable[[Dataset, str, Callable[[], None]], Choice]
 Check = tuple[pd.DataFrame, dict[str, dict[str, Any]], list[str]]

@@ -89,9 +89,9 @@ class Closure:
                 str(row.Index),
                 f"{row.coverage_68:.0%}",
                 f"{row.coverage_90:.0%}",
-                f"{row.mean_pull:+.2f}".replace("-", "−"),
-                "" if np.isnan(row.sd_pull) else f"{row.sd_pull:.2f}",
-                f"{row.worst_pull:.1f}",
+                _number(row.mean_pull, "+.2f"),
+                _number(row.sd_pull, ".2f"),
+                _number(row.worst_pull, ".1f"),
             ]
             for row in self.parameters.itertuples()
         ]
@@ -110,6 +110,10 @@ class Closure:
 
     def _repr_html_(self) -> str:
         return as_html(self.described())
+
+
+def _number(value: float, form: str) -> str:
+    return "" if np.isnan(value) else format(value, form).replace("-", "−")
 
 
 def _verdict(cases: pd.DataFrame, parameters: pd.DataFrame) -> Verdict:

@@ -115,7 +115,7 @@ def _rows(number: int, case: Case, logged: set[str]) -> pd.DataFrame:
         values = draws[name].ravel()
         with np.errstate(all="ignore"):
             misses = np.log(values / truth) if name in logged else values - truth
-            pull = misses.mean() / misses.std() if misses.any() else 0.0
+            pull = misses.mean() / misses.std() if np.ptp(misses) else np.nan  # a level has none
         rank = np.mean(np.sign(truth - values) + 1) / 2
         rows.append(
             [

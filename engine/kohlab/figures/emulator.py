@@ -81,9 +81,7 @@ def errors_by_point(check: pd.DataFrame, observations: Measurements, label: str)
 
     Scattered simulations have no points, so their one RMSE is drawn across all measurements.
     """
-    # Of a miss, only the emulator's share counts, and not the simulation's own noise.
-    share = (1 - (check["noise"] / check["sd"]) ** 2).fillna(1.0).clip(lower=0)
-    squared = share * (check["predicted"] - check["actual"]) ** 2
+    squared = check["miss"] ** 2
     if check["point"].any():
         points = check.assign(squared=squared).groupby("point_number")
         rmse, names = np.sqrt(points["squared"].mean().to_numpy()), points["point"].first()

@@ -64,7 +64,8 @@ def climb_together(
         promised, gained = np.vecdot(steps, gradients[rows]), new_values - values[rows]
         rose = gained >= 1e-4 * promised
         # After a failed step, go to the top of the parabola through what is known.
-        back = np.clip(0.5 * promised / np.maximum(promised - gained, 1e-300), 0.1, 0.5)
+        with np.errstate(over="ignore"):
+            back = np.clip(0.5 * promised / np.maximum(promised - gained, 1e-300), 0.1, 0.5)
         lengths[rows] = np.where(rose, np.minimum(1.0, 4 * lengths[rows]), back * lengths[rows])
 
         changes = gradients[rows] - new_gradients

@@ -9,13 +9,12 @@ held, this would be the continuously updated estimator of Hansen, Heaton and Yar
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
-from kohlab.model.response import Response
 
 __all__ = ["ANCHORED_SHARE", "Anchor"]
 
@@ -38,16 +37,6 @@ class Anchor:
 
     shape: Array
     floor: Array
-
-    @classmethod
-    def at(cls, respond: Response, theta: Array) -> Self:
-        def mean_error(scale: float) -> Array:
-            own = np.full((1, 1), scale)
-            each = (np.asarray(respond(row[None], own, False).covariance)[0] for row in theta)
-            return linalg.symmetric(np.asarray(sum(each))) / len(theta)
-
-        floor = mean_error(0.0)
-        return cls(mean_error(1.0) - floor, floor)
 
     def __call__(self, rest: Array, scale: Array) -> Anchored:
         """`rest` [batch, n, n] is K without the emulator's error, and `scale` is τ [batch, 1]."""

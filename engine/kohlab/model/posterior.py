@@ -84,14 +84,24 @@ class Posterior:
 
     @property
     def needs_anchor(self) -> bool:
-        return any(own.uncertain and _measured(own.source) for own in self.likelihoods.values())
+        return bool(self._measured)
 
     def anchor_at(self, scores: Array) -> None:
         """Anchor each measured emulator error at its mean over some draws of the posterior."""
-        for name, own in self.likelihoods.items():
-            if own.uncertain and _measured(own.source):
-                theta = self.arguments(name, self.named(scores))[0]
-                own.anchor = Anchor.at(own.source.at(own.observed.inputs), theta)
+        for name, emulator in self._measured.items():
+            own, theta = self.likelihoods[name], self.arguments(name, self.named(scores))[0]
+            floor, whole = (
+                emulator.typical_error(own.observed.inputs, theta, scale) for scale in (0.0, 1.0)
+            )
+            own.anchor = Anchor(whole - floor, floor)
+
+    @property
+    def _measured(self) -> dict[str, Emulator]:
+        return {
+            name: own.source
+            for name, own in self.likelihoods.items()
+            if own.uncertain and isinstance(own.source, Emulator) and own.source.measured
+        }
 
     def columns_of(self, other: "Posterior") -> np.ndarray:
         """Where the unknowns of a simpler variant are among these."""
@@ -146,10 +156,6 @@ class Posterior:
 
     def _theta(self, values: Array) -> Array:
         return self.parameters.complete(values[:, : len(self.parameters.free)])
-
-
-def _measured(source: Source) -> bool:
-    return isinstance(source, Emulator) and source.measured
 
 
 def _continuous(parameter: Parameter) -> Prior:

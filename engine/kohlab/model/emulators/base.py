@@ -118,11 +118,17 @@ class Emulator(ABC):
         """What a response takes, for one θ, to have τ at its root mean square."""
         return np.full((1, 1), RMS_ERROR_SCALE) if self.error_unknowns else None
 
-    def typical_error(self, inputs: pd.DataFrame, theta: Array) -> Array:
-        """The covariance of the error, averaged over τ and over `theta` [count, parameters]."""
-        respond = self.at(inputs)
-        each = (respond(row[None], self.typical_scale, False).covariance for row in theta)
-        return linalg.symmetric(np.asarray(sum(map(np.asarray, each)))[0]) / len(theta)
+    def typical_error(
+        self, inputs: pd.DataFrame, theta: Array, scale: float | None = None
+    ) -> Array:
+        """The covariance of the error, averaged over `theta` [count, parameters], and over τ
+        unless that is given as `scale`."""
+        respond, own = (
+            self.at(inputs),
+            self.typical_scale if scale is None else np.full((1, 1), scale),
+        )
+        each = (np.asarray(respond(row[None], own, False).covariance)[0] for row in theta)
+        return linalg.symmetric(np.asarray(sum(each))) / len(theta)
 
     @cached_property
     def validation(self) -> Validation:

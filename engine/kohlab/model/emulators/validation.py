@@ -25,8 +25,14 @@ class Validation:
     point: np.ndarray | None = None  # for a campaign, which of its points
 
     @property
+    def miss(self) -> Array:
+        """The emulator's share of each difference, without that of the simulation's noise."""
+        share = 1 - (self.noise / np.maximum(self.sd, np.finfo(float).tiny)) ** 2
+        return (self.predicted - self.actual) * np.sqrt(np.maximum(share, 0))
+
+    @property
     def rmse(self) -> float:
-        return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
+        return float(np.sqrt(np.mean(self.miss**2)))
 
     @property
     def coverage_90(self) -> float:
