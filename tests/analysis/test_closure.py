@@ -130,7 +130,8 @@ def test_the_command_leaves_nothing_but_the_result_in_its_run(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("shift", "width", "level"), [(0, 1, "good"), (1, 1, "bad"), (0, 2, "bad")]
+    ("shift", "width", "level"),
+    [(0, 1, "good"), (1, 1, "bad"), (0, 2, "bad"), (0, 1.4, "caution")],
 )
 def test_the_verdict_on_known_pulls(shift, width, level):
     pulls = shift + width * stats.norm.ppf((np.arange(50) + 0.5) / 50)

@@ -10,7 +10,7 @@ from benchmarks.closure import development, held_back
 from benchmarks.closure.__main__ import measure
 
 import kohlab
-from campaigns import TRUTH, campaign, problem_of
+from campaigns import TRUTH, campaign, damped, problem_of
 from kohlab.analysis.emulators import check_emulators
 from kohlab.data.load import load_data
 from kohlab.model import linalg
@@ -125,6 +125,7 @@ def test_replicates_are_their_mean_with_its_error():
     assert found.error.mean() == pytest.approx(0.01, rel=0.05)
 
     runs["mc"] = np.where(np.arange(len(runs)) < 120, 0.01, 0.04)
+    runs["y"] = np.random.default_rng(0).normal(damped(runs.x, runs.a, runs.b), runs.mc)
     problem = problem_of(runs, simulation_error="mc")
     found = load_data(parse_problem(problem, Path.cwd())).observables["y"].simulations
     weights = np.r_[1e4, np.full(15, 625.0)]
@@ -213,3 +214,58 @@ def test_the_verdict_says_when_an_emulator_is_useless(fitted):
 
     summary = fitted(problem_of(campaign(20, simulator=wild), simulator=wild))
     assert "too little to be used" in " ".join(summary["verdict"]["reasons"])
+
+
+def test_the_verdict_says_when_a_design_is_too_small(fitted):
+    reasons = fitted(problem_of(campaign(7), 0.05))["verdict"]["reasons"]
+    assert "only 7 design points for 2 parameters" in " ".join(reasons)
+
+
+def counts(x, a, b):
+    return 12 * a * np.exp(-x / 2) + 8 * b + 2
+
+
+@pytest.mark.parametrize(
+    ("design", "repeats", "settings"),
+    [
+        (12, 300, {}),
+        (500, 1, {"emulator": "per_point"}),
+        (500, 1, {"emulator": "shared", "emulator_transform": "log"}),
+    ],
+)
+def test_errors_that_follow_their_own_counts_bias_nothing(design, repeats, settings):
+    """Weights of 1/N put a mean one count low, and a logarithm half a count."""
+    runs, least = (
+        campaign(design, simulator=counts, repeats=repeats),
+        "emulator_transform" in settings,
+    )
+    runs["y"] = np.random.default_rng(0).poisson(runs.y + 10 * least).astype(float)
+    problem = problem_of(runs.assign(mc=np.sqrt(runs.y)), simulation_error="mc", **settings)
+    own = posterior_of(problem).likelihoods["y"]
+    mean = own.source.at(own.observed.inputs)(np.array([[1.0, 0.55]]), None, False).mean[0]
+    misses = own.source.scale.restore(mean) - counts(own.observed.inputs.x, 1.0, 0.55) - 10 * least
+    assert abs(misses.mean()) < 0.25
+
+
+def test_replicates_that_contradict_their_errors_raise_them():
+    problem = problem_of(campaign(10, 0.1, repeats=4).assign(mc=0.01), simulation_error="mc")
+    dataset = load_data(parse_problem(problem, Path.cwd()))
+    assert dataset.observables["y"].simulations.error == pytest.approx(0.05, rel=0.1)
+    assert "times as much as their errors say" in " ".join(dataset.notes)
+    with pytest.raises(kohlab.InputError, match='"y" has another role'):
+        load_data(parse_problem(problem_of(campaign(10), simulation_error="y"), Path.cwd()))
+
+
+def test_a_logarithmic_grid_is_interpolated_and_ends_where_it_ends(fitted):
+    def slow(x, a, b):
+        return a * np.log1p(x / b) + 1
+
+    runs = campaign(20).assign(x=lambda table: 10 ** (4 / 3 * table.x - 2))
+    problem = problem_of(runs.assign(y=slow(runs.x, runs.a, runs.b)))
+    seen = problem["observables"]["y"]["observations"]
+    seen["x"] = np.geomspace(0.013, 80, 12)
+    seen["y"] = slow(seen.x, **TRUTH)
+    summary = fitted(problem)
+    assert sd_if_truth_held(summary) < 0.01 and "do not reach" not in str(summary["verdict"])
+    seen.loc[0, "x"] = 1e-4
+    assert "do not reach the x of 1 measurement" in str(fitted(problem)["verdict"])

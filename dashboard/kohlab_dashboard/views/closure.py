@@ -32,7 +32,7 @@ __all__ = ["ClosureCards"]
 
 _PLOTS = {
     "recovery": ("Fitted against true", "nine bars in ten should cross the line"),
-    "pulls": ("Pulls", "should follow the bell"),
+    "pulls": ("Pulls", "(fitted − true) / sd should follow the bell"),
     "ranks": ("Ranks", "should be flat"),
     "coverage": ("Coverage", "below the line is overconfident"),
 }

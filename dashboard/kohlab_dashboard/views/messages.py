@@ -21,6 +21,7 @@ _PHRASES = {
     "in `where`": "in the filter",
     "pick one value with `where`": "pick one value with the filter",
     'below. Use "auto"': "below. Choose Automatic",
+    "Give simulation_error": "Give the `simulation_error`",
     "check matrix_rows": "check `matrix_rows`",
     "max_seconds": "time limit",
     'Set matrix_rows = "design" or "points"': "Choose which",

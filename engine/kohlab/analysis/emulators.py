@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.data.measurements import written_out
-from kohlab.data.rows import group_ids
+from kohlab.data.rows import rows_among
 from kohlab.data.types import Dataset, Measurements
 from kohlab.model.emulators.choice import Choice, choose_emulator
 from kohlab.model.size import check_size
@@ -64,8 +64,7 @@ def describe_emulators(dataset: Dataset, choices: dict[str, Choice]) -> Check:
 
 def _paired(points: pd.DataFrame, observations: Measurements) -> pd.DataFrame:
     """A campaign's points, each with the label and error of its measurement where it has one."""
-    both = pd.concat([points, observations.inputs], ignore_index=True)
-    numbers = group_ids(both)[0][len(points) :]  # the points are distinct, and numbered first
+    numbers = rows_among(points, observations.inputs)
     measured = pd.DataFrame({"point": observations.labels, "reported_error": observations.error})
     found = measured.groupby(numbers).agg({"point": "first", "reported_error": "median"})
     found = found.reindex(range(len(points)))

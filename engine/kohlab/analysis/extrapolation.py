@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from kohlab.data.parameters import slack
+from kohlab.data.parameters import reach, slack
 from kohlab.data.types import ObservableData
 from kohlab.model.scaling import Scale, named_groups, numeric_columns
 from kohlab.problem.wording import listed
@@ -80,8 +80,8 @@ def _outside(known: pd.DataFrame, new: pd.DataFrame, what: str, risk: str) -> li
 
 def _reasons(known: pd.DataFrame, new: pd.DataFrame, what: str) -> list[str]:
     low, high = known.min(), known.max()
-    margin = known.apply(lambda column: slack(column.to_numpy()))
-    beyond = ((new < low - margin) | (new > high + margin)).to_numpy()
+    least, most = np.transpose([reach(known[name].to_numpy()) for name in known])
+    beyond = ((new < least) | (new > most)).to_numpy()
     ranges = np.array([f"{name} from {low[name]:.6g} to {high[name]:.6g}" for name in known])
     scale = Scale.of_range(known.to_numpy(float))
     points, asked = scale(known.to_numpy(float)), scale(new.to_numpy(float))

@@ -1,5 +1,6 @@
 """What the questions asked of a finished run have in common."""
 
+from numbers import Integral
 from typing import Any, TypeAlias
 
 from kohlab.analysis.reopen import saved_draws
@@ -46,5 +47,7 @@ def parameter_draws(run: Run) -> dict[str, Array]:
 
 
 def check_count(what: str, count: int, most: int, least: int = 1) -> None:
+    if isinstance(count, bool) or not isinstance(count, Integral):
+        raise InputError(f"The number of {what} must be a whole number, not {count!r}.")
     if not least <= count <= most:
         raise InputError(f"The number of {what} must be from {least} to {most:,}, not {count:,}.")

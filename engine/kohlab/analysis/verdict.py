@@ -6,22 +6,19 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from kohlab.analysis.emulator_cautions import emulator_cautions
 from kohlab.analysis.quote import quotes_of
 from kohlab.analysis.quoting import bound_reached
 from kohlab.arrays import Array
+from kohlab.data.parameters import reach, slack
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_DIVERGENT, MOST_PARETO_K, MOST_R_HAT
 from kohlab.priors import quantile, support
-from kohlab.problem.schema import BAYESIAN
 from kohlab.problem.wording import listed
 
 __all__ = ["verdict"]
 
 Summary = Mapping[str, Any]
-
-_LEAST_EXPLAINED = 0.5  # below it, an emulator's error exceeds all that it predicts
-_MOST_EMULATOR_SHARE = 0.5  # of a parameter's variance
-_MOST_UNCOUNTED_SHARE = 0.3  # which makes an sd a sixth too small
 
 _GOOD = {
     "hmc": "The chains converged, and the checks found nothing wrong.",
@@ -38,7 +35,7 @@ def verdict(
 ) -> dict[str, Any]:
     """`ending` says why the fit was cut short, if it was: "stopped" or "budget"."""
     cautions = [
-        *_emulators(summary, dataset),
+        *emulator_cautions(summary, dataset),
         *_bounds(summary, dataset, draws),
         *_extrapolation(dataset, draws),
         *_predictions(summary, dataset),
@@ -92,35 +89,6 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
     return [*reasons, f"Try {', or '.join(advice)}."]
 
 
-def _emulators(summary: Summary, dataset: Dataset) -> list[str]:
-    reasons = [
-        f"The emulator of {name} explains only {explained:.0%} of how the parameters move the "
-        "simulator, too little to be used. Add design points, or narrow their ranges."
-        for name, figures in summary["observables"].items()
-        if (explained := figures["emulator_explained"]) is not None and explained < _LEAST_EXPLAINED
-    ]
-    fit, shares = dataset.problem.fit, summary["diagnostics"].get("emulator_share", {})
-    inferred = fit.scheme == "integrated" and fit.method in BAYESIAN
-    counted = inferred or (fit.emulator_uncertainty and fit.method not in ("l2", "ko"))
-    most = _MOST_EMULATOR_SHARE if counted else _MOST_UNCOUNTED_SHARE
-    if not (names := [name for name, share in shares.items() if (share or 0) > most]):
-        return reasons
-    factor = max(1 - max(shares[name] for name in names), 1e-6) ** -0.5
-    times = f"{'up to ' * (len(names) > 1)}{float(f'{factor:.2g}'):g} times"
-    if counted:
-        reasons.append(
-            f"The emulator's error, not the data, sets the width of {listed(names)}: {times} what "
-            "the simulator itself would give. Add design points near the fit, and check the "
-            "intervals with a closure test."
-        )
-    elif fit.method != "ko":
-        reasons.append(
-            f"The emulator's error is left out of this fit, and would make {listed(names)} {times} "
-            "as uncertain. Use the default method and settings, or add design points."
-        )
-    return reasons
-
-
 def _bounds(summary: Summary, dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
     reasons, quotes = [], quotes_of(summary)
     for name, parameter in dataset.parameters.items():
@@ -151,11 +119,14 @@ def _extrapolation(dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
             continue
         for name, column in zip(data.parameters, data.simulations.parameters.T, strict=True):
             if name in draws:
+                low, high = reach(column)
                 # A Latin hypercube stops short of its box by about one spacing.
-                margin = np.ptp(column) * max(0.01, 2 / len(np.unique(column)))
-                beyond = (draws[name] < column.min() - margin) | (
-                    draws[name] > column.max() + margin
+                spare = 2 / len(np.unique(column)) * np.ptp(column) / slack(column)
+                low, high = (
+                    end + max(1, spare) * (far - end)
+                    for end, far in ((column.min(), low), (column.max(), high))
                 )
+                beyond = (draws[name] < low) | (draws[name] > high)
                 outside[name] = max(outside.get(name, 0.0), float(beyond.mean()))
     return [
         f"{share:.0%} of the posterior of {name} lies outside the simulations' range, where the "

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special, stats
 
 from kohlab.arrays import Array
-from kohlab.data.rows import group_ids
+from kohlab.data.rows import rows_among
 from kohlab.data.types import Dataset, Measurements
 from kohlab.errors import FitError, InputError
 from kohlab.model import linalg
@@ -60,6 +60,10 @@ class Cases:
         self._fold = max(1, int(_FOLD_SHARE * len(lead.simulations.design))) if lead else 1
         self._scatter = self._fitted_scatter()
         self._explain(lead)
+        if lead and len(self) < most:
+            self.notes.append(f"The design has only {len(self)} design points to test.")
+        if emulators and not dataset.problem.fit.emulator_uncertainty:
+            self.notes.append("These fits leave out the emulator's error, as the problem asks.")
 
     def __len__(self) -> int:
         return len(self._truths)
@@ -166,7 +170,7 @@ class Cases:
             if self._row_of(emulator, theta[emulator.recipe.parameters].to_numpy(float)) is None
         ]:
             self.notes.append(
-                f"The simulations of {listed(stand_ins)} hold no whole curve at a truth. The "
+                f"The simulations of {listed(stand_ins)} are scattered, or of another design. The "
                 "emulator of all of them stands in for the simulator, and one of half of them is "
                 "tested. That cannot show what all the simulations miss."
             )
@@ -198,8 +202,8 @@ class Cases:
             ), noise
         # Where the design point was not run at an observed input, the emulator fills it in.
         own = emulator.simulations.rows(emulator.simulations.design_point == row)
-        where = group_ids(pd.concat([own.inputs, inputs], ignore_index=True))[0][len(own.output) :]
-        outputs, found = source.scale.restore(outputs), where < len(own.output)
+        where = rows_among(own.inputs, inputs)
+        outputs, found = source.scale.restore(outputs), where >= 0
         outputs[found], noise[found] = own.output[where[found]], own.error[where[found]]
         return outputs, noise
 

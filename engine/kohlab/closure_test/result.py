@@ -20,6 +20,7 @@ TABLE = "closure"
 _FALSE_ALARMS = 0.01  # the chance that one check fails a sound model, over all its parameters
 _FAR = 4.0  # sds; a normal posterior misses by more once in 16,000 cases
 FEW_CASES = 20  # with fewer cases, even intervals half as wide as they should be often pass
+_LEAST_COVERAGE = 0.8  # over all parameters, below which closure is never said to hold
 _MOST_FAILED = 0.1
 _LEAST_BIAS = 0.5  # in sds, below which a shift is of no consequence however certain
 
@@ -144,6 +145,11 @@ def _verdict(cases: pd.DataFrame, parameters: pd.DataFrame) -> Verdict:
     if count < FEW_CASES:
         doubts.append(f"With fewer than {FEW_CASES} cases, only a gross fault would show.")
     coverage = np.average(parameters["coverage_90"], weights=parameters["cases"])
+    if coverage < _LEAST_COVERAGE and not faults:
+        doubts.insert(
+            0,
+            "The intervals may be too narrow, though chance could explain it.",
+        )
     held = f"90% intervals hold the truth {coverage:.0%} of the time, in {counted(count, 'case')}."
     if faults:
         advice = "Do not quote this problem's intervals. More design points are the usual cure."

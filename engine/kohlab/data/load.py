@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.data.measurements import error_columns, held_out, read_measurements
-from kohlab.data.parameters import check_against_priors, resolve_parameters, slack
+from kohlab.data.parameters import check_against_priors, reach, resolve_parameters
 from kohlab.data.rows import Findings, Key, Mask, Rows
 from kohlab.data.simulations import read_simulations
 from kohlab.data.snapping import snap
@@ -91,6 +91,10 @@ def _check_names(problem: Problem, observable: Observable, key: Key, findings: F
     ):
         for name in (name for name, count in Counter(names).items() if count > 1):
             complain(field, f"{quoted(name)} is listed twice. Keep one.")
+    if isinstance(noise := observable.simulation_error, str) and noise in {
+        observable.simulation_columns.get(name, name) for name in simulated
+    }:
+        complain("simulation_error", f"{quoted(noise)} has another role. Name a column of sds.")
     for name in observable.inputs:
         if name in parameters:
             complain("inputs", f"{quoted(name)} is also a parameter. It can be only one of them.")
@@ -227,10 +231,9 @@ def _matched(
         marked = np.zeros(len(rows), dtype=bool)
         if column.dtype.kind == "f":
             values = points[name].to_numpy()
-            low, high, margin = values.min(), values.max(), slack(values)
-            marked[used] = ~column.between(low - margin, high + margin)
-            reach = f"outside the simulations' range, {low:.6g} to {high:.6g}"
-            rows.note(marked, name, f"{reach}. The emulator extrapolates there.")
+            marked[used] = ~column.between(*reach(values))
+            outside = f"outside the simulations' range, {values.min():.6g} to {values.max():.6g}"
+            rows.note(marked, name, f"{outside}. The emulator extrapolates there.")
         elif (unknown := ~column.isin(known := points[name].unique())).any():
             marked[used] = unknown
             word = column[unknown].iloc[0]

@@ -13,14 +13,32 @@ from kohlab.formula import Constraint, Formula
 from kohlab.problem.schema import Parameter, Problem
 from kohlab.problem.wording import listed, quoted
 
-__all__ = ["check_against_priors", "resolve_parameters", "slack"]
+__all__ = ["check_against_priors", "reach", "resolve_parameters", "slack"]
 
 _DRAWS = 100_000
+_CROWDED = 0.1  # of the mean spacing
+_NEAREST = 2  # values, at least, that show how crowded an end of a sample is
 
 
 def slack(values: Array) -> float:
     """How far past its extremes a sample still covers: a random design stops short of its box."""
     return float(np.ptp(values) * np.clip(3 / len(np.unique(values)), 0.01, 0.05))
+
+
+def reach(values: Array) -> tuple[float, float]:
+    """The range that a sample covers. It has less slack at an end where its values crowd, as at
+    the low end of a logarithmic spacing."""
+    distinct = np.unique(values)
+    return _lowest(distinct), -_lowest(-distinct[::-1])
+
+
+def _lowest(distinct: Array) -> float:
+    inner = min(max(_NEAREST, len(distinct) // 10), len(distinct) - 1)
+    near = distinct[inner] - distinct[0]
+    margin = min(slack(distinct), near / 2)
+    if distinct[0] > 0 and near * len(distinct) < _CROWDED * inner * np.ptp(distinct):
+        margin = min(margin, distinct[0] / 2)
+    return float(distinct[0] - margin)
 
 
 def resolve_parameters(
@@ -60,7 +78,7 @@ def _uniform_over(name: str, parameter: Parameter, simulated: list[Array]) -> Pa
 def _compare_with_range(
     name: str, parameter: Parameter, observable: str, values: Array, findings: Findings
 ) -> None:
-    low, high, margin = values.min(), values.max(), slack(values)
+    low, high, ends = values.min(), values.max(), reach(values)
     covered = f"the simulations of {observable}, which cover {low:.6g} to {high:.6g}"
     if parameter.prior is None:
         chosen = _possible_values(parameter)
@@ -74,7 +92,7 @@ def _compare_with_range(
         raise InputError(
             f"The prior of {name} lies outside {covered}. Check its units, or simulate there."
         )
-    if lower < low - margin or upper > high + margin:
+    if lower < ends[0] or upper > ends[1]:
         findings.notes.append(
             f"The prior of {name} reaches beyond {covered}. The emulator extrapolates there."
         )

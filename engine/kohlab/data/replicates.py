@@ -15,7 +15,8 @@ __all__ = ["averaged", "differing", "telling_column"]
 _POOLED_DOF = 8
 # With fewer than this behind it, a point's variance is not lent to simulations run once.
 _LEAST_DOF = 4
-_CHANCE = 1e-6  # of refusing true replicates because of a column that merely numbers them
+_CHANCE = 1e-6  # of faulting true replicates, with true errors
+_UNLIKE = 2.0  # errors this many times apart, with none between, are of different precisions
 
 
 def differing(output: Array, cell: Index, first: Index) -> np.ndarray:
@@ -23,10 +24,11 @@ def differing(output: Array, cell: Index, first: Index) -> np.ndarray:
     return np.abs(output - output[first[cell]]) > 1e-9 * np.minimum(np.ptp(output), np.abs(output))
 
 
-def averaged(output: Array, error: Array, cell: Index, pool: Index) -> tuple[Array, Array]:
-    """Each cell's mean and its error. `pool` numbers, for each cell, those of like noise.
+def averaged(output: Array, error: Array, cell: Index, pool: Index) -> tuple[Array, Array, float]:
+    """Each cell's mean and its error, and by how much the stated errors had to be raised.
 
-    Stated errors weigh the mean. Where a cell has none, the scatter gives one.
+    `pool` numbers, for each cell, those of like noise. Where a cell has no stated errors, the
+    scatter gives one.
     """
     counts = np.bincount(cell)
     squares = np.bincount(cell, _about_means(output, cell) ** 2)
@@ -35,10 +37,24 @@ def averaged(output: Array, error: Array, cell: Index, pool: Index) -> tuple[Arr
     variances = (_POOLED_DOF * pooled + squares) / (_POOLED_DOF + counts - 1)
     variances[(counts == 1) & (dof < _LEAST_DOF)] = 0.0
     stated = np.bincount(cell, error > 0) == counts
-    weights = np.where(stated[cell], np.where(error > 0, error, 1.0) ** -2.0, 1.0)
+    weights = 1 / _evened(np.where(stated[cell], error, 1.0), cell)
     totals = np.bincount(cell, weights)
-    errors = np.sqrt(np.where(stated, 1.0, variances) / totals)
-    return np.bincount(cell, weights * output) / totals, errors
+    means = np.bincount(cell, weights * output) / totals
+    chi2, free = np.sum(stated[cell] * weights * (output - means[cell]) ** 2), stated @ (counts - 1)
+    birge = float(np.sqrt(chi2 / free)) if free and special.chdtrc(free, chi2) < _CHANCE else 1.0
+    return means, np.sqrt(np.where(stated, birge**2, variances) / totals), birge
+
+
+def _evened(error: Array, cell: Index) -> Array:
+    """Variances, equal among a cell's replicates of like precision.
+
+    An error such as √N follows its own value, and weights from it would pull the mean low.
+    """
+    order = np.lexsort((error, cell))
+    apart = (np.diff(cell[order]) != 0) | (error[order][1:] > _UNLIKE * error[order][:-1])
+    classes = np.empty_like(cell)
+    classes[order] = np.r_[0, np.cumsum(apart)]
+    return group_means(error**2, classes)
 
 
 def telling_column(

@@ -15,7 +15,17 @@ from kohlab.problem.schema import Tables
 from kohlab.problem.wording import quoted
 from kohlab.tables import Table, read_table
 
-__all__ = ["DATASET", "Findings", "Index", "Key", "Mask", "Rows", "group_ids", "group_means"]
+__all__ = [
+    "DATASET",
+    "Findings",
+    "Index",
+    "Key",
+    "Mask",
+    "Rows",
+    "group_ids",
+    "group_means",
+    "rows_among",
+]
 
 DATASET = "dataset"
 Key = tuple[str, ...]
@@ -248,3 +258,9 @@ def group_ids(frame: pd.DataFrame, *, sort: bool = False) -> tuple[Index, Index]
 def group_means(values: Array, groups: Index) -> Array:
     """For each value, the mean of its group."""
     return (np.bincount(groups, values) / np.bincount(groups))[groups]
+
+
+def rows_among(known: pd.DataFrame, wanted: pd.DataFrame) -> Index:
+    """For each wanted row, its place among the distinct `known` rows, or −1."""
+    ids = group_ids(pd.concat([known, wanted], ignore_index=True))[0][len(known) :]
+    return np.where(ids < len(known), ids, -1)

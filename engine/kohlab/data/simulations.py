@@ -13,7 +13,7 @@ from kohlab.data.correlated import matrices_for
 from kohlab.data.measurements import CANNOT_LOG
 from kohlab.data.replicates import averaged, differing, telling_column
 from kohlab.data.rows import Findings, Index, Mask, Rows, group_ids
-from kohlab.data.types import Campaign, Simulations
+from kohlab.data.types import Campaign, Simulations, logarithm
 from kohlab.errors import InputError
 from kohlab.problem.schema import Observable, Parameter, Tables
 from kohlab.problem.wording import counted, listed, quoted
@@ -22,6 +22,7 @@ __all__ = ["read_simulations"]
 
 # Simulations are aligned if they fill this much of the grid of design points against points.
 _ALIGNED = 0.6
+_MOST_ERROR = 1e6  # times the outputs' range. A larger one says as little, and would overflow.
 _NEGATIVE = "an error cannot be below zero. Give one sd."
 
 
@@ -207,7 +208,7 @@ def _assemble(
     missing = np.isnan(listing.output)
     kept, output, error = _each_once(listing, design_of, point_of, findings)
     if observable.transform == "log10":
-        output, error = np.log10(output), error / (output * np.log(10))
+        output, error = (values / np.log(10) for values in logarithm(output, error))
 
     ran, design_index = np.unique(design_of[kept], return_inverse=True)
     reached, point_index = np.unique(point_of[kept], return_inverse=True)
@@ -246,6 +247,10 @@ def _each_once(
     """One row for each pair of design point and point that has an output; that, and its error."""
     done = np.flatnonzero(~np.isnan(listing.output))
     output, error, point = listing.output[done], listing.error[done], point_of[done]
+    if error.any():
+        # A count of 0 has an error of √0, yet it is no more exact than a count of 1.
+        error = np.where((error == 0) & (output == 0), error[error > 0].min(), error)
+        error = np.minimum(error, _MOST_ERROR * np.ptp(output))
     cell, first = group_ids(pd.DataFrame({"design": design_of[done], "point": point}))
     if len(first) == len(done):
         return done, output, error
@@ -266,11 +271,16 @@ def _each_once(
         )
     # Points may differ in size and so in noise, but scattered ones have too little to go by.
     shared = len(first) > 2 * len(np.unique(point))
-    means, errors = averaged(output, error, cell, point[first] * shared)
+    means, errors, birge = averaged(output, error, cell, point[first] * shared)
     findings.notes.append(
         f"{listing.place(repeats)}: {counted(len(repeats), 'replicate')} of earlier simulations, "
         "averaged as Monte Carlo noise. If an input or parameter tells them apart, add it."
     )
+    if birge > 1:
+        findings.notes.append(
+            f"The replicates scatter {birge:.3g} times as much as their errors say, so those are "
+            "raised by that factor."
+        )
     return done[first], means, errors
 
 

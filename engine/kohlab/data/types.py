@@ -14,7 +14,7 @@ from kohlab.arrays import Array
 from kohlab.data.rows import Index, Mask, group_ids
 from kohlab.problem.schema import Parameter, Problem
 
-__all__ = ["Campaign", "Dataset", "Measurements", "ObservableData", "Simulations"]
+__all__ = ["Campaign", "Dataset", "Measurements", "ObservableData", "Simulations", "logarithm"]
 
 
 @dataclass(frozen=True)
@@ -93,3 +93,10 @@ class Dataset:
     parameters: dict[str, Parameter]  # each has a prior, a fixed value or levels
     observables: dict[str, ObservableData]
     notes: list[str]  # what was left out or assumed, in plain words
+
+
+def logarithm(output: Array, error: Array) -> tuple[Array, Array]:
+    """ln |output| and its error. Noise lowers a logarithm by half its variance, which no number of
+    simulations would average away, so that is put back."""
+    relative = error / np.abs(output)
+    return np.log(np.abs(output)) + np.log1p(np.minimum(relative, 1.0) ** 2) / 2, relative

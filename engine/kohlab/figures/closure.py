@@ -32,7 +32,7 @@ def recovery(rows: pd.DataFrame, label: str) -> hv.Overlay:
 
 
 def pulls(rows: pd.DataFrame, label: str) -> hv.Overlay:
-    return against_the_normal(rows["pull"].dropna().to_numpy(), "(fitted − true) / sd", _PULL_BINS)
+    return against_the_normal(rows["pull"].dropna().to_numpy(), "pull", _PULL_BINS)
 
 
 def ranks(rows: pd.DataFrame, label: str) -> hv.Overlay:
@@ -43,7 +43,7 @@ def ranks(rows: pd.DataFrame, label: str) -> hv.Overlay:
         band([0, 1], [low] * 2, [high] * 2, GREY, label="by chance", alpha=0.25),
         area(np.repeat(edges, 2)[1:-1], np.repeat(counts, 2), BLUE, label="found", alpha=0.5),
     ]
-    return compose(layers, "share of the posterior below the truth", "cases", ylim=(0, None))
+    return compose(layers, "rank of the truth", "cases", ylim=(0, None))
 
 
 def coverage(rows: pd.DataFrame, label: str) -> hv.Overlay:

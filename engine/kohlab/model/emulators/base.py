@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
-from kohlab.data.types import Simulations
+from kohlab.data.types import Simulations, logarithm
 from kohlab.model import linalg
 from kohlab.model.emulators import measured_error
 from kohlab.model.emulators.logarithm import Logarithm
@@ -52,8 +52,7 @@ class Emulator(ABC):
         self.scale = self._inner = Scale.of_spread(simulations.output)
         self._output, self._noise, self._logarithm = simulations.output, simulations.error, None
         if recipe.form.logged:
-            sizes = np.abs(simulations.output)
-            self._output, self._noise = np.log(sizes), simulations.error / sizes
+            self._output, self._noise = logarithm(simulations.output, simulations.error)
             self._inner = Scale.of_spread(self._output)
             self._logarithm = Logarithm(self._inner, self.scale, np.sign(simulations.output[0]))
 
@@ -95,23 +94,23 @@ class Emulator(ABC):
         return other
 
     def at(self, inputs: pd.DataFrame, *, mean_only: bool = False) -> Response:
-        respond, logarithm = self._response(inputs, mean_only), self._logarithm
+        respond, outer = self._response(inputs, mean_only), self._logarithm
         if self.measured and not mean_only:
             respond = measured_error.with_error(respond, self._error_at(inputs))
         elif self.error_unknowns and not mean_only:
             respond = measured_error.widened(respond, self._optimism)
-        if logarithm is None:
+        if outer is None:
             return respond
-        return lambda theta, own, gradient: logarithm.moments(respond(theta, own, gradient))
+        return lambda theta, own, gradient: outer.moments(respond(theta, own, gradient))
 
     def bordered_at(
         self, inputs: pd.DataFrame, size: int
     ) -> Callable[[Array, Array | None], Bordered]:
         """As `at`, for predictions given the first `size` inputs."""
-        respond, logarithm = self._bordered(inputs, size), self._logarithm
-        if logarithm is None:
+        respond, outer = self._bordered(inputs, size), self._logarithm
+        if outer is None:
             return respond
-        return lambda theta, own: logarithm.bordered(respond(theta, own))
+        return lambda theta, own: outer.bordered(respond(theta, own))
 
     @property
     def typical_scale(self) -> Array | None:

@@ -43,10 +43,10 @@ _HYPERPRIORS = {"emulator_length", "emulator_sd", "nugget_sd"}
 class Choice:
     emulator: Emulator
     reason: str
-    noise_fitted: bool = False
 
     def saved(self) -> dict[str, np.ndarray]:
-        noise = {"noise": self.emulator.simulations.error} if self.noise_fitted else {}
+        errors = self.emulator.simulations.error
+        noise = {"noise": errors} if errors.any() else {}
         return self.emulator.saved() | noise | {"reason": np.array(self.reason)}
 
 
@@ -60,7 +60,7 @@ def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lamb
         kinds = candidate_kinds(dataset, name)
         recipe = _recipe(dataset, name, Form(kinds[0]))
         found = select(_simulations(dataset, name), recipe, kinds, tick)
-        _choices[key] = Choice(found.emulator, _explain(found), found.noise_fitted)
+        _choices[key] = Choice(found.emulator, _explain(found))
         if len(_choices) > _REMEMBERED:
             _choices.popitem(last=False)
     _choices.move_to_end(key)
@@ -68,7 +68,7 @@ def choose_emulator(dataset: Dataset, name: str, tick: Callable[[], None] = lamb
 
 
 def restore_choice(dataset: Dataset, name: str, saved: State) -> Choice:
-    return Choice(restore_emulator(dataset, name, saved), str(saved["reason"]), "noise" in saved)
+    return Choice(restore_emulator(dataset, name, saved), str(saved["reason"]))
 
 
 def restore_emulator(dataset: Dataset, name: str, saved: State) -> Emulator:
@@ -114,7 +114,8 @@ def _explain(found: Selection) -> str:
         size = f"about {high:.2g}" if high < 2 * low else f"{low:.2g} to {high:.2g}"
         text += (
             f" The simulations scatter like Monte Carlo noise of sd {size}, which is averaged out "
-            "and not counted as error. If it is no noise, an input or parameter is missing."
+            "and not counted as error. Give simulation_error if some are more precise than others. "
+            "If it is no noise, an input or parameter is missing."
         )
     return text
 

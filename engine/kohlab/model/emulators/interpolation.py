@@ -12,6 +12,7 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.emulators.recipe import Recipe
+from kohlab.model.emulators.warping import even_warps, warp
 from kohlab.model.process import Factor, Process
 from kohlab.model.scaling import InputScale, Scale
 from kohlab.model.training import fit_and_hold
@@ -25,7 +26,9 @@ class Interpolation:
         self._scale, self._table, self._recipe = scale, table, recipe
         self._index = {row: i for i, row in enumerate(_rows(points))}
         self._inputs = InputScale(points)
-        self._process = Process(recipe.input_kernel, self._inputs(points), self._inputs.length_of)
+        # A grid that is spaced like a logarithm is interpolated in that logarithm.
+        self._warps = even_warps(self._inputs(points))
+        self._process = Process(recipe.input_kernel, self._placed(points), self._inputs.length_of)
 
     def __call__(self, inputs: pd.DataFrame) -> tuple[Array, Array, Array]:
         """Outputs as centre + weights × standardised outputs, and the covariance left over."""
@@ -35,7 +38,7 @@ class Interpolation:
         weights[np.arange(len(inputs)), known] = 1.0
         covariance = np.zeros((len(inputs), len(inputs)))
         if (new := known < 0).any():
-            coordinates = self._inputs(inputs[new])[None]
+            coordinates = self._placed(inputs[new])[None]
             (centres, log_widths), (of_centre, of_width, of_table) = self._factors
             means, centre_covariance = self._given(of_centre, coordinates)
             centre[new] = centres.restore(means[:, 0])
@@ -46,6 +49,9 @@ class Interpolation:
             remainder *= np.outer(widths[new], widths[new])
             covariance[np.ix_(new, new)] = remainder + centres.width**2 * centre_covariance
         return centre, weights * widths[:, None], covariance
+
+    def _placed(self, inputs: pd.DataFrame) -> Array:
+        return warp(self._inputs(inputs), self._warps)[0]
 
     def _given(self, factor: Factor, coordinates: Array) -> tuple[Array, Array]:
         given = self._process.conditional(factor, coordinates, joint=True)

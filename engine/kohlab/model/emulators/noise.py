@@ -1,4 +1,4 @@
-"""Monte Carlo noise that the simulations do not state.
+"""Monte Carlo noise that the simulations do not state, or state by their own noisy values.
 
 A nugget may be noise, which must stay out of the comparison with data, or structure too fine for
 the design, which must stay in. Taking it for noise narrows the result, and needs clear evidence.
@@ -17,12 +17,14 @@ from kohlab.model.training import leave_one_out
 from kohlab.priors import normal_map
 from kohlab.problem.schema import Prior
 
-__all__ = ["fitted_noise", "plainly_noisy"]
+__all__ = ["fitted_noise", "plainly_noisy", "steadied_errors"]
 
 _ROUGH = "matern32"  # a kernel that follows kinks and thresholds without a nugget
 _NO_NUGGET = normal_map(Prior(prior="log_normal", log_mean=np.log(1e-5), log_sd=0.1))
 _STRONG_EVIDENCE = 5.0  # in the log of a Bayes factor (Kass and Raftery 1995)
 _NEGLIGIBLE = 1e-3  # as a share of the outputs' spread
+_CLEAR_SLOPE = 3.0  # standard errors
+_MOST_CHANGE = 3.0  # between a simulation and its expectation, beyond which that is not believed
 _ROUNDS = 6
 _PRIOR_DOF = 2.0  # how many points the common noise counts for at each design point
 
@@ -63,6 +65,33 @@ def fitted_noise(emulator: Emulator, tick: Callable[[], None]) -> Array:
         squares = np.maximum(((check.actual - check.predicted) / check.sd) ** 2, 1e-12)
         errors = errors * _correction(simulations.design_point, point, squares, errors / sizes)
     return np.maximum(errors, simulations.error)
+
+
+def steadied_errors(emulator: Emulator) -> Array:
+    """The errors as they would be at each simulation's expectation.
+
+    An error such as √N, or any error of a logarithm, follows its own noise. As a weight it would
+    favour the simulations that happened to come out low, or high (Neyman's bias).
+    """
+    check, decades = emulator.validation, emulator.recipe.settings.transform == "log10"
+    noisy = check.noise > 0
+    expected = check.actual - (check.noise / check.sd) ** 2 * (check.actual - check.predicted)
+    if decades:
+        sizes, excess = expected * np.log(10), (check.actual - expected) * np.log(10)
+    else:
+        sizes, own = (np.log(np.hypot(v, check.noise) + 1e-300) for v in (expected, check.actual))
+        excess = own - sizes
+    excess = np.clip(np.nan_to_num(excess), *np.log([1 / _MOST_CHANGE, _MOST_CHANGE]))
+    # ln error = a + b ln size + slope × the logarithm of the simulation over its expectation.
+    design = np.column_stack([np.ones_like(sizes), np.nan_to_num(sizes), excess])[noisy]
+    logs, inverse = np.log(check.noise[noisy]), np.linalg.pinv(design.T @ design)
+    fitted = inverse @ design.T @ logs
+    chance = np.sqrt(inverse[2, 2] * np.sum((logs - design @ fitted) ** 2) / max(len(logs) - 3, 1))
+    # Unless the errors show otherwise, they are taken not to follow the outputs themselves.
+    slope = -float(decades)
+    if abs(fitted[2] - slope) > _CLEAR_SLOPE * chance:
+        slope = float(np.clip(fitted[2], slope, slope + 1))
+    return check.noise * np.exp((emulator.recipe.form.logged - slope) * excess)
 
 
 def _correction(row: np.ndarray, point: np.ndarray, squares: Array, errors: Array) -> Array:

@@ -13,7 +13,7 @@ from kohlab.data.types import Simulations
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.kinds import build
 from kohlab.model.emulators.logarithm import has_logarithm
-from kohlab.model.emulators.noise import fitted_noise, plainly_noisy
+from kohlab.model.emulators.noise import fitted_noise, plainly_noisy, steadied_errors
 from kohlab.model.emulators.recipe import USUAL_KERNEL, Form, Recipe
 from kohlab.model.emulators.warping import even_warps
 from kohlab.model.scaling import InputScale, Scale
@@ -49,11 +49,17 @@ def select(simulations: Simulations, recipe: Recipe, kinds: list[str], tick: Tic
         same = best.simulations is simulations and form == best.recipe.form
         return best if same else _trained(simulations, recipe, form, tick)
 
+    plain = kinds[0] if first == "dense" else first
     if noise_fitted:
-        whole = on_all(form._replace(kind=kinds[0] if first == "dense" else first))
-        simulations = replace(simulations, error=fitted_noise(whole, tick))
+        noise = fitted_noise(on_all(form._replace(kind=plain)), tick)
+        simulations = replace(simulations, error=noise)
         best, errors = _best_form(_trial(simulations, first), simulations, recipe, first, tick)
         form = best.recipe.form
+    elif simulations.error.any():
+        noise = steadied_errors(on_all(form._replace(kind=plain)))
+        if not np.allclose(noise, simulations.error, rtol=1e-3, atol=0):
+            simulations = replace(simulations, error=noise)
+            best = _trained(_trial(simulations, first), recipe, form, tick, best)
     best = _best_kind(best, kinds, errors, tick)
     form = best.recipe.form if len(kinds) > 1 else form._replace(kind=kinds[0])
     return Selection(on_all(form), errors, noise_fitted)
