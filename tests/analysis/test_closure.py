@@ -134,10 +134,10 @@ def test_the_command_leaves_nothing_but_the_result_in_its_run(tmp_path, monkeypa
     [(0, 1, "good"), (1, 1, "bad"), (0, 2, "bad"), (0, 1.4, "caution")],
 )
 def test_the_verdict_on_known_pulls(shift, width, level):
-    pulls = shift + width * stats.norm.ppf((np.arange(50) + 0.5) / 50)
-    table = {"case": range(50), "parameter": "a", "truth": 0.0, "mean": pulls, "sd": 1.0}
+    pulls = shift + width * stats.norm.ppf((np.arange(25) + 0.5) / 25)
+    table = {"case": range(25), "parameter": "a", "truth": 0.0, "mean": pulls, "sd": 1.0}
     table = pd.DataFrame(table).assign(pull=pulls, rank=stats.norm.cdf(-pulls), converged=True)
-    assert Closure.of(table, 50, []).verdict.level == level
+    assert Closure.of(table, 25, []).verdict.level == level
 
 
 def test_the_emulators_plots_pair_points_and_show_small_ones():

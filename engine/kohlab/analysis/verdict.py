@@ -80,7 +80,7 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
         reasons.append("The tails are not yet explored enough, so an sd may be too small.")
     if ending == "stopped":
         return [*reasons, "Resume the fit to go on from here."]
-    advice = [f"a larger max_seconds than {fit.max_seconds:g}"] if ending else []
+    advice = [f"a larger max_seconds than {fit.max_seconds:g} s"] if ending else []
     if fit.method == "vi":
         advice += ['family = "auto"'] * (fit.family != "auto") + ['method = "hmc"']
     if fit.scheme == "integrated" and ending:
