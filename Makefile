@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -21,7 +21,7 @@ wheel: $(VENV)/installed-dev
 install: $(VENV)/installed-dev
 
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("kohlab needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@command -v $(PYTHON) >/dev/null || { echo 'kohlab needs $(PYTHON). Install it, or name it: make PYTHON=/path/to/python'; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python

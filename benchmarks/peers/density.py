@@ -123,7 +123,7 @@ class Density:
     backend: Backend
 
     @classmethod
-    def in_numpy(cls, model: Model) -> "Density":
+    def in_numpy(cls, model: Model) -> Density:
         from scipy.linalg import solve_triangular
 
         return cls(

@@ -197,7 +197,7 @@ class Formula:
             self._words.append(float(re.sub("[dD]", "e", word)) if is_number else word.strip("`"))
         try:
             return ast.parse(" ".join(pieces), mode="eval").body
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise self._too_deep() from None
         except SyntaxError as error:
             if "too many nested" in error.msg:

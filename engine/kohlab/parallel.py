@@ -38,7 +38,7 @@ def single_threaded_blas() -> AbstractContextManager[Any]:
     return _controller().limit(limits=1, user_api="blas")
 
 
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], cost: float = 1.0
 ) -> list[Result]:
     """`map`, on threads where `cost`, the seconds of each array operation, makes that pay."""
@@ -61,7 +61,9 @@ def ticking(tick: Callable[[], None]) -> Iterator[None]:
         _tick.reset(token)
 
 
-def _after_tick(tick: Callable[[], None], function: Callable[[Item], Result], item: Item) -> Result:
+def _after_tick[Item, Result](
+    tick: Callable[[], None], function: Callable[[Item], Result], item: Item
+) -> Result:
     tick()
     with ticking(tick):
         return function(item)

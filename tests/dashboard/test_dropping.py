@@ -140,7 +140,7 @@ def test_another_problem_under_the_same_names_replaces_nothing_unasked(session):
     before = session.draft.get(())
     names = {"tuning": "k", "load": "x", "current": "t", "diameter": "y"}
     tables = MEASURED.rename(columns=names), SIMULATED.rename(columns=names)
-    drop(session, *map(csv, ("observations.csv", "simulations.csv"), tables))
+    drop(session, *map(csv, ("observations.csv", "simulations.csv"), tables, strict=True))
     assert session.draft.settings == before and fitted_rows(session) is None
     session.drops.choose("Add as another observable")
     assert session.draft.names("parameters") == ["tuning", "k"] and fitted_rows(session) == 24
@@ -248,7 +248,7 @@ def test_own_tables_are_not_mixed_unasked_with_an_examples_of_the_same_names(ses
     session.open_example("ball-drop")
     names = {"tuning": "g", "load": "time", "diameter": "height"}
     own = (table.drop(columns="current").rename(columns=names) for table in (MEASURED, SIMULATED))
-    drop(session, *map(csv, ("observations.csv", "simulations.csv"), own))
+    drop(session, *map(csv, ("observations.csv", "simulations.csv"), own, strict=True))
     assert fitted_rows(session) is None
     session.drops.choose("Start a new problem")
     assert session.dataset.observables["height"].test is None

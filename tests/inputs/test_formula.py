@@ -115,7 +115,7 @@ def test_it_agrees_with_python(text):
     try:
         with np.errstate(all="raise"):
             expected = eval(text, vars(math) | values)
-    except (ArithmeticError, ValueError, TypeError):
+    except ArithmeticError, ValueError, TypeError:
         return
     if not isinstance(expected, complex):
         assert Formula(text.replace("**", "^"), values)(values) == pytest.approx(expected)

@@ -42,7 +42,7 @@ def as_number(text: str) -> float | int | str | None:
         try:
             number = kind(text.replace("−", "-"))
             return number if math.isfinite(number) else text
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
     return text.strip() or None
 
@@ -109,7 +109,7 @@ class Block:
     """A part of a form that can be built again by itself."""
 
     def __init__(
-        self, session: Session, build: Callable[["Block"], list[Any]], panel: Any = None
+        self, session: Session, build: Callable[[Block], list[Any]], panel: Any = None
     ) -> None:
         self._session, self._build = session, build
         self.panel = column() if panel is None else panel

@@ -87,7 +87,7 @@ class Draft:
         try:
             saved = json.loads((_folder(home) / f"{saved_id}.json").read_text(encoding="utf-8"))
             return cls(**saved | {"id": _new_id()})
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return None
 
     @property

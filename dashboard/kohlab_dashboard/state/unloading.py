@@ -74,7 +74,7 @@ def _holds_a_run(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return any(name_of(name) == INFO for name in archive.namelist())
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+    except zipfile.BadZipFile, ValueError, NotImplementedError:
         return False  # `unpack` says what is wrong with it
 
 

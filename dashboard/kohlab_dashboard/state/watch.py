@@ -44,7 +44,7 @@ class Snapshot:
     resumable: bool
 
     @classmethod
-    def of(cls, run: Run) -> "Snapshot":
+    def of(cls, run: Run) -> Snapshot:
         draws, history, predictions = map(run.table, ("draws", "history", "predictions"))
         (colour,) = run_colours([run])
         summary = run.summary()
@@ -61,7 +61,7 @@ class Snapshot:
         """Changes whenever an answer about the run could: a resumed run has a new result."""
         return self.run.folder, self.summary.get("seconds")
 
-    def frames(self) -> list[tuple[float, "Snapshot"]]:
+    def frames(self) -> list[tuple[float, Snapshot]]:
         """What a watcher saw during the fit, and when."""
         if len(saved := replay_frames(self.run)) < 2:
             raise InputError("This fit ended in one step, so there is nothing to replay.")

@@ -1,7 +1,7 @@
 """What the questions asked of a finished run have in common."""
 
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 from kohlab.analysis.reopen import saved_draws
 from kohlab.arrays import Array
@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 # The user's own problem, which alone may supply a Python simulator.
-Trusted: TypeAlias = ProblemSource | None
+type Trusted = ProblemSource | None
 
 
 def result_of(run: Run) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class Weights:
     def __call__(self, misses: Array) -> Array:
         return self.rotate(misses) / np.sqrt(self.variances)
 
-    def plus(self, variance: float) -> "Weights":
+    def plus(self, variance: float) -> Weights:
         return Weights(self.variances + variance, self.axes)
 
 

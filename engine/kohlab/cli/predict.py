@@ -53,7 +53,7 @@ def command(
     show_csv(predicted if draws is None else predicted.drop(columns=WARNING, errors="ignore"))
 
 
-def _likeliest(run: "Run", path: Path) -> str:
+def _likeliest(run: Run, path: Path) -> str:
     """The only observable whose inputs the table has. Failing that, say which was taken."""
     from kohlab.problem.wording import listed
     from kohlab.tables import read_table

@@ -87,7 +87,7 @@ def carried_on(dataset: Dataset, cases: int, before: Closure | None) -> Closure:
 
 def _results(
     dataset: Dataset, trusted: Problem | None, most: int, before: Closure | None
-) -> Generator[Closure, None, None]:
+) -> Generator[Closure]:
     if dataset.problem.fit.method == "ko":
         raise InputError("The KO estimate has no uncertainty to test. Choose another method.")
     check_size(dataset)

@@ -63,7 +63,7 @@ class Simulations:
         grid[np.isfinite(self.campaign.output)] = values
         return grid
 
-    def only(self, design_points: Mask) -> "Simulations":
+    def only(self, design_points: Mask) -> Simulations:
         """Those of some design points. A campaign loses the points that this leaves empty."""
         rows, campaign = design_points[self.design_point], self.campaign
         if campaign:
@@ -73,7 +73,7 @@ class Simulations:
             campaign = Campaign(campaign.design[design_points], points, table[:, reached])
         return replace(self.rows(rows), campaign=campaign)
 
-    def rows(self, rows: Mask) -> "Simulations":
+    def rows(self, rows: Mask) -> Simulations:
         """Some of them, taken as scattered."""
         inputs = self.inputs[rows].reset_index(drop=True)
         return Simulations(inputs, self.parameters[rows], self.output[rows], self.error[rows])

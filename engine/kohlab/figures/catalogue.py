@@ -8,7 +8,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from kohlab.analysis.study import BAYESIAN
 from kohlab.errors import InputError
@@ -20,7 +20,7 @@ from kohlab.runs.run import Run
 
 __all__ = ["FIGURES", "Entry", "Figure", "Runs", "applicable", "as_runs", "choices", "figure"]
 
-Runs: TypeAlias = Run | str | Path | Sequence[Run | str | Path]
+type Runs = Run | str | Path | Sequence[Run | str | Path]
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class Figure:
             backend="bokeh", shared_axes=False, merge_tools=False, sizing_mode="stretch_width"
         )
 
-    def changed(self, **options: Any) -> "Figure":
+    def changed(self, **options: Any) -> Figure:
         """With other options. What was costly to compute is kept, so a slider can call this."""
         return replace(self, view=replace(self.view, **options))
 

@@ -47,7 +47,7 @@ class Flow:
     anchor: Array  # the weights that fitting shrinks toward
 
     @classmethod
-    def around(cls, mixture: Mixture, watched: int) -> "Flow":
+    def around(cls, mixture: Mixture, watched: int) -> Flow:
         centre, root = mixture.overall
         order = np.roll(np.arange(len(centre)), -watched)
         blank = cls(centre[order], triangular(root[order]), watched, np.empty(0), np.empty(0))
@@ -101,7 +101,7 @@ class Flow:
         kept = np.argsort(-mass, kind="stable")[:_MOST_EXAMPLES]
         return Examples(*(column[kept] for column in examples))
 
-    def fitted(self, examples: Examples, stiffness: float) -> "Flow":
+    def fitted(self, examples: Examples, stiffness: float) -> Flow:
         """Minimise the KL divergence from the target, with both normalised over the examples.
 
         Unlike maximum likelihood, this has no sampling noise where the flow can match the target,

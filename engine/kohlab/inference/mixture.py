@@ -62,7 +62,7 @@ class Mixture:
         return centre, triangular(np.hstack(np.sqrt(self.weights)[:, None, None] * roots))
 
     @cached_property
-    def defended(self) -> "Mixture":
+    def defended(self) -> Mixture:
         """The mixture to propose from (Hesterberg 1995), in case this one has missed something.
 
         Every component keeps a share, and one more is spread widely over them all.
@@ -103,7 +103,7 @@ class Mixture:
 
     def refit(
         self, rng: np.random.Generator, points: Array, counts: Array, *, grow: bool
-    ) -> "Mixture":
+    ) -> Mixture:
         """Learn from points that are each worth `counts` independent draws of the target.
 
         With `grow`, components are added as far as the points can determine them.
@@ -121,7 +121,7 @@ class Mixture:
             mixture = mixture._maximise(points, counts, anchor)
         return mixture
 
-    def reaching(self, point: Array, share: float) -> "Mixture":
+    def reaching(self, point: Array, share: float) -> Mixture:
         """With one more component, at a point that deserves `share` of the weight but was hardly
         proposed (Raftery and Bao 2010). It takes the shape of its nearest neighbour."""
         nearest = int(np.argmax(self.log_components(point[None])[0]))
@@ -133,7 +133,7 @@ class Mixture:
             self.scales[[*kept, nearest]],
         )
 
-    def _split(self, rng: np.random.Generator) -> "Mixture":
+    def _split(self, rng: np.random.Generator) -> Mixture:
         """Halve the heaviest component along a direction that favours its long axes."""
         parent = int(np.argmax(self.weights))
         scale = self.scales[parent]
@@ -145,7 +145,7 @@ class Mixture:
         means[[parent, -1]] += [shift, -shift]
         return Mixture(weights, means, self.scales[order])
 
-    def _maximise(self, points: Array, counts: Array, anchor: "Mixture") -> "Mixture":
+    def _maximise(self, points: Array, counts: Array, anchor: Mixture) -> Mixture:
         """One EM step, with the anchor's components counted as a few points each."""
         shares = softmax(self.log_components(points)[0]).T * counts
         # Noise in a mean costs in proportion to the dimension, and in a covariance to its square.

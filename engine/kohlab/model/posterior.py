@@ -103,7 +103,7 @@ class Posterior:
             if own.uncertain and isinstance(own.source, Emulator) and own.source.measured
         }
 
-    def columns_of(self, other: "Posterior") -> np.ndarray:
+    def columns_of(self, other: Posterior) -> np.ndarray:
         """Where the unknowns of a simpler variant are among these."""
         column = {unknown.name: index for index, unknown in enumerate(self.unknowns)}
         return np.array([column[unknown.name] for unknown in other.unknowns])

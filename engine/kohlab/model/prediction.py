@@ -32,7 +32,7 @@ class Predictive:
     log_weights: Array
 
     @staticmethod
-    def join(parts: Sequence["Predictive"], axis: int) -> "Predictive":
+    def join(parts: Sequence[Predictive], axis: int) -> Predictive:
         if len(parts) == 1:
             return parts[0]
         names = [field.name for field in fields(Predictive)]

@@ -52,11 +52,11 @@ class Process:
     # [parts, s] known variances of the outputs' noise. Unlike the nugget, no prediction has it.
     noise: Array | None = None
 
-    def subset(self, rows: NDArray[np.intp]) -> "Process":
+    def subset(self, rows: NDArray[np.intp]) -> Process:
         noise = None if self.noise is None else self.noise[:, rows]
         return replace(self, points=self.points[rows], noise=noise)
 
-    def part(self, number: int) -> "Process":
+    def part(self, number: int) -> Process:
         return self if self.noise is None else replace(self, noise=self.noise[None, number])
 
     def unpack(self, hyperparameters: Array) -> tuple[Array, Array, Array]:

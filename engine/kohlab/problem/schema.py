@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
@@ -25,9 +25,9 @@ __all__ = [
 ]
 
 Positive = Annotated[float, Field(gt=0)]
-Table: TypeAlias = Path | pd.DataFrame
+type Table = Path | pd.DataFrame
 # Several named tables are stacked, and their names become the column "dataset".
-Tables: TypeAlias = Table | Annotated[dict[str, Table], Field(min_length=1)]
+type Tables = Table | Annotated[dict[str, Table], Field(min_length=1)]
 Family = Literal[
     "uniform",
     "log_uniform",

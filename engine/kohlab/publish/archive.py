@@ -127,7 +127,7 @@ def _check_self_contained(run: Run) -> None:
     try:
         with h5py.File(run.folder / files.POSTERIOR) as file:
             refers = file.visititems_links(outside)
-    except (OSError, KeyError, RuntimeError):
+    except OSError, KeyError, RuntimeError:
         raise InputError(f"The run is damaged: {files.POSTERIOR} cannot be read.") from None
     if refers:
         raise InputError(f"The run is refused: {files.POSTERIOR} refers to other files.")

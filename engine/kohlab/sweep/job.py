@@ -53,7 +53,7 @@ def fit_run(
     choose = partial(_shared_emulator, emulators) if emulators else choose_emulator
     try:
         execute(run, trusted=trusted, choose=choose)
-    except (InputError, FitError):
+    except InputError, FitError:
         raise
     except Exception as error:  # as text, or the client might need TensorFlow to read it
         raise FitError(f"{type(error).__name__}: {error}") from None
@@ -72,7 +72,7 @@ def _shared_emulator(store: Path, dataset: Dataset, name: str, tick: Callable[[]
         try:
             with np.load(path, allow_pickle=False) as saved:
                 return restore_choice(dataset, name, dict(saved))
-        except (OSError, ValueError, EOFError, KeyError, BadZipFile):  # absent, or damaged
+        except OSError, ValueError, EOFError, KeyError, BadZipFile:  # absent, or damaged
             choice = choose_emulator(dataset, name, tick)
         with files.replacing(path) as scratch:
             np.savez(scratch, allow_pickle=False, **choice.saved())

@@ -81,7 +81,7 @@ def _read_file(path: Path, version: object) -> Table:
         if data.startswith(start):
             try:
                 return reader(data, name)
-            except (InputError, MemoryError):
+            except InputError, MemoryError:
                 raise
             except Exception as error:  # each library fails in many ways on a damaged file
                 raise InputError(f"{name} cannot be read as {kind}. Save it again.") from error

@@ -53,7 +53,7 @@ class WorkerProcess:
             requests.write(request)
             requests.flush()
             result, error = pickle.load(replies)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             self.kill()
             raise WorkerDiedError(_cause_of_death(self._process.returncode)) from None
         if error is not None:

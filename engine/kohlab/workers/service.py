@@ -71,7 +71,7 @@ class Workers:
         self._preparing: Future[Any] | None = None
 
     @cached_property
-    def _cluster(self) -> "Cluster | None":
+    def _cluster(self) -> Cluster | None:
         """Connected by the first fit, so that a page can say why that failed."""
         if not self._scheduler:
             return None
@@ -93,7 +93,7 @@ class Workers:
         self.resume(run, owner)
         return run
 
-    def sweep(self, problem: Problem, owner: str) -> "list[Fit]":
+    def sweep(self, problem: Problem, owner: str) -> list[Fit]:
         """Queue those fits of the problem's grid that no earlier sweep here has ended."""
         from kohlab.sweep.plan import claim, plan
 
@@ -182,7 +182,7 @@ class Workers:
             elif (error := job.exception()) and run.progress().state not in ("finished", "running"):
                 state = "interrupted" if isinstance(error, WorkerDiedError) else "failed"
                 RunWriter(run).progress(state=state, message=str(error), seconds_left=None)
-        except (OSError, InputError):
+        except OSError, InputError:
             pass  # the disk is full or the run is gone, and `progress` says what it can
         finally:
             del self._jobs[run.folder]

@@ -87,7 +87,7 @@ class Emulator(ABC):
         state = {"scores": self.scores, "hyperparameters": self.hyperparameters}
         return form | state | {"warps": self.warps}
 
-    def without(self, design_points: np.ndarray) -> "Emulator":
+    def without(self, design_points: np.ndarray) -> Emulator:
         """One of the same form that knows nothing of the design points marked."""
         other = type(self)(self.simulations.only(~design_points), self.recipe)
         other.train(lambda: None, self.saved())
