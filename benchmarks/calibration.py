@@ -16,7 +16,7 @@ from scipy.stats import qmc
 import kohlab
 
 PROBLEMS, SIMULATIONS, FITTED, NEW = 200, 30, 10, 5
-SCHEMES, METHODS = ("modular", "integrated"), ("hmc", "vi")
+SCHEMES, METHODS = ("modular", "integrated"), ("mcmc", "vi")
 
 
 def gaussian_process(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:

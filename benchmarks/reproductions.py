@@ -24,7 +24,7 @@ VARIANTS = {
     "I": ("integrated", "gp"),
     "I-delta": ("integrated", "none"),
 }
-COLOURS = {"hmc": "#0072B2", "vi": "#D55E00"}
+COLOURS = {"mcmc": "#0072B2", "vi": "#D55E00"}
 CHART = Path(__file__).parents[1] / "assets" / "logistic.png"
 
 
@@ -82,10 +82,10 @@ def draw_contours(results: pd.DataFrame) -> None:
 def main() -> None:
     data = reference_data()
     cells = [("logistic", size, method) for size in LOGISTIC_SIZES for method in COLOURS]
-    cells += [("spot-weld", "M", "hmc")] if data else []
+    cells += [("spot-weld", "M", "mcmc")] if data else []
     cells += [("beta-decay", variant, method) for variant in VARIANTS for method in COLOURS]
     cells += [("beta-decay", "M-delta", "chi2")]
-    cells += [("liquid-drop", "M", "hmc"), ("liquid-drop", "M-delta", "chi2")]
+    cells += [("liquid-drop", "M", "mcmc"), ("liquid-drop", "M-delta", "chi2")]
 
     def measure(study: str, which: str | int, method: str) -> Record:
         with tempfile.TemporaryDirectory() as folder:

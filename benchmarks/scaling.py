@@ -54,7 +54,7 @@ def problem_of(kind: str, size: int) -> dict:
 
 
 def fit(kind: str, size: int) -> Record:
-    import kohlab.inference.hmc  # so that the import is not timed
+    import kohlab.inference.mcmc  # so that the import is not timed
 
     problem, started, used = problem_of(kind, size), time.perf_counter(), time.process_time()
     with tempfile.TemporaryDirectory() as folder:

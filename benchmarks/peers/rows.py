@@ -24,7 +24,7 @@ class Row:
     aim: float  # times the fastest peer
     problem: Callable[[], Any]
     scheme: str = "modular"
-    method: str = "hmc"
+    method: str = "mcmc"
     peers: tuple[str, ...] = ("numpyro", "pymc")
     # The easier row whose count of gradients stands in when a peer cannot finish its warm-up.
     smaller: str | None = "ball-drop"

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
@@ -18,8 +18,6 @@ from threadpoolctl import ThreadpoolController
 
 __all__ = ["cores", "map_threads", "single_threaded_blas", "ticking"]
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _PREFIX = "kohlab-compute"
 # Below this many seconds of array work per call, threads only fight over the interpreter.

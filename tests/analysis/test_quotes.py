@@ -74,7 +74,7 @@ def test_the_verdict_and_the_quote_agree(limit_run):
 
 
 def test_a_first_look_says_so_wherever_it_goes(ball_run):
-    assert "Confirm it with HMC" in cautions_of(ball_run.summary())[0]
+    assert "Confirm it with MCMC" in cautions_of(ball_run.summary())[0]
 
 
 @pytest.mark.parametrize(

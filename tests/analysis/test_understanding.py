@@ -27,7 +27,7 @@ SDS = np.sqrt(np.diag(COVARIANCE))
 def with_draws(monkeypatch, **chains):
     monkeypatch.setattr(draws, "parameter_draws", lambda _: chains)
     monkeypatch.setattr(draws, "saved_draws", lambda _: (chains, None))
-    monkeypatch.setattr(draws, "result_of", lambda _: {"method": "hmc", "parameters": chains})
+    monkeypatch.setattr(draws, "result_of", lambda _: {"method": "mcmc", "parameters": chains})
 
 
 def test_correlations_and_narrowing_match_the_closed_form(line_run):
@@ -38,7 +38,7 @@ def test_correlations_and_narrowing_match_the_closed_form(line_run):
 
 
 def test_rank_histograms_show_a_chain_apart(monkeypatch, line_run):
-    with pytest.raises(kohlab.InputError, match="only HMC"):
+    with pytest.raises(kohlab.InputError, match="only MCMC"):
         draws.rank_histograms(line_run)
     with_draws(monkeypatch, a=np.array([[0.0, 2, 4, 1], [3, 5, 6, 7]]))
     table = draws.rank_histograms(None, bins=2)

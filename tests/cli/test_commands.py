@@ -139,7 +139,7 @@ def test_a_python_simulator(tmp_path):
     ("arguments", "message"),
     [
         (["fit", "absent.toml", "--out", "a/run"], "no problem file absent.toml"),
-        (["fit", "problem.toml", "--out", "a/run", "--method", "hcm"], 'Did you mean "hmc"'),
+        (["fit", "problem.toml", "--out", "a/run", "--method", "mcmx"], 'Did you mean "mcmc"'),
         (["fit", "problem.toml", "--out", "a/run", "--seed", "-1"], "seed must be at least 0"),
         (["fit", "problem.toml", "--out", "a/run", "--max-seconds", "nan"], "max_seconds"),
         (["fit", "problem.toml", "--out", "a/run"], "no file"),

@@ -53,5 +53,5 @@ def chained(home):
     chain, draw = np.divmod(np.arange(100), 50)
     draws = run.table("draws").head(100).assign(chain=chain, draw=draw, diverging=draw == 7)
     draws.to_parquet(files.table_path(run.folder, "draws"))
-    files.write_json(run.folder / files.SUMMARY, run.summary() | {"method": "hmc"})
+    files.write_json(run.folder / files.SUMMARY, run.summary() | {"method": "mcmc"})
     return "chained"

@@ -119,7 +119,7 @@ def test_a_fit_outlasts_a_double_click_and_a_second_tab_and_resumes_after_its_ti
     open_tab, server
 ):
     tab = open_tab(query="run=study/exact&view=model")
-    tab.method("HMC")
+    tab.method("MCMC")
     tab.type("min_ess", "1000000")
     tab.type("max_seconds", "600")
     twin = open_tab(tab.page.url)

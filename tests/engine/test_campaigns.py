@@ -40,7 +40,7 @@ def checked(problem):
     return figures["y"], reason
 
 
-@pytest.mark.parametrize("method", ["hmc", "vi", "chi2"])
+@pytest.mark.parametrize("method", ["mcmc", "vi", "chi2"])
 @pytest.mark.parametrize("case", ["closure_damped", "closure_saturating"])
 def test_closure_cases(cases, fitted, case, method):
     summary = fitted(cases / case, method)

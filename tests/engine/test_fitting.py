@@ -50,7 +50,7 @@ def test_units_change_only_the_units_of_the_result(tmp_path):
         assert changed["hyperparameters"][name]["q50"] == pytest.approx(expected, rel=0.1)
 
 
-@pytest.mark.parametrize("method", ["hmc", "vi"])
+@pytest.mark.parametrize("method", ["mcmc", "vi"])
 def test_out_of_budget_is_not_converged_and_says_what_to_try(tmp_path, method):
     run = kohlab.fit(scattered(), tmp_path / "run", method=method, min_ess=10**6, max_seconds=0.5)
     summary = run.summary()

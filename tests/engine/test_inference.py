@@ -8,10 +8,10 @@ from scipy import stats
 
 from kohlab.inference import diagnostics
 from kohlab.inference.flow import Examples, Flow
-from kohlab.inference.hmc import Hmc
+from kohlab.inference.mcmc import Mcmc
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.modes import mixture_of, search
-from kohlab.inference.moves import DEEP, glide, guided_glide, jump
+from kohlab.inference.moves import DEEP, independence_steps, nuts_step, surrogate_nuts_step
 from kohlab.inference.proposals import Proposer
 from kohlab.inference.state import Goal
 from kohlab.inference.target import Target
@@ -64,10 +64,10 @@ def test_a_flow_learns_a_funnel_from_a_few_hundred_values(seed):
     flow = Flow.around(normal, 3)
     for _ in range(2):
         points, values, log_weights = Proposer(normal, flow, 0.9).propose(target, 400, rng)
-        examples = Examples(points, values, diagnostics.log_lesson_counts(log_weights))
+        examples = Examples(points, values, diagnostics.log_clipped_weights(log_weights))
         flow = flow.fitted(examples, stiffness=1)
     worth = [
-        diagnostics.jump_worth(proposer.propose(target, 20_000, rng).log_weights)
+        diagnostics.independence_efficiency(proposer.propose(target, 20_000, rng).log_weights)
         for proposer in (Proposer(normal), Proposer(normal, flow, 0.9))
     ]
     assert worth[0] < 0.1 and worth[1] > 0.5
@@ -79,23 +79,23 @@ def test_long_tails_ask_for_more_draws():
     np.testing.assert_allclose(diagnostics.tail_factor(draws), [2 / 4, 5 / 4], rtol=0.05)
 
 
-@pytest.mark.parametrize("move", ["glide", "guided_glide", "jump", "flowing_jump"])
+@pytest.mark.parametrize("move", ["nuts_step", "surrogate_nuts_step", "mixture", "flow"])
 def test_each_move_leaves_the_target_invariant(move):
     rng = np.random.default_rng(0)
-    guide = gaussian(np.array([0.6, 0.0]), 1.5 * np.eye(2))
-    target = gaussian(np.zeros(2), np.eye(2), guide=guide)
+    surrogate = gaussian(np.array([0.6, 0.0]), 1.5 * np.eye(2))
+    target = gaussian(np.zeros(2), np.eye(2), surrogate=surrogate)
     start = points = rng.standard_normal((4000, 2))
     for _ in range(4):
         values, step = target.values(points), np.full(len(points), 0.5)
-        if move == "glide":
-            points = glide(target, POOR, points, step, DEEP, rng).points
-        elif move == "guided_glide":
-            points = guided_glide(target, POOR, points, values, step, DEEP, rng).points
+        if move == "nuts_step":
+            points = nuts_step(target, POOR, points, step, DEEP, rng).points
+        elif move == "surrogate_nuts_step":
+            points = surrogate_nuts_step(target, POOR, points, values, step, DEEP, rng).points
         else:
-            proposer = Proposer(POOR) if move == "jump" else Proposer(POOR, bent(POOR, 1), 0.7)
+            proposer = Proposer(POOR) if move == "mixture" else Proposer(POOR, bent(POOR, 1), 0.7)
             weights = values - proposer.log_density(points)
             proposals = proposer.propose(target, len(points), rng)
-            points = jump(proposals, points, values, weights, rng)[0][-1]
+            points = independence_steps(proposals, points, values, weights, rng)[0][-1]
     assert (points != start).any(1).mean() > 0.6
     for axis in points.T:
         assert stats.kstest(axis, "norm").pvalue > 1e-3
@@ -111,7 +111,7 @@ def finish(method, target, **options):
 
 
 def test_a_funnel():
-    neck = finish(Hmc, Target(4, funnel, 1e-6)).draws[..., -1]
+    neck = finish(Mcmc, Target(4, funnel, 1e-6)).draws[..., -1]
     assert abs(neck.mean()) < 0.15 and neck.std() == pytest.approx(1, rel=0.12)
 
 
@@ -119,7 +119,7 @@ def test_nuts_takes_over_in_many_skewed_dimensions():
     def log_density(x, _):
         return (2 * x - np.exp(x)).sum(1), 2 - np.exp(x)
 
-    draws = finish(Hmc, Target(80, log_density, 1e-6)).draws.reshape(-1, 80)
+    draws = finish(Mcmc, Target(80, log_density, 1e-6)).draws.reshape(-1, 80)
     exact = stats.loggamma(2)
     np.testing.assert_allclose(draws.mean(0), exact.mean(), atol=0.2 * exact.std())
     assert draws.std(0).mean() == pytest.approx(exact.std(), rel=0.03)

@@ -9,8 +9,9 @@ from scipy import stats
 
 import kohlab
 
-TOLERANCES = {"hmc": (0.15, 0.12, 0.06), "vi": (0.25, 0.25, 0.1)}  # mean in sds, sd, a mode's share
-BOTH = pytest.mark.parametrize("method", ["hmc", "vi"])
+# mean in sds, sd, a mode's share
+TOLERANCES = {"mcmc": (0.15, 0.12, 0.06), "hmc": (0.15, 0.12, 0.06), "vi": (0.25, 0.25, 0.1)}
+EACH_METHOD = pytest.mark.parametrize("method", list(TOLERANCES))
 FRESH = pytest.mark.parametrize("seed", [1, 2])
 WIDE = {"prior": "normal", "mean": 0, "sd": 50}
 
@@ -55,7 +56,7 @@ def linear(x, y, covariance):
     return {name: {"mean": means[i], "sd": sds[i]} for i, name in enumerate("ab")}
 
 
-@BOTH
+@EACH_METHOD
 @pytest.mark.parametrize(
     "case",
     [
@@ -79,7 +80,7 @@ def test_case(cases, tmp_path, case, method):
     assert ("lower bound" in reasons) == (case in ("log_scale_at_bound", "ball_drop"))
 
 
-@BOTH
+@EACH_METHOD
 @FRESH
 def test_fresh_ridge(tmp_path, method, seed):
     rng = np.random.default_rng(seed)
@@ -90,7 +91,7 @@ def test_fresh_ridge(tmp_path, method, seed):
     check(run, linear(x, table.y, np.diag(errors**2)), TOLERANCES[method])
 
 
-@BOTH
+@EACH_METHOD
 @FRESH
 def test_fresh_correlated_errors(tmp_path, method, seed):
     rng = np.random.default_rng(seed)
@@ -103,7 +104,7 @@ def test_fresh_correlated_errors(tmp_path, method, seed):
     check(run, linear(x, table.y, covariance), TOLERANCES[method])
 
 
-@BOTH
+@EACH_METHOD
 @FRESH
 def test_fresh_log_scale_at_a_bound(tmp_path, method, seed):
     rng = np.random.default_rng(seed)
@@ -118,7 +119,7 @@ def test_fresh_log_scale_at_a_bound(tmp_path, method, seed):
     assert float(run.posterior()["posterior"]["rate"].min()) >= 1
 
 
-@BOTH
+@EACH_METHOD
 @FRESH
 def test_fresh_two_modes_through_an_emulator(tmp_path, method, seed):
     rng = np.random.default_rng(seed)
@@ -134,7 +135,7 @@ def test_fresh_two_modes_through_an_emulator(tmp_path, method, seed):
     check(run, {"k": quadrature(grid, likelihood - (grid - centre) ** 2 / 2)}, TOLERANCES[method])
 
 
-@BOTH
+@EACH_METHOD
 def test_many_narrow_modes_of_unequal_width(tmp_path, method):
     table, grid = (
         pd.DataFrame({"x": [1.0, 1.0], "y": [0.5, 0.52], "e": 0.03}),
@@ -148,7 +149,7 @@ def test_many_narrow_modes_of_unequal_width(tmp_path, method):
     check(run, {"k": quadrature(grid, likelihood)}, TOLERANCES[method])
 
 
-@BOTH
+@EACH_METHOD
 def test_a_curved_ridge(tmp_path, method):
     table = pd.DataFrame({"x": [1.0, 1.0], "y": [1.0, 1.02], "e": 0.05})
     prior = {"prior": "uniform", "low": 0.1, "high": 4}
@@ -162,7 +163,7 @@ def test_a_curved_ridge(tmp_path, method):
     )
 
 
-@BOTH
+@EACH_METHOD
 @pytest.mark.parametrize("slope", [1.2, 0.5])  # the constraint cuts the posterior, or presses on it
 def test_a_constraint(tmp_path, method, slope):
     x = np.linspace(0, 1, 10)
@@ -183,7 +184,7 @@ def test_a_constraint(tmp_path, method, slope):
     assert bool((draws["a"] < draws["b"]).all())
 
 
-@BOTH
+@EACH_METHOD
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_the_long_tails_that_a_discrepancy_gives(tmp_path, method, seed):
     """Given δ's length and sd, a is normal. So two dimensions of quadrature give its moments."""
@@ -209,7 +210,7 @@ def test_the_long_tails_that_a_discrepancy_gives(tmp_path, method, seed):
     between = quadrature(means, log_weights)
     within = quadrature(variances, log_weights)["mean"]
     exact = {"mean": between["mean"], "sd": np.sqrt(between["sd"] ** 2 + within)}
-    check(run, {"a": exact}, TOLERANCES["hmc"])
+    check(run, {"a": exact}, TOLERANCES["mcmc"])
 
 
 def test_student_noise_shrugs_off_a_miss_of_three_decades(tmp_path):
@@ -221,7 +222,7 @@ def test_student_noise_shrugs_off_a_miss_of_three_decades(tmp_path):
         table, prior, formula="10^(a + x)", error="e", transform="log10", noise="student_t"
     )
     exact = quadrature(grid, stats.t(4, grid[:, None] + x, 0.1).logpdf(logs).sum(1))
-    check(kohlab.fit(problem, tmp_path / "run"), {"a": exact}, TOLERANCES["hmc"])
+    check(kohlab.fit(problem, tmp_path / "run"), {"a": exact}, TOLERANCES["mcmc"])
     assert abs(exact["mean"] - 1) < 0.1
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kohlab.model.guide import frozen
+from kohlab.model.surrogate import frozen
 from problems import UNIT, aligned, posterior_of, scattered, simulator, some_scores, values_at
 from twin import Twin, kernel, normal
 
@@ -245,7 +245,7 @@ def test_duplicates_without_error_can_be_factorised():
 
 
 @pytest.mark.parametrize("emulated", [False, True])
-def test_the_low_rank_guide_follows_the_exact_density(emulated):
+def test_the_low_rank_surrogate_follows_the_exact_density(emulated):
     direct = {"simulations": None, "formula": "3 + sin(3*x*a) + b*x", "inputs": ["x"]}
     problem = scattered(900, **direct)
     if emulated:
@@ -258,9 +258,9 @@ def test_the_low_rank_guide_follows_the_exact_density(emulated):
     if emulated:
         scores[:, -1] = stats.norm.ppf(0.75)  # τ at its root mean square
     cheap = frozen(posterior, scores)
-    guide, seen = cheap.target(), posterior.columns_of(cheap)
-    assert guide.cost < exact.cost / 8
-    (values, gradients), expected = guide.gradients(scores[:, seen]), exact.gradients(scores)
+    surrogate, seen = cheap.target(), posterior.columns_of(cheap)
+    assert surrogate.cost < exact.cost / 8
+    (values, gradients), expected = surrogate.gradients(scores[:, seen]), exact.gradients(scores)
     values += stats.norm.logpdf(np.delete(scores, seen, 1)).sum(1)
     np.testing.assert_allclose(values, expected[0], atol=0.1)
     own = slice(2 * emulated, len(seen))

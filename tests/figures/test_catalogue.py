@@ -52,7 +52,7 @@ def test_only_figures_that_apply_are_offered(runs):
     ("name", "options", "message"),
     [
         ("cornr", {}, "corner"),
-        ("traces", {}, "needs a run by HMC"),
+        ("traces", {}, "needs a run by MCMC"),
         ("corner", {"axis": "N"}, "no option"),
         ("densities", {"parameters": ["c"]}, "no free parameter"),
         ("residuals", {"observable": "mass"}, "no observable mass"),
@@ -148,7 +148,7 @@ def test_the_ranking_and_coverage_follow_the_pointwise_scores(runs):
 
 
 def test_divergent_draws_are_marked(runs, tmp_path):
-    run = edited(runs[0], tmp_path / "run", method="hmc")
+    run = edited(runs[0], tmp_path / "run", method="mcmc")
     draws = run.table("draws")
     draws["diverging"] = draws.index.isin([3, 7])
     draws.to_parquet(run.folder / "results" / "draws.parquet")
@@ -259,7 +259,7 @@ def test_a_log_uniform_parameter_is_drawn_in_its_logarithm(tmp_path):
     given = problem()
     given["parameters"]["a"] = {"prior": "log_uniform", "low": 1e-3, "high": 1e5}
     given["observables"]["half_life"]["formula"] = "a * 10 ** (b * (N - Z) / 10)"
-    run = edited(kohlab.fit(given, tmp_path / "map", method="map"), tmp_path / "run", method="hmc")
+    run = edited(kohlab.fit(given, tmp_path / "map", method="map"), tmp_path / "run", method="mcmc")
     decades = np.log10(run.table("draws")["a"])
     first, second = panels("densities", run)
     assert (options(first)["logx"], options(second)["logx"]) == (True, False)

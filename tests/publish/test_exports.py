@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
 
 @pytest.fixture
 def unsettled(tmp_path):
-    run = edited(fitted("map"), tmp_path / "unsettled", status="not_converged", method="hmc")
+    run = edited(fitted("map"), tmp_path / "unsettled", status="not_converged", method="mcmc")
     run.rename("=" + AWKWARD)
     return run
 
@@ -62,11 +62,11 @@ def test_every_figure_prints_with_its_warnings(name, unsettled, tmp_path, canvas
 @pytest.mark.parametrize("kind", ["png", "svg", "pdf"])
 def test_the_caption_is_in_the_files_description_and_not_in_the_picture(kind, canvases):
     drawn = fitted("map").figure("joint")
-    assert "Contours enclose 68%" in drawn.caption and "Confirm it with HMC" in drawn.caption
-    assert b"Confirm it with HMC" in drawn.export(kind)
-    assert "Contours" not in texts(canvases[0]) and "HMC" not in texts(canvases[0])
+    assert "Contours enclose 68%" in drawn.caption and "Confirm it with MCMC" in drawn.caption
+    assert b"Confirm it with MCMC" in drawn.export(kind)
+    assert "Contours" not in texts(canvases[0]) and "MCMC" not in texts(canvases[0])
     drawn.export(kind, caption=True)
-    assert "Contours" in texts(canvases[1]) and "HMC" in texts(canvases[1])
+    assert "Contours" in texts(canvases[1]) and "MCMC" in texts(canvases[1])
 
 
 def test_a_printed_legend_and_ticks_fit(tmp_path, canvases):

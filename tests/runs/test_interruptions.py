@@ -40,7 +40,7 @@ def test_another_seed_gives_other_draws(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["stop", "interrupt"])
-@pytest.mark.parametrize("method", ["hmc", "vi"])
+@pytest.mark.parametrize("method", ["mcmc", "vi"])
 def test_a_fit_cut_short_again_and_again(tmp_path, monkeypatch, method, ending):
     monkeypatch.setattr(monitor, "_TICK_SECONDS", 0.0)
     monkeypatch.setattr(bayesian, "_CHECKPOINT_SECONDS", 0.0)

@@ -9,10 +9,10 @@ def test_all_variants(tmp_path):
     problem = kohlab.load_problem(write_problem(tmp_path, "scattered", "[fit]\nseed = 9"))
     fits = {name: variant.fit for name, variant in variants(problem).items()}
     assert {name: (f.scheme[0], f.discrepancy, f.method) for name, f in fits.items()} == {
-        "I": ("i", "gp", "hmc"),
-        "I−δ": ("i", "none", "hmc"),
-        "M": ("m", "gp", "hmc"),
-        "M−δ": ("m", "none", "hmc"),
+        "I": ("i", "gp", "mcmc"),
+        "I−δ": ("i", "none", "mcmc"),
+        "M": ("m", "gp", "mcmc"),
+        "M−δ": ("m", "none", "mcmc"),
         "VI": ("i", "gp", "vi"),
         "χ²": ("m", "none", "chi2"),
     }

@@ -8,7 +8,7 @@ from kohlab.runs.writer import create_run
 from runs.small import assert_same_draws, write_problem
 
 
-@pytest.mark.parametrize("method", ["hmc", "map"])
+@pytest.mark.parametrize("method", ["mcmc", "map"])
 @pytest.mark.parametrize("seconds_to_spare", [0.1, 0.0])
 def test_a_fit_stopped_while_predicting_keeps_its_draws_and_resumes_to_the_whole_result(
     tmp_path, monkeypatch, method, seconds_to_spare

@@ -1,7 +1,5 @@
 """A tab's dropped files: reading them, saying what became of each, asking, and undoing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field

@@ -1,10 +1,8 @@
 """Starting, queueing, stopping and resuming a tab's fits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import deepcopy
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
@@ -15,8 +13,6 @@ if TYPE_CHECKING:
     from kohlab_dashboard.state.session import Session
 
 __all__ = ["Fits"]
-
-T = TypeVar("T")
 
 
 class Fits:
@@ -117,7 +113,7 @@ class Fits:
         session.library.christen(run)
         return run
 
-    def _begin(self, start: Callable[[Dataset], T], started: Callable[[T], None]) -> None:
+    def _begin[T](self, start: Callable[[Dataset], T], started: Callable[[T], None]) -> None:
         session = self._session
         if session.starting:
             return

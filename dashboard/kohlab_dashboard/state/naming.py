@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kohlab.analysis.wording import variant_name
+from kohlab.methods import DEFAULT_METHOD, METHODS
 from kohlab.problem.schema import SOURCE_KEYS, FitSettings, Parameter, Problem
 from kohlab.runs.run import Run
 
@@ -18,8 +19,10 @@ _COSMETIC = {"symbol", "unit", "input_units", "label"}
 
 def method_name(fit: FitSettings) -> str:
     variant = variant_name(fit.scheme, fit.discrepancy)
-    names = {"hmc": variant, "vi": f"{variant} by VI", "map": f"{variant} by MAP", "chi2": "χ²"}
-    return names.get(fit.method, fit.method.upper())
+    method = METHODS[fit.method]
+    if not method.bayesian:
+        return method.label
+    return variant if fit.method == DEFAULT_METHOD else f"{variant} by {method.label}"
 
 
 def telling_name(run: Run, first: Run | None, variant: str | None = None) -> str:

@@ -10,7 +10,7 @@ from kohlab.analysis.scales import is_logarithmic
 from kohlab.figures.observations import residuals
 from kohlab.figures.posterior import density, elbo_curve, traces
 from kohlab.figures.style import axis_label
-from kohlab.problem.schema import BAYESIAN
+from kohlab.methods import METHODS
 from kohlab.runs.files import Progress
 from kohlab.runs.run import Run
 from kohlab_dashboard.parts.layout import (
@@ -103,7 +103,7 @@ class FitPage:
         write(self._message, box if progress.message else "")
         unfinished = snapshot is not None and snapshot.resumable
         self._resume.visible = unfinished and not (watch.active or watch.replaying)
-        stepwise = snapshot is not None and snapshot.dataset.problem.fit.method in ("hmc", "vi")
+        stepwise = snapshot is not None and METHODS[snapshot.dataset.problem.fit.method].checked
         self._replay.param.update(
             visible=watch.replaying or bool(stepwise and snapshot.has_result and not watch.active),
             label="End replay" if watch.replaying else "Replay",
@@ -138,14 +138,14 @@ class FitPage:
         parameters, draws = snapshot.dataset.parameters, snapshot.draws
         free = [name for name, parameter in parameters.items() if parameter.fixed is None]
         names = self._pager.page(free, _PARAMETERS_SHOWN)
-        method = snapshot.dataset.problem.fit.method
-        kind = "Posterior" if method in BAYESIAN else "Estimate"
+        method = METHODS[snapshot.dataset.problem.fit.method]
+        kind = "Posterior" if method.bayesian else "Estimate"
         aside = "over the prior, in grey · drag to zoom, double-click to go back"
         self._parameters.visible = bool(free)  # with all fixed, a fit only checks their values
         write(self._density_title, headline(kind, aside))
         for index, (above, below) in enumerate(zip(self._densities, self._traces, strict=True)):
             above.panel.visible = index < len(names)
-            below.panel.visible = index < (len(names) if method == "hmc" else 1)
+            below.panel.visible = index < (len(names) if method.chains else 1)
             if index >= len(names):
                 continue
             name, parameter = names[index], parameters[names[index]]
@@ -155,7 +155,7 @@ class FitPage:
             figure = partial(
                 density, posterior, name, parameter, label, colours=colours, legend=False
             )
-            if method == "ko" and snapshot.has_result:  # one value, which has no density
+            if not method.has_errors and snapshot.has_result:  # one value, which has no density
                 from kohlab.figures import catalogue  # slow, so not at the server's start
 
                 estimate = catalogue.figure("densities", snapshot.run, parameters=[name])
@@ -163,20 +163,20 @@ class FitPage:
             else:
                 above.draw(figure, (label, parameter.symbol, str(parameter.levels)), of=snapshot)
             # The first draws come from an approximation, as one chain, and have no trace.
-            if method == "hmc" and draws is not None and draws["chain"].nunique() > 1:
+            if method.chains and draws is not None and draws["chain"].nunique() > 1:
                 paths = partial(traces, draws, name, label, logarithmic=is_logarithmic(parameter))
                 below.draw(paths, (label, parameter.symbol), of=snapshot)
-            elif method == "hmc":
+            elif method.chains:
                 below.wait("The chains are warming up.")
 
         title: Any = ("Traces", "each chain should wander over the same band")
-        if method == "vi":
+        if method.elbo:
             title = ("ELBO", "levels off once the approximation stops improving")
             if snapshot.history is None:
                 self._traces[0].wait("Waiting for the first step.")
             else:
                 self._traces[0].draw(partial(elbo_curve, snapshot.history), "ELBO", of=snapshot)
-        elif method != "hmc":
+        elif not method.chains:
             title = None
         write(self._path_title, headline(*title) if title else "")
         self._paths.visible = title is not None

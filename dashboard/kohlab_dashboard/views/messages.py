@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from kohlab.errors import Complaint
-from kohlab.problem.schema import CLASSICAL
+from kohlab.methods import CLASSICAL
 from kohlab.problem.wording import listed
 from kohlab_dashboard.parts.labels import label_of, place_of
 from kohlab_dashboard.views import wording

@@ -11,7 +11,7 @@ from kohlab.analysis.quote import Quote, cautions_among, quotes_of
 from kohlab.analysis.units import fitted_unit, units_of
 from kohlab.analysis.wording import as_sentences, ends_of
 from kohlab.figures.style import axis_label
-from kohlab.problem.schema import BAYESIAN
+from kohlab.methods import BAYESIAN
 from kohlab.publish.symbols import symbols_of
 from kohlab.runs.describe import figure
 from kohlab.runs.text import Grid, filled

@@ -8,6 +8,7 @@ import panel as pn
 from markupsafe import Markup
 
 from kohlab.errors import Complaint
+from kohlab.methods import DEFAULT_METHOD
 from kohlab.problem.schema import FitSettings
 from kohlab_dashboard.parts import sheet  # noqa: F401  # a tab learns its components as it opens
 from kohlab_dashboard.parts.address import Address
@@ -136,7 +137,7 @@ class Shell:
         self.panel.css_classes = [name for name, on in looks.items() if on]
         self._theme.label = "Light" if session.dark else "Dark"
         self._present.label = "End presentation" if session.presenting else "Present"
-        self._method.value = draft.get(("fit", "method"), "hmc")
+        self._method.value = draft.get(("fit", "method"), DEFAULT_METHOD)
         write(self._subject, _subject(session))
         if session.watch.replaying and session.view != "fit":
             session.watch.follow(session.watch.run)

@@ -3,7 +3,8 @@
 from kohlab_dashboard.parts.form import Options
 
 METHODS: Options = {
-    "hmc": ("HMC", "Draws from the exact posterior. The one to publish."),
+    "mcmc": ("MCMC", "Draws from the exact posterior, fastest. The one to publish."),
+    "hmc": ("HMC", "Every draw by NUTS. Slower, with a divergence check on each draw."),
     "vi": ("VI", "Fits a simple shape to the posterior, and checks how well it matches."),
     "map": ("MAP", "The most probable values with approximate errors: an instant first look."),
     "chi2": ("χ²", "Weighted least squares, with no priors and no discrepancy."),

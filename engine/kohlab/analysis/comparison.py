@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis.quote import quotes_of
-from kohlab.analysis.study import BAYESIAN, result_of
+from kohlab.analysis.study import result_of
 from kohlab.analysis.units import fitted_unit
 from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
+from kohlab.methods import BAYESIAN
 from kohlab.problem.schema import TABLE_KEYS
 from kohlab.problem.wording import listed, quoted
 from kohlab.runs.names import unused_name

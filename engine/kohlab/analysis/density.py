@@ -58,7 +58,7 @@ def _one_peak(values: Array, start: float, end: float, worth: float) -> tuple[Ar
     counts = np.histogram(scaled, _BINS, (low, high))[0]
     knots = int(np.clip(_KNOTS_PER_SD * (high - low), *_KNOTS))
     at_bins, at_edges = _bases(knots)
-    heights = np.exp(at_edges @ _coefficients(worth * counts, at_bins))
+    heights = np.exp(at_edges @ _coefficients(worth * counts.astype(float), at_bins))
     in_a_bin = worth * len(values) * spread * (high - low) / _BINS
     return median + spread * np.linspace(low, high, _BINS + 1), heights / in_a_bin
 

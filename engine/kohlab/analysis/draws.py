@@ -10,6 +10,7 @@ from kohlab.analysis.scales import is_logarithmic, scaled
 from kohlab.analysis.study import check_count, parameter_draws, result_of
 from kohlab.arrays import Array
 from kohlab.errors import InputError
+from kohlab.methods import METHODS
 from kohlab.model.prior_draws import PriorDraws
 from kohlab.runs.run import Run
 
@@ -24,8 +25,8 @@ def correlations(run: Run) -> pd.DataFrame:
 
 def rank_histograms(run: Run, bins: int = 20) -> pd.DataFrame:
     """Each chain's histogram of the ranks among all draws, which is flat if the chains agree."""
-    if result_of(run)["method"] != "hmc":
-        raise InputError("Rank plots compare chains, and only HMC has chains.")
+    if not METHODS[result_of(run)["method"]].chains:
+        raise InputError("Rank plots compare chains, and only MCMC and HMC have chains.")
     check_count("bins", bins, 200, least=2)
     rows = []
     for name, draws in parameter_draws(run).items():
@@ -67,7 +68,7 @@ def mode(run: Run) -> dict[str, float]:
     names, (draws, estimate) = list(summary["parameters"]), saved_draws(run)
     if not names:
         return {}
-    if estimate and summary["method"] != "vi":  # the variational mean can lie between two peaks
+    if estimate and not METHODS[summary["method"]].elbo:  # VI's mean can lie between two peaks
         return {name: float(estimate[name].item()) for name in names}
     kept = thinned(draws, 2000)
     points = np.unique(np.column_stack([kept[name] for name in names]), axis=0)

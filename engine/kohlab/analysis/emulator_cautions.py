@@ -8,7 +8,7 @@ import pandas as pd
 from kohlab.data.parameters import reach
 from kohlab.data.rows import rows_among
 from kohlab.data.types import Dataset, Simulations
-from kohlab.problem.schema import BAYESIAN
+from kohlab.methods import BAYESIAN, METHODS
 from kohlab.problem.wording import counted, listed
 
 __all__ = ["emulator_cautions"]
@@ -33,7 +33,7 @@ def emulator_cautions(summary: Mapping[str, Any], dataset: Dataset) -> list[str]
             between |= _between_points(data.simulations, data.observations.inputs)
     fit, shares = dataset.problem.fit, summary["diagnostics"].get("emulator_share", {})
     inferred = fit.scheme == "integrated" and fit.method in BAYESIAN
-    included = inferred or (fit.emulator_uncertainty and fit.method not in ("l2", "ko"))
+    included = inferred or (fit.emulator_uncertainty and METHODS[fit.method].explains_data)
     most = _MOST_EMULATOR_SHARE if included else _MOST_UNCOUNTED_SHARE
     if not (names := [name for name, share in shares.items() if (share or 0) > most]):
         return reasons
@@ -45,7 +45,7 @@ def emulator_cautions(summary: Mapping[str, Any], dataset: Dataset) -> list[str]
             f"The emulator's error, not the data, sets the width of {listed(names)}: {times} what "
             f"it would be without. {advice}, and check the intervals with a closure test."
         )
-    elif fit.method != "ko":
+    elif METHODS[fit.method].has_errors:
         reasons.append(
             f"The emulator's error is left out of this fit, and would make {listed(names)} {times} "
             "as uncertain. Use the default method and settings, or add design points."

@@ -9,7 +9,7 @@ from kohlab.analysis.quote import Quote
 from kohlab.analysis.quoting import bound_reached, choose_quote
 from kohlab.analysis.reopen import reopen
 from kohlab.analysis.scales import is_logarithmic, scaled
-from kohlab.analysis.study import BAYESIAN, Trusted, parameter_draws, result_of
+from kohlab.analysis.study import Trusted, parameter_draws, result_of
 from kohlab.analysis.wording import with_error
 from kohlab.arrays import Array
 from kohlab.classical.ko import KennedyOHagan
@@ -19,6 +19,7 @@ from kohlab.classical.space import Space
 from kohlab.classical.truth import Truths
 from kohlab.errors import InputError
 from kohlab.inference.modes import mixture_of
+from kohlab.methods import BAYESIAN
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.model.starts import find_modes

@@ -10,6 +10,7 @@ from statistics import NormalDist
 from typing import Any, Literal, Self
 
 from kohlab.analysis.wording import ends_of, value_of, with_error
+from kohlab.methods import METHODS
 
 __all__ = [
     "LIMIT_LEVEL",
@@ -153,7 +154,9 @@ def cautions_of(summary: Summary) -> list[str]:
     verdict, first = summary["verdict"], []
     if status != "converged":
         first = [f"{status}: {verdict['headline']}"]
-    elif verdict["level"] != "good" and (summary["method"] == "map" or not verdict["reasons"]):
+    elif verdict["level"] != "good" and (
+        METHODS[summary["method"]].rough or not verdict["reasons"]
+    ):
         first = [verdict["headline"]]
     return [*first, *verdict["reasons"], *filter(None, [summary["caveat"]])]
 

@@ -7,12 +7,10 @@ from kohlab.analysis.reopen import saved_draws
 from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.problem.file import ProblemSource
-from kohlab.problem.schema import BAYESIAN
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.runs.run import Run
 
 __all__ = [
-    "BAYESIAN",
     "Trusted",
     "check_count",
     "free_parameter",

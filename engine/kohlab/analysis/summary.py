@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis.predictions import scores
+from kohlab.analysis.provenance import what_was_run
 from kohlab.analysis.quoting import choose_quote
 from kohlab.analysis.units import units_of
 from kohlab.analysis.verdict import verdict
@@ -16,6 +17,7 @@ from kohlab.analysis.wording import variant_name
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import mixing
+from kohlab.methods import METHODS
 from kohlab.problem.schema import Parameter
 
 __all__ = ["Outcome", "summarise"]
@@ -39,6 +41,7 @@ class Outcome:
     estimate: dict[str, Array] | None = None  # the mode or the variational mean
     figures: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    energies: Array | None = None
 
 
 def summarise(
@@ -49,7 +52,7 @@ def summarise(
     seconds: float,
 ) -> dict[str, Any]:
     problem, fit = dataset.problem, dataset.problem.fit
-    moments = _moments(outcome, exact=fit.method != "ko")
+    moments = _moments(outcome, exact=METHODS[fit.method].has_errors)
     quotes = {
         name: choose_quote(
             outcome.draws[name],
@@ -85,10 +88,11 @@ def summarise(
             "elpd_loo_se": np.sqrt(len(log_scores)) * log_scores.std(),
         },
     }
-    if fit.method == "ko":  # it has no uncertainty to cover anything with
+    if not METHODS[fit.method].has_errors:
         for figures in summary["observables"].values():
             figures |= {"test_coverage_90": None, "loo_coverage_90": None}
     summary = _plain(summary)
+    summary["what_was_run"] = what_was_run(fit.method, summary["diagnostics"], fit.family)
     summary["verdict"] = verdict(summary, dataset, outcome.draws, outcome.ending)
     return summary
 

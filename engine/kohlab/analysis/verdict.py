@@ -12,22 +12,14 @@ from kohlab.analysis.quoting import bound_reached
 from kohlab.arrays import Array
 from kohlab.data.parameters import reach, slack
 from kohlab.data.types import Dataset
-from kohlab.inference.diagnostics import MOST_DIVERGENT, MOST_PARETO_K, MOST_R_HAT
+from kohlab.inference.diagnostics import MOST_PARETO_K, MOST_R_HAT, diverge_too_often
+from kohlab.methods import METHODS
 from kohlab.priors import quantile, support
 from kohlab.problem.wording import listed
 
 __all__ = ["verdict"]
 
 Summary = Mapping[str, Any]
-
-_GOOD = {
-    "hmc": "The chains converged, and the checks found nothing wrong.",
-    "vi": "The approximation passed its importance-sampling check, and nothing else looks wrong.",
-    "map": "A first look: the best fit with normal errors. Confirm it with HMC before publishing.",
-    "chi2": "The least-squares fit converged. Its errors presume that the simulator has no bias.",
-    "l2": "The projection converged: these parameters bring the simulator closest to the data.",
-    "ko": "The estimate converged. It depends on φ, and has no uncertainty.",
-}
 
 
 def verdict(
@@ -51,12 +43,12 @@ def verdict(
             "headline": f"{headline} Do not quote these numbers.",
             "reasons": reasons,
         }
-    method = summary["method"]
-    if cautions and method in ("hmc", "vi"):
+    method = METHODS[summary["method"]]
+    if cautions and method.checked:
         headline = "The fit converged, but read this before you quote it."
         return {"level": "caution", "headline": headline, "reasons": cautions}
-    level = "caution" if cautions or method == "map" else "good"
-    return {"level": level, "headline": _GOOD[method], "reasons": cautions}
+    level = "caution" if cautions or method.rough else "good"
+    return {"level": level, "headline": method.when_good, "reasons": cautions}
 
 
 def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[str]:
@@ -66,7 +58,7 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
         reasons.append(f"The chains disagree about {listed(apart)} (R-hat above {MOST_R_HAT}).")
     if few := [name for name, p in parameters.items() if 0 < (p["ess_bulk"] or 0) < fit.min_ess]:
         reasons.append(f"There are fewer than {fit.min_ess:,} effective draws of {listed(few)}.")
-    if (figures["divergences"] or 0) > MOST_DIVERGENT * figures.get("nuts_transitions", 0):
+    if diverge_too_often(figures["divergences"] or 0, figures.get("nuts_transitions", 0)):
         reasons.append(
             f"{figures['divergences']} transitions diverged, so part of the posterior may be "
             "missed. Narrower priors, or no discrepancy, may help."
@@ -76,13 +68,13 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
             f"Pareto k is {figures['pareto_k']:.2f}, above {MOST_PARETO_K}: the approximation "
             "is too narrow somewhere."
         )
-    if ending and not reasons and summary["method"] in ("hmc", "vi"):
+    if ending and not reasons and METHODS[fit.method].checked:
         reasons.append("The tails are not yet explored enough, so an sd may be too small.")
     if ending == "stopped":
         return [*reasons, "Resume the fit to go on from here."]
     advice = [f"a larger max_seconds than {fit.max_seconds:g} s"] if ending else []
-    if fit.method == "vi":
-        advice += ['family = "auto"'] * (fit.family != "auto") + ['method = "hmc"']
+    if METHODS[fit.method].elbo:
+        advice += ['family = "auto"'] * (fit.family != "auto") + ['method = "mcmc"']
     if fit.scheme == "integrated" and ending:
         advice.append('scheme = "modular", which is much faster')
     advice.append("fixing parameters that the data do not determine")
@@ -144,8 +136,7 @@ def _predictions(summary: Summary, dataset: Dataset) -> list[str]:
             ("test_coverage_90", data.test, "test"),
             ("loo_coverage_90", data.observations, "fitted"),
         ):
-            # L2 and KO presume a biased simulator, and predict with it alone.
-            judged = summary["method"] not in ("l2", "ko")
+            judged = METHODS[summary["method"]].explains_data
             if judged and points and _too_few_covered(figures[key], len(points.output)):
                 plain = dataset.problem.fit.discrepancy == "none"
                 reasons.append(

@@ -12,7 +12,7 @@ def command(
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the run.")],
     scheme: Annotated[str | None, setting("NAME", "modular or integrated.")] = None,
     discrepancy: Annotated[str | None, setting("NAME", "gp or none.")] = None,
-    method: Annotated[str | None, setting("NAME", "hmc, vi, map, chi2, l2 or ko.")] = None,
+    method: Annotated[str | None, setting("NAME", "mcmc, hmc, vi, map, chi2, l2 or ko.")] = None,
     seed: Seed = None,
     chains: Chains = None,
     min_ess: MinEss = None,

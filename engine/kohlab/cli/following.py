@@ -1,7 +1,5 @@
 """Seeing a fit through from the terminal."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import signal

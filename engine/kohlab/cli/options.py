@@ -40,6 +40,6 @@ SimulatorProblem = Annotated[
     ),
 ]
 Seed = Annotated[int | None, setting("N", "The same seed gives the same draws.")]
-Chains = Annotated[int | None, setting("N", "Chains of HMC.")]
+Chains = Annotated[int | None, setting("N", "Chains of MCMC or HMC.")]
 MinEss = Annotated[int | None, setting("N", "Effective draws wanted of each parameter.")]
 MaxSeconds = Annotated[float | None, setting("SECONDS", "The time budget of a fit.")]

@@ -4,8 +4,6 @@ Results go to standard output, and everything else to standard error. Text passe
 `printable` and is never Rich markup, since much of it comes from users' files.
 """
 
-from __future__ import annotations
-
 import functools
 import shutil
 import sys

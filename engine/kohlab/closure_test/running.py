@@ -22,13 +22,14 @@ from kohlab.inference.importance import Importance
 from kohlab.inference.laplace import Laplace
 from kohlab.inference.state import Goal, State
 from kohlab.inference.target import Target
-from kohlab.model.guide import guide_for
+from kohlab.methods import CLASSICAL, METHODS
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.model.starts import first_look
+from kohlab.model.surrogate import surrogate_for
 from kohlab.parallel import cores, map_threads, single_threaded_blas
 from kohlab.problem.file import ProblemSource, as_problem
-from kohlab.problem.schema import CLASSICAL, Problem
+from kohlab.problem.schema import Problem
 from kohlab.runs import files
 from kohlab.runs.run import Run
 
@@ -88,7 +89,7 @@ def carried_on(dataset: Dataset, cases: int, before: Closure | None) -> Closure:
 def _results(
     dataset: Dataset, trusted: Problem | None, most: int, before: Closure | None
 ) -> Generator[Closure]:
-    if dataset.problem.fit.method == "ko":
+    if not METHODS[dataset.problem.fit.method].has_errors:
         raise InputError("The KO estimate has no uncertainty to test. Choose another method.")
     check_size(dataset)
     with single_threaded_blas():
@@ -135,7 +136,7 @@ def _rows(number: int, case: Case, logged: set[str]) -> pd.DataFrame:
 
 
 def _fit(posterior: Posterior, number: int) -> tuple[dict[str, Array], bool]:
-    """By the problem's method. HMC and VI give way to importance sampling where that works."""
+    """By the problem's method. Chains and VI give way to importance sampling where that works."""
     fit = posterior.dataset.problem.fit
     if fit.method in CLASSICAL:
         outcome = estimate(posterior)
@@ -144,13 +145,15 @@ def _fit(posterior: Posterior, number: int) -> tuple[dict[str, Array], bool]:
     goal = Goal(len(posterior.parameters.free), _EFFECTIVE_DRAWS, seed)
     peaks, _ = first_look(posterior, seed)
     state: State = Laplace(mixture=peaks, done=True)
-    if fit.method != "map":
-        target = replace(posterior.target(), guide=guide_for(posterior, peaks, lambda: None))
+    if METHODS[fit.method].checked:
+        target = replace(
+            posterior.target(), surrogate=surrogate_for(posterior, peaks, lambda: None)
+        )
         state = _advanced(Importance(mixture=peaks), target, goal, _MOST_STEPS)
         if not state.report(goal).converged:
-            from kohlab.inference.hmc import Hmc  # only this needs TensorFlow
+            from kohlab.inference.mcmc import Mcmc  # only this needs TensorFlow
 
-            state = _advanced(Hmc(mixture=peaks), target, goal, _MOST_CHAIN_STEPS)
+            state = _advanced(Mcmc(mixture=peaks), target, goal, _MOST_CHAIN_STEPS)
     report = posterior.confined(state.report(goal))
     return posterior.named(report.draws), report.converged
 

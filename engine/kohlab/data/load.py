@@ -16,7 +16,8 @@ from kohlab.data.snapping import snap
 from kohlab.data.types import Dataset, Measurements, ObservableData, Simulations
 from kohlab.errors import InputError
 from kohlab.formula import Constraint, Formula
-from kohlab.problem.schema import CLASSICAL, Observable, Problem
+from kohlab.methods import CLASSICAL
+from kohlab.problem.schema import Observable, Problem
 from kohlab.problem.wording import counted, listed, quoted, suggestion
 from kohlab.tables.layout import are_quantities
 
@@ -143,7 +144,7 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
             with findings.catching((*key, "holdout")):
                 held = held_out(inputs, observable.holdout)
                 ready["test"] = reading.take(held, observable)
-                count = counted(held.sum(), "observation")
+                count = counted(int(held.sum()), "observation")
                 findings.notes.append(f"{count} of {name} held out as test points.")
         ready[field] = reading.take(~held, observable)
     return ObservableData(list(names), ready["observations"], ready.get("test"), simulations)

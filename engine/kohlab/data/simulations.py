@@ -220,7 +220,7 @@ def _assemble(
         place = listing.place(np.flatnonzero(failed))
         findings.notes.append(f"{place}: no output, so {count} left out as failed.")
     if (gaps := missing & ~failed).any():
-        place, count = listing.place(np.flatnonzero(gaps)), counted(gaps.sum(), "simulation")
+        place, count = listing.place(np.flatnonzero(gaps)), counted(int(gaps.sum()), "simulation")
         findings.notes.append(f"{place}: no output, so {count} left out.")
 
     campaign, cells = None, len(ran) * len(reached)

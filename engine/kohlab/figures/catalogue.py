@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from kohlab.analysis.study import BAYESIAN
 from kohlab.errors import InputError
 from kohlab.figures import corner, learning, nuclides, parameters, predictions, scores
 from kohlab.figures.figure import Figure
 from kohlab.figures.view import Drawing, View
+from kohlab.methods import BAYESIAN, METHODS
 from kohlab.problem.wording import quoted, suggestion
 from kohlab.runs.run import Run
 
@@ -72,11 +72,11 @@ def _rankable(view: View) -> bool:
 
 _FREE = Need("a free parameter", lambda view: len(view.free) > 0)
 _TWO = Need("two free parameters", lambda view: len(view.free) > 1)
-_CHAINS = Need("a run by HMC", lambda view: view.summary["method"] == "hmc")
-_BAYESIAN = Need("a run by HMC, VI or MAP", lambda view: view.summary["method"] in BAYESIAN)
+_CHAINS = Need("a run by MCMC or HMC", lambda view: METHODS[view.summary["method"]].chains)
+_BAYESIAN = Need("a run by MCMC, HMC, VI or MAP", lambda view: view.summary["method"] in BAYESIAN)
 _SPREAD = Need(
     "a run with uncertainties, which KO has not",
-    lambda view: any(own["method"] != "ko" for own in view.summaries.values()),
+    lambda view: any(METHODS[own["method"]].has_errors for own in view.summaries.values()),
 )
 _EMULATOR = Need("an emulator", lambda v: any(o.simulations is not None for o in _observables(v)))
 _INPUTS = Need("an input", lambda view: any(own.inputs for own in _observables(view)))

@@ -9,7 +9,6 @@ import pandas as pd
 
 from kohlab.analysis import draws as analysis
 from kohlab.analysis.scales import is_logarithmic, restored, scaled
-from kohlab.analysis.study import BAYESIAN
 from kohlab.analysis.units import units_of
 from kohlab.errors import InputError
 from kohlab.figures import posterior
@@ -17,6 +16,7 @@ from kohlab.figures.contours import contour_lines
 from kohlab.figures.marks import DIVERGENT, cells, columns_for, plot
 from kohlab.figures.style import GREY, INK, PALETTE, area, axis_label, dots, line, rule, styled
 from kohlab.figures.view import Drawing, View, result_table
+from kohlab.methods import BAYESIAN
 from kohlab.problem.schema import Parameter
 
 __all__ = [

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -20,8 +20,6 @@ from kohlab.runs.colours import run_colours
 from kohlab.runs.run import Run
 
 __all__ = ["Drawing", "View", "keyed", "points_of", "result_table"]
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -137,7 +135,7 @@ class View:
     def draws(self) -> dict[str, pd.DataFrame]:
         return {label: result_table(run, "draws") for label, run in self.named.items()}
 
-    def once(self, key: Any, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Any, compute: Callable[[], T]) -> T:
         """A costly analysis is kept for the export, and for the next move of a slider."""
         if key not in self.memory:
             self.memory[key] = compute()

@@ -1,4 +1,4 @@
-"""Driving HMC, VI or the Laplace fit to its end, with checkpoints and live results."""
+"""Driving MCMC, HMC, VI or the Laplace fit to its end, with checkpoints and live results."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -13,10 +13,12 @@ from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.inference.laplace import Laplace
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.state import Goal, State, flattened, taken
-from kohlab.model.guide import guide_for
+from kohlab.methods import METHODS
 from kohlab.model.posterior import Posterior
 from kohlab.model.starts import first_look
+from kohlab.model.surrogate import surrogate_for
 from kohlab.problem.schema import FitSettings
+from kohlab.runs import migrations
 
 __all__ = ["infer"]
 
@@ -33,7 +35,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
         peaks = Mixture(**taken("peaks", saved))
         if (anchors := saved.pop("anchors", np.empty(0))).size:
             posterior.anchor_at(anchors)
-        state = _imported(fit, monitor)[0].restore(saved)
+        state = _imported(fit, monitor)[0].restore(migrations.checkpoint(saved))
     else:
         monitor.stage("Searching for modes", 0.15)
         peaks, anchors = first_look(posterior, fit.seed, monitor.tick)
@@ -48,8 +50,10 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
 
     # The budget cannot cut the search short, so that there is always a result to show.
     monitor.deadline = np.inf if isinstance(state, Laplace) else budget_ends
-    guide = None if isinstance(state, Laplace) else guide_for(posterior, peaks, monitor.tick)
-    target = replace(posterior.target(monitor.tick), guide=guide)
+    surrogate = (
+        None if isinstance(state, Laplace) else surrogate_for(posterior, peaks, monitor.tick)
+    )
+    target = replace(posterior.target(monitor.tick), surrogate=surrogate)
     ending, saved_at, recorded = None, time.monotonic(), 0
     try:
         while not state.done:
@@ -78,6 +82,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
         report.effective_draws,
         None if report.centre is None else posterior.named(report.centre[None, None]),
         report.figures | found | {"steps": recorded or state.steps},
+        energies=report.energies,
     )
 
 
@@ -87,18 +92,22 @@ def _imported(fit: FitSettings, monitor: Monitor) -> tuple[type[State], dict[str
     job = thread.submit(_method, fit)
     thread.shutdown(wait=False)
     while not wait([job], 0.1).done:
-        if fit.method != "map":
+        if METHODS[fit.method].checked:
             monitor.stage("Loading TensorFlow", 0.0)
         monitor.tick()
     return job.result()
 
 
 def _method(fit: FitSettings) -> tuple[type[State], dict[str, Any]]:
-    """Imported here, because only these two need TensorFlow."""
+    """Imported here, because only these three need TensorFlow."""
     if fit.method == "hmc":
         from kohlab.inference.hmc import Hmc
 
         return Hmc, {"chains": fit.chains}
+    if fit.method == "mcmc":
+        from kohlab.inference.mcmc import Mcmc
+
+        return Mcmc, {"chains": fit.chains}
     if fit.method == "vi":
         from kohlab.inference.vi import Vi
 

@@ -15,13 +15,14 @@ from kohlab.errors import InputError
 from kohlab.fitting.bayesian import infer
 from kohlab.fitting.live import history_rmses
 from kohlab.fitting.monitor import Ended, Monitor, draws_table
+from kohlab.methods import BAYESIAN, CLASSICAL
 from kohlab.model.assembly import assemble, for_prediction
 from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choice
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.parallel import single_threaded_blas, ticking
-from kohlab.problem.schema import BAYESIAN, CLASSICAL, Problem
+from kohlab.problem.schema import Problem
 from kohlab.runs import files, migrations
 from kohlab.runs.run import Run
 from kohlab.runs.writer import RunWriter
@@ -58,7 +59,7 @@ def execute(
 
 def warm_up() -> None:
     """Import TensorFlow and trace the samplers, so that no fit in this process waits for either."""
-    from kohlab.inference.hmc import Hmc
+    from kohlab.inference.mcmc import Mcmc
     from kohlab.inference.mixture import Mixture
     from kohlab.inference.state import Goal
     from kohlab.inference.target import Target
@@ -66,7 +67,7 @@ def warm_up() -> None:
 
     normal = Target(1, lambda x, _: (-0.5 * x[:, 0] ** 2, -x), cost=1.0)
     mixture = Mixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)))
-    for state in (Hmc(mixture=mixture), Vi(mixture=mixture)):
+    for state in (Mcmc(mixture=mixture), Vi(mixture=mixture)):
         state.advance(normal, Goal(1))
         state.advance(normal, Goal(1))
 
@@ -119,10 +120,11 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
             emulators[name]["emulator_explained"] = explained
     summary = summarise(posterior.dataset, outcome, predictions, emulators, writer.seconds)
     free = posterior.parameters.free
+    statistics = {"diverging": outcome.diverging, "energy": outcome.energies}
     writer.posterior(
         posterior={name: outcome.draws[name] for name in free},
         hyperparameters={name: draw for name, draw in outcome.draws.items() if name not in free},
-        sample_stats={} if outcome.diverging is None else {"diverging": outcome.diverging},
+        sample_stats={name: values for name, values in statistics.items() if values is not None},
         estimate=outcome.estimate or {},
     )
     monitor.publish(draws_table(outcome.draws, outcome.diverging), predictions, final=True)

@@ -1,1 +1,1 @@
-"""Mode search, HMC and VI for any log density. Nothing here knows of calibration."""
+"""Mode search, MCMC, HMC and VI for any log density. Nothing here knows of calibration."""

@@ -1,4 +1,4 @@
-"""What HMC and VI share: proposals that learn, first from the guide and then from the target."""
+"""What the samplers and VI share: a proposal that learns from the surrogate, then the target."""
 
 from dataclasses import dataclass, field, replace
 
@@ -12,22 +12,22 @@ from kohlab.inference.proposals import Proposals, Proposer
 from kohlab.inference.state import Goal, State, empty, extended
 from kohlab.inference.target import Target
 
-__all__ = ["GOOD_WORTH", "MOST_GUIDE_ERROR", "Adaptive", "guide_error"]
+__all__ = ["GOOD_EFFICIENCY", "MOST_SURROGATE_ERROR", "Adaptive", "surrogate_error"]
 
 _MOST_FLOW_DIMENSIONS = 48
-GOOD_WORTH = 0.5  # independent draws for each proposal
-MOST_GUIDE_ERROR = 1.0  # half of the guided NUTS transitions are then still accepted
-_MOST_PRIMINGS = 10
-_FADING = 0.75  # later lessons come from better proposals
+GOOD_EFFICIENCY = 0.5  # independent draws for each proposal
+MOST_SURROGATE_ERROR = 1.0  # half of the NUTS steps on it are then still accepted
+_MOST_SURROGATE_ROUNDS = 10
+_FADING = 0.75  # later points come from better proposals
 _STIFFNESS, _PRIMED_STIFFNESS = 5, 15  # how many draws the flow's anchor counts for
 
 
-def guide_error(target: Target, points: Array, values: Array | None = None) -> float:
-    """The sd of the guide's error in the log density, leaving out a few wild points."""
-    assert target.guide
+def surrogate_error(target: Target, points: Array, values: Array | None = None) -> float:
+    """The sd of the surrogate's error in the log density, leaving out a few wild points."""
+    assert target.surrogate
     values = target.values(points) if values is None else values
     allowed = np.isfinite(values)
-    gaps = values[allowed] - target.guide.values(points[allowed])
+    gaps = values[allowed] - target.surrogate.values(points[allowed])
     if len(gaps) < 8 or not np.isfinite(gaps).all():
         return np.inf
     return float(np.ptp(np.quantile(gaps, [0.16, 0.84]))) / 2
@@ -36,12 +36,12 @@ def guide_error(target: Target, points: Array, values: Array | None = None) -> f
 @dataclass(kw_only=True)
 class Adaptive(State):
     flow_share: float = 0.0
-    jump_worth: float = 0.0  # independent draws for each proposal
-    primings: int = 0
-    priming: bool = True
+    efficiency: float = 0.0  # independent draws for each proposal
+    surrogate_rounds: int = 0
+    on_surrogate: bool = True
     # The mixture's points, and how many independent draws each is worth.
-    lessons: Array = field(default_factory=empty)
-    lesson_counts: Array = field(default_factory=empty)
+    sample: Array = field(default_factory=empty)
+    sample_weights: Array = field(default_factory=empty)
     # The flow's `Examples`, as columns of one table.
     examples: Array = field(default_factory=empty)
 
@@ -49,56 +49,60 @@ class Adaptive(State):
     def proposer(self) -> Proposer:
         return Proposer(self.mixture.defended, self.flow, self.flow_share)
 
-    def needs_priming(self, target: Target) -> bool:
-        return target.guide is not None and self.priming
+    def learns_from_surrogate(self, target: Target) -> bool:
+        return target.surrogate is not None and self.on_surrogate
 
-    def prime(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        """One round on the guide. The last leaves a flow that the target need only correct."""
-        assert target.guide
+    def surrogate_round(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
+        """One round on the surrogate. The last leaves a flow that the target need only correct."""
+        assert target.surrogate
         if (
-            not self.primings
-            and guide_error(target, self.mixture.normal_draws(rng, 24)) > MOST_GUIDE_ERROR
+            not self.surrogate_rounds
+            and surrogate_error(target, self.mixture.normal_draws(rng, 24)) > MOST_SURROGATE_ERROR
         ):
-            self.priming = False
+            self.on_surrogate = False
             return
-        count = int(np.clip(60 * target.cost / target.guide.cost, 300, 400 + 40 * target.dimension))
-        proposals = self.proposer.propose(target.guide, count, rng)
-        self.jump_worth = diagnostics.jump_worth(proposals.log_weights)
-        self.study_proposals(proposals, reach=True)
+        count = int(
+            np.clip(60 * target.cost / target.surrogate.cost, 300, 400 + 40 * target.dimension)
+        )
+        proposals = self.proposer.propose(target.surrogate, count, rng)
+        self.efficiency = diagnostics.independence_efficiency(proposals.log_weights)
+        self.add_proposals(proposals, reach=True)
         self.learn(goal, rng)
-        self.primings += 1
-        if self.primings == _MOST_PRIMINGS or (self.primings > 2 and self.jump_worth > GOOD_WORTH):
-            self.priming, self.examples = False, empty()
-            self.lesson_counts = self.lesson_counts / 2
+        self.surrogate_rounds += 1
+        if self.surrogate_rounds == _MOST_SURROGATE_ROUNDS or (
+            self.surrogate_rounds > 2 and self.efficiency > GOOD_EFFICIENCY
+        ):
+            self.on_surrogate, self.examples = False, empty()
+            self.sample_weights = self.sample_weights / 2
             if self.flow:
                 self.flow = replace(self.flow, anchor=self.flow.weights)
 
     @property
     def can_reach(self) -> bool:
         """Whether a new component could be learnt. In many dimensions one point says too little."""
-        return bool(self.lesson_counts.sum() > max(30, self.mixture.dimension**2 / 3))
+        return bool(self.sample_weights.sum() > max(30, self.mixture.dimension**2 / 3))
 
-    def study(self, points: Array, counts: Array) -> None:
-        """Lessons for the mixture."""
-        self.lessons = extended(self.lessons, points)
-        self.lesson_counts = extended(self.lesson_counts, counts)
+    def add_to_sample(self, points: Array, counts: Array) -> None:
+        """The weighted sample that the mixture is fitted to."""
+        self.sample = extended(self.sample, points)
+        self.sample_weights = extended(self.sample_weights, counts)
 
-    def note(self, points: Array, values: Array, log_counts: Array) -> None:
+    def add_examples(self, points: Array, values: Array, log_counts: Array) -> None:
         """Examples for the flow."""
         rows = np.column_stack([points, values, log_counts])
         if self.mixture.dimension <= _MOST_FLOW_DIMENSIONS:
             self.examples = extended(self.examples, rows[np.isfinite(rows).all(1)])
 
-    def study_proposals(self, proposals: Proposals, *, reach: bool) -> None:
-        """Lessons are clipped, so with `reach` a point of outstanding weight gets a component."""
+    def add_proposals(self, proposals: Proposals, *, reach: bool) -> None:
+        """Weights are clipped, so with `reach` a point of outstanding weight gets a component."""
         points, values, log_weights = proposals
         if not np.isfinite(log_weights).any():
             return
-        log_counts = diagnostics.log_lesson_counts(log_weights)
+        log_counts = diagnostics.log_clipped_weights(log_weights)
         if self.flow:
             self.flow_share = self.proposer.best_share(points, np.exp(log_counts))
-        self.study(points, np.exp(log_counts))
-        self.note(points, values, log_counts)
+        self.add_to_sample(points, np.exp(log_counts))
+        self.add_examples(points, values, log_counts)
         if reach and self.can_reach:
             weights = softmax(log_weights)
             for row in np.argsort(-weights)[:2]:
@@ -107,15 +111,15 @@ class Adaptive(State):
 
     def learn(self, goal: Goal, rng: np.random.Generator, *, grow: bool = True) -> float:
         """Refit the mixture and the flow, and return the nominal seconds that it took."""
-        total = self.lesson_counts.sum()
+        total = self.sample_weights.sum()
         if total < 2:
             return 0.0
         count = int(np.clip(4 * total, 500, 8000))
-        rows, repeats = np.unique(resample(rng, self.lesson_counts, count), return_counts=True)
-        self.lessons, counts = self.lessons[rows], repeats * total / count
-        grow &= self.flow_share < 0.8 or self.jump_worth < GOOD_WORTH / 5
-        self.mixture = self.mixture.refit(rng, self.lessons, counts, grow=grow and self.steps > 1)
-        self.lesson_counts = _FADING * counts
+        rows, repeats = np.unique(resample(rng, self.sample_weights, count), return_counts=True)
+        self.sample, counts = self.sample[rows], repeats * total / count
+        grow &= self.flow_share < 0.8 or self.efficiency < GOOD_EFFICIENCY / 5
+        self.mixture = self.mixture.refit(rng, self.sample, counts, grow=grow and self.steps > 1)
+        self.sample_weights = _FADING * counts
         return self._fit_flow(goal) if self.examples.size else 0.0
 
     def _fit_flow(self, goal: Goal) -> float:

@@ -10,13 +10,13 @@ from kohlab.arrays import Array
 from kohlab.inference.mixture import softmax
 
 __all__ = [
-    "MOST_DIVERGENT",
     "MOST_PARETO_K",
     "MOST_R_HAT",
     "Mixing",
+    "diverge_too_often",
     "effective_count",
-    "jump_worth",
-    "log_lesson_counts",
+    "independence_efficiency",
+    "log_clipped_weights",
     "mixing",
     "smooth_weights",
     "spread_ess",
@@ -25,7 +25,8 @@ __all__ = [
 
 MOST_R_HAT = 1.01
 MOST_PARETO_K = 0.7
-MOST_DIVERGENT = 0.01  # as a share of the NUTS transitions
+_MOST_DIVERGENT = 0.01  # as a share of the NUTS transitions
+_BY_CHANCE = 0.01
 _MOST_TAIL_FACTOR = 5
 
 
@@ -46,11 +47,18 @@ def mixing(draws: Array) -> Mixing:
     return Mixing(r_hat, bulk, tail)
 
 
+def diverge_too_often(divergences: int, transitions: int) -> bool:
+    """Whether their share is above the limit by more than chance."""
+    if not divergences:
+        return False
+    return bool(special.bdtrc(divergences - 1, transitions, _MOST_DIVERGENT) < _BY_CHANCE)
+
+
 def effective_count(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
-def log_lesson_counts(log_weights: Array) -> Array:
+def log_clipped_weights(log_weights: Array) -> Array:
     """The log of how many independent draws each proposal is worth to whatever learns from it.
 
     The largest weights are clipped, or one lucky point would collapse the learner onto itself.
@@ -78,7 +86,7 @@ def spread_ess(draws: Array) -> Array:
     return ess / tail_factor(draws.reshape(len(draws), -1))
 
 
-def jump_worth(log_weights: Array) -> float:
+def independence_efficiency(log_weights: Array) -> float:
     """Independent draws that an independence sampler would get for each of these proposals."""
     if np.isfinite(log_weights).sum() < 2:
         return 0.0

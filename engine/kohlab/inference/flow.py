@@ -18,7 +18,7 @@ from kohlab.inference.mixture import Mixture, softmax, triangular
 __all__ = ["Examples", "Flow"]
 
 _SHARED_UNITS = 12  # hidden units that see all the unwatched coordinates
-_REACH = 5.0  # widths and bends level off this many sds out, so that they extrapolate safely
+_REACH = 5.0  # widths and centres level off this many sds out, so that they extrapolate safely
 _WIDE = 0.3  # the share of draws from Student's t noise
 _ITERATIONS = 60
 _MOST_EXAMPLES = 5000
@@ -73,7 +73,7 @@ class Flow:
         levelled[0] = 1.0
         for axis in range(dimension):
             ready = self._degrees == axis
-            units[ready] = _bend(layers.hidden[ready] @ levelled)
+            units[ready] = _activation(layers.hidden[ready] @ levelled)
             centre, log_width = layers.heads[:, axis] @ features
             whitened[axis] = centre + np.exp(log_width) * noise[axis]
             levelled[1 + axis] = _level(whitened[axis])
@@ -187,7 +187,7 @@ def _level(whitened: Array) -> Array:
     return _REACH * np.tanh(whitened / _REACH)
 
 
-def _bend(sums: Array) -> Array:
+def _activation(sums: Array) -> Array:
     return 0.7 * np.sqrt(1 + sums * sums) - 1
 
 
@@ -199,7 +199,7 @@ def _to_noise(layers: _Layers, inputs: Array) -> tuple[Array, Array, Callable[[A
     dimension = layers.heads.shape[1]
     levelled, whitened = inputs[: 1 + dimension], inputs[1 + dimension :]
     sums = layers.hidden @ levelled
-    features = np.vstack([inputs, units := _bend(sums)])
+    features = np.vstack([inputs, units := _activation(sums)])
     centres, log_widths = layers.heads @ features
     narrowing, tails = np.exp(-log_widths), np.exp(layers.shapes[1])
     scaled = (whitened - centres) * narrowing

@@ -29,8 +29,8 @@ class Importance(Adaptive):
     passed: bool = False
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        if self.needs_priming(target):
-            self.prime(target, goal, rng)
+        if self.learns_from_surrogate(target):
+            self.surrogate_round(target, goal, rng)
         else:
             weights = self._add(self.proposer.propose(target, self._batch(target, goal), rng))
             self._judge(target, goal, weights, rng)
@@ -72,7 +72,7 @@ class Importance(Adaptive):
         enough = count >= 1000 and self.effective_draws >= goal.min_ess
         if enough:
             factors = diagnostics.tail_factor(goal.quantities(self.points), weights)
-            enough = self.effective_draws >= goal.min_ess * factors.max()
+            enough = self.effective_draws >= goal.min_ess * float(factors.max())
         # Tails that are too light hide from k until they are sampled, so be stricter where cheap.
         wanted = 0.03 if self.refits >= 4 else 0.35 if target.cost < 1e-3 else 0.12
         thrifty = self.effective_draws > wanted * count
@@ -82,7 +82,7 @@ class Importance(Adaptive):
         if self.refits == _MOST_REFITS:
             self.done = not reliable or count > 1000 * goal.min_ess
             return
-        self.jump_worth = diagnostics.jump_worth(self.log_weights)
-        self.study_proposals(Proposals(self.points, self.values, self.log_weights), reach=True)
+        self.efficiency = diagnostics.independence_efficiency(self.log_weights)
+        self.add_proposals(Proposals(self.points, self.values, self.log_weights), reach=True)
         self.learn(goal, rng)
         self.refits, self.stale = self.refits + 1, True

@@ -62,6 +62,11 @@ class Mixture:
         return centre, triangular(np.hstack(np.sqrt(self.weights)[:, None, None] * roots))
 
     @cached_property
+    def merged(self) -> Mixture:
+        """One component with the mean and covariance of them all."""
+        return Mixture(np.ones(1), *(part[None] for part in self.overall))
+
+    @cached_property
     def defended(self) -> Mixture:
         """The mixture to propose from (Hesterberg 1995), in case this one has missed something.
 

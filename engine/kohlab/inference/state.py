@@ -58,6 +58,7 @@ class Report:
     effective_draws: float | None = None
     centre: Array | None = None  # the mode or the variational mean
     figures: dict[str, float] = field(default_factory=dict)
+    energies: Array | None = None  # [chains, draws] the Hamiltonian, where every draw has one
 
     @property
     def approximate(self) -> bool:

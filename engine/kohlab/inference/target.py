@@ -24,7 +24,7 @@ class Target:
     cost: float  # nominal seconds for one value in a batch
     tick: Callable[[], None] = lambda: None  # called often; it raises to end the work
     least_batch: int = 1  # where each call must first read a large matrix
-    guide: Target | None = None  # much cheaper, and resembles this
+    surrogate: Target | None = None  # much cheaper, and resembles this
 
     def values(self, points: Array) -> Array:
         """Log densities, −inf wherever there is no finite one."""

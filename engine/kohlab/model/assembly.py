@@ -9,12 +9,13 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
+from kohlab.methods import CLASSICAL
 from kohlab.model.direct import DirectSimulator, load_function
 from kohlab.model.linearised import linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.response import Source
 from kohlab.priors import quantile
-from kohlab.problem.schema import CLASSICAL, Parameter, Problem
+from kohlab.problem.schema import Parameter, Problem
 
 __all__ = ["assemble", "for_prediction", "spread_of", "without_processes"]
 

@@ -8,6 +8,7 @@ from scipy import special
 
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
+from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
 from kohlab.model.anchor import ANCHORED_SHARE, Anchor
 from kohlab.model.discrepancy import Discrepancy
@@ -16,7 +17,7 @@ from kohlab.model.linearised import LinearisedEmulator
 from kohlab.model.response import Response, Source
 from kohlab.model.unknowns import Unknown, hyperpriors
 from kohlab.priors import normal_map
-from kohlab.problem.schema import BAYESIAN, Prior
+from kohlab.problem.schema import Prior
 
 __all__ = ["Hyperparameters", "Likelihood"]
 

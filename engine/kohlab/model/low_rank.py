@@ -1,4 +1,4 @@
-"""A guide's likelihood for very many observations: δ is carried by a few of them (FITC)."""
+"""A surrogate's likelihood for very many observations: δ on a few inducing points (FITC)."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from kohlab.model.scaling import named_columns
 
 __all__ = ["LowRankLikelihood", "low_rank_saving"]
 
-_CARRIERS = 64
+_INDUCING_POINTS = 64
 _LEAST_OBSERVATIONS = 800
 
 
@@ -21,7 +21,9 @@ def low_rank_saving(likelihood: Likelihood) -> float:
     plain = likelihood.dof is None and not named_columns(likelihood.observed.inputs)
     if count < _LEAST_OBSERVATIONS or not likelihood.discrepancy or not plain:
         return 0.0
-    return likelihood.own_cost(True) - linalg.seconds(3 * count * _CARRIERS**2, count * _CARRIERS)
+    return likelihood.own_cost(True) - linalg.seconds(
+        3 * count * _INDUCING_POINTS**2, count * _INDUCING_POINTS
+    )
 
 
 class LowRankLikelihood(Likelihood):
@@ -84,9 +86,9 @@ class LowRankLikelihood(Likelihood):
 
 
 def _spread_out(points: Array) -> list[int]:
-    """The rows of the carriers: each the farthest from those before it."""
+    """The rows of the inducing points: each the farthest from those before it."""
     chosen, gaps = [0], np.full(len(points), np.inf)
-    for _ in range(_CARRIERS - 1):
+    for _ in range(_INDUCING_POINTS - 1):
         gaps = np.minimum(gaps, ((points - points[chosen[-1]]) ** 2).sum(1))
         chosen.append(int(np.argmax(gaps)))
     return sorted(set(chosen))

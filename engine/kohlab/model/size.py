@@ -2,11 +2,11 @@
 
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, InputError
+from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
 from kohlab.model.emulators.aligned import GROUPS, MOST_COMPONENTS
 from kohlab.model.emulators.logarithm import has_logarithm
 from kohlab.model.emulators.sparse import INDUCING_POINTS
-from kohlab.problem.schema import BAYESIAN
 
 __all__ = [
     "MOST_BYTES",

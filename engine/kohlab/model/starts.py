@@ -12,8 +12,8 @@ from kohlab.inference.mixture import Mixture
 from kohlab.inference.modes import Mode, mixture_of, search, settle
 from kohlab.inference.target import Target
 from kohlab.model.emulators.base import Emulator
-from kohlab.model.guide import frozen
 from kohlab.model.posterior import Posterior
+from kohlab.model.surrogate import frozen
 
 __all__ = ["find_modes", "first_look"]
 
@@ -69,14 +69,14 @@ def _sweep(target: Target, modes: list[Mode], watched: int, seed: int) -> list[M
 
 def _search_held(posterior: Posterior, seed: int, tick: Tick) -> list[Mode]:
     target, candidates = posterior.target(tick), _candidates(posterior, seed)
-    guide = frozen(posterior, 0.7 * candidates[:8])
-    explored = guide.target(tick) if guide else target
+    surrogate = frozen(posterior, 0.7 * candidates[:8])
+    explored = surrogate.target(tick) if surrogate else target
     count = int(np.clip(0.1 / explored.cost, 32, len(candidates)))
     modes = search(explored, candidates[:count], int(np.clip(2e-3 / explored.cost, 4, 64)))
-    if guide is None:
+    if surrogate is None:
         return modes
-    # The guide cannot see a mode that only the emulator's own uncertainty allows. The more modes
-    # it does see, the likelier is that.
+    # The surrogate cannot see a mode that only the emulator's own uncertainty allows. The more
+    # modes it does see, the likelier is that.
     rough = mixture_of(modes)
     wave = int(np.clip(2 * np.sum(rough.weights > 1e-3), 2, 32))
     known = settle(target, rough.means, rough.scales)

@@ -10,9 +10,10 @@ import pandas as pd
 
 from kohlab.analysis.predictions import thinned
 from kohlab.analysis.reopen import reopen, saved_draws
-from kohlab.analysis.study import BAYESIAN, Trusted, check_count, result_of
+from kohlab.analysis.study import Trusted, check_count, result_of
 from kohlab.arrays import Array
 from kohlab.errors import InputError
+from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.posterior import Posterior
@@ -41,7 +42,7 @@ def next_design(run: Run, points: int, *, problem: Trusted = None) -> pd.DataFra
         raise InputError("This run calls its simulator directly, so it needs no simulations.")
     if summary["method"] not in BAYESIAN or not summary["parameters"]:
         raise InputError(
-            "Proposals need a posterior of free parameters. Fit with hmc, vi or map first."
+            "Proposals need a posterior of free parameters. Fit with mcmc, hmc, vi or map first."
         )
     rng, draws = np.random.default_rng([run.problem.fit.seed, 7]), saved_draws(run)[0]
     with single_threaded_blas():

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from kohlab.methods import DEFAULT_METHOD, MethodName
+
 __all__ = [
-    "BAYESIAN",
-    "CLASSICAL",
     "PRIOR_FIELDS",
     "SOURCE_KEYS",
     "TABLE_KEYS",
@@ -44,8 +44,6 @@ MeanName = Literal["zero", "constant", "linear"]
 EmulatorName = Literal["auto", "dense", "sparse", "shared", "groups", "per_point", "components"]
 Scheme = Literal["modular", "integrated"]
 Discrepancy = Literal["gp", "none"]
-Method = Literal["hmc", "vi", "map", "chi2", "l2", "ko"]
-BAYESIAN, CLASSICAL = ("hmc", "vi", "map"), ("chi2", "l2", "ko")
 
 # The keys of an observable that name a file.
 TABLE_KEYS = ("observations", "test", "simulations", "simulation_error", "design", "covariance")
@@ -236,7 +234,7 @@ class FitSettings(Section):
 
     scheme: Scheme = "modular"
     discrepancy: Discrepancy = "gp"
-    method: Method = "hmc"
+    method: MethodName = DEFAULT_METHOD
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
     chains: Annotated[int, Field(ge=2, le=64)] = 4

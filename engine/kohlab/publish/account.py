@@ -4,8 +4,9 @@ import os
 import shlex
 from collections.abc import Iterable
 
-from kohlab.analysis.study import BAYESIAN, result_of
+from kohlab.analysis.study import result_of
 from kohlab.figures.style import axis_label
+from kohlab.methods import BAYESIAN
 from kohlab.problem.schema import Observable, Prior
 from kohlab.runs import files
 from kohlab.runs.run import Run
@@ -87,7 +88,8 @@ def command(run: Run) -> str:
         options: Iterable[str] = (f"--{k.replace('_', '-')}={v}" for k, v in settings.items())
         words = ["YOUR_PROBLEM.toml", *options, f"--{'' if counted else 'no-'}emulator-uncertainty"]
     else:
-        words = [problem]
+        # The file of a run of format 1 has `mcmc` under another name.
+        words = [problem, *["--method=mcmc"] * (run.problem.fit.method == "mcmc" and run.is_of_0_1)]
     return shlex.join(["kohlab", "fit", *words, "--out", _argument(f"{folder}-again")])
 
 

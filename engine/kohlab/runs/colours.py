@@ -58,9 +58,9 @@ def run_colours(runs: Sequence[Run]) -> list[str]:
 
 def _usual(settings: FitSettings) -> str:
     """So that the usual comparison of variants looks the same in every study."""
-    if settings.method == "hmc":
+    if settings.method == "mcmc":
         return RUN_COLOURS[2 * (settings.scheme == "integrated") + (settings.discrepancy == "none")]
-    return RUN_COLOURS[4 + ("vi", "chi2", "map", "l2", "ko").index(settings.method)]
+    return RUN_COLOURS[{"hmc": 8, "vi": 4, "chi2": 5, "map": 6, "l2": 7, "ko": 8}[settings.method]]
 
 
 def _further_colours() -> Iterator[str]:

@@ -5,13 +5,13 @@ from typing import Any
 
 from kohlab.analysis.quote import WITHOUT_RESULT, quotes_of
 from kohlab.analysis.wording import ends_of
+from kohlab.methods import METHODS
 from kohlab.runs.text import Block, Bullets, Grid
 
 __all__ = ["describe", "figure", "share"]
 
 Summary = Mapping[str, Any]
 
-_METHODS = {"hmc": "HMC", "vi": "VI", "map": "MAP"}
 _CLASSICAL = {"chi2": "χ² fit", "l2": "L2 projection", "ko": "Kennedy-O'Hagan estimate"}
 
 
@@ -21,9 +21,7 @@ def describe(summary: Summary, name: str, note: str = "") -> list[Block]:
         details = [text for text in (summary["message"], note) if text]
         return [Bullets(f"{name}: {status}. {WITHOUT_RESULT[status]}", details)]
     method, verdict = summary["method"], summary["verdict"]
-    how = (
-        _CLASSICAL.get(method) or f"variant {summary['variant']} by {_METHODS.get(method, method)}"
-    )
+    how = _CLASSICAL.get(method) or f"variant {summary['variant']} by {METHODS[method].label}"
     title = summary["title"] + (f" ({name})" if name != summary["title"] else "")
     heading = f"{title}: {how}, seed {summary['seed']}, {summary['seconds']:.1f} s, {status}"
     blocks: list[Block] = [
@@ -36,6 +34,7 @@ def describe(summary: Summary, name: str, note: str = "") -> list[Block]:
         _scores(summary["observables"]),
     ]
     blocks += [grid for grid in grids if grid.rows]
+    blocks.append(Bullets("What was run", [summary["what_was_run"]]))
     return blocks + ([Bullets("Notes", summary["notes"])] if summary["notes"] else [])
 
 

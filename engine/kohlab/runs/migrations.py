@@ -3,23 +3,51 @@
 Each function tells the format by the content, since a resumed run may hold some of both.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
+
+from kohlab.analysis.provenance import what_was_run
 
 if TYPE_CHECKING:
     from kohlab.arrays import Array
-    from kohlab.problem.schema import Observable
+    from kohlab.problem.schema import Observable, Problem
 
-__all__ = ["draws", "emulator", "is_outdated", "summary"]
+__all__ = ["checkpoint", "draws", "emulator", "is_outdated", "problem", "summary"]
 
 _CAMPAIGN_KINDS = ("shared", "components", "per_point")
 _NEW_FIGURES = ("emulator_kernel", "emulator_mean", "emulator_transform", "emulator_explained")
+_STATE_NAMES = {
+    "jump_worth": "efficiency",
+    "primings": "surrogate_rounds",
+    "priming": "on_surrogate",
+    "lessons": "sample",
+    "lesson_counts": "sample_weights",
+    "guided": "nuts_on_surrogate",
+    "glides": "nuts_steps",
+    "jumps_left": "independence_steps_left",
+}
 
 
-def summary(saved: dict[str, Any]) -> dict[str, Any]:
-    """With a warning where release 0.1 misjudged the emulator's error."""
+def problem(saved: Problem) -> Problem:
+    """Format 1's `hmc` is today's `mcmc`."""
+    return saved.with_settings(method="mcmc") if saved.fit.method == "hmc" else saved
+
+
+def checkpoint(saved: Mapping[str, Array]) -> dict[str, Array]:
+    return {_STATE_NAMES.get(key, key): saved[key] for key in saved if key != "clean_glides"}
+
+
+def summary(saved: dict[str, Any], family: Callable[[], str]) -> dict[str, Any]:
+    """`family` reads that of VI from the run's problem, which takes time."""
+    if "what_was_run" not in saved:
+        method = saved["method"] = "mcmc" if saved["method"] == "hmc" else saved["method"]
+        figures = saved["diagnostics"]
+        saved["what_was_run"] = what_was_run(method, figures, family() if method == "vi" else "")
+    return _with_warning(saved)
+
+
+def _with_warning(saved: dict[str, Any]) -> dict[str, Any]:
+    """Where release 0.1 misjudged the emulator's error."""
     observables = saved["observables"]
     if all("emulator_kernel" in figures for figures in observables.values()):
         return saved

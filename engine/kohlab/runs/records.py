@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from kohlab.analysis.quote import Kind
+from kohlab.methods import MethodName
 from kohlab.runs import files
 
 __all__ = ["check_record"]
@@ -82,7 +83,8 @@ class _Summary(_Record):
     title: str
     caveat: str | None
     variant: str
-    method: str
+    method: MethodName
+    what_was_run: str = ""  # release 0.1 lacks it
     seed: int
     seconds: float
     verdict: _Verdict

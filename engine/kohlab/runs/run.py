@@ -1,7 +1,5 @@
 """Reading a run, finished or not. Heavy libraries load only when a method needs them."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -102,7 +100,13 @@ class Run:
 
         self._verify(files.PROBLEM)
         # The simulator's name is kept as text. Nothing imports it from here.
-        return load_confined(self.folder / files.PROBLEM, allow_simulator=True)
+        problem = load_confined(self.folder / files.PROBLEM, allow_simulator=True)
+        return migrations.problem(problem) if self.is_of_0_1 else problem
+
+    @property
+    def is_of_0_1(self) -> bool:
+        """Whether release 0.1 wrote the problem file, which a later fit leaves as it is."""
+        return self.info["versions"].get("kohlab", "").startswith("0.1.")
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -128,7 +132,7 @@ class Run:
         progress = self.progress()
         stopped_late = progress.state == "stopped" and (self.folder / files.SUMMARY).exists()
         if progress.state == "finished" or stopped_late:
-            return migrations.summary(self._json(files.SUMMARY))
+            return migrations.summary(self._json(files.SUMMARY), lambda: self.problem.fit.family)
         return {
             "status": progress.state,
             "message": progress.message,

@@ -15,10 +15,10 @@ __all__ = ["MOST_FITS", "all_variants", "variants"]
 MOST_FITS = 2000
 
 _VARIANTS: dict[str, dict[str, str]] = {
-    "I": {"scheme": "integrated", "discrepancy": "gp", "method": "hmc"},
-    "I−δ": {"scheme": "integrated", "discrepancy": "none", "method": "hmc"},
-    "M": {"scheme": "modular", "discrepancy": "gp", "method": "hmc"},
-    "M−δ": {"scheme": "modular", "discrepancy": "none", "method": "hmc"},
+    "I": {"scheme": "integrated", "discrepancy": "gp", "method": "mcmc"},
+    "I−δ": {"scheme": "integrated", "discrepancy": "none", "method": "mcmc"},
+    "M": {"scheme": "modular", "discrepancy": "gp", "method": "mcmc"},
+    "M−δ": {"scheme": "modular", "discrepancy": "none", "method": "mcmc"},
     "VI": {"scheme": "integrated", "discrepancy": "gp", "method": "vi"},
     "χ²": {"scheme": "modular", "discrepancy": "none", "method": "chi2"},
     "L2": {"scheme": "modular", "method": "l2"},
@@ -28,7 +28,7 @@ _TYPED = {"I-delta": "I−δ", "I-δ": "I−δ", "M-delta": "M−δ", "M-δ": "M
 
 
 def all_variants(problem: Problem) -> dict[str, Problem]:
-    """I, I−δ, M and M−δ by HMC, I by VI, and χ², as far as they apply to the problem."""
+    """I, I−δ, M and M−δ by MCMC, I by VI, and χ², as far as they apply to the problem."""
     return {name: _changed(problem, name, [_variant(name)]) for name in _applicable(problem)}
 
 

@@ -68,7 +68,7 @@ def fit_warps(
     process, outputs = process.subset(rows), compressed(outputs[:, rows])[0]
     # Points that move together are one piece of evidence, not many.
     shares = np.linalg.svd(outputs, compute_uv=False) ** 2
-    weight = max(1.0, shares.sum() ** 2 / max(shares @ shares, 1e-300)) / len(outputs)
+    weight = max(1.0, shares.sum() ** 2 / max(float(shares @ shares), 1e-300)) / len(outputs)
     size, transform = len(unknowns), Transform(unknowns)
 
     def warps_of(scores: Array) -> Array:

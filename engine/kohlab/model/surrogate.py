@@ -1,7 +1,7 @@
 """A cheap approximation of the posterior, which steers searches and proposals but never decides.
 
-Nearly all of an emulator's cost lies in its variance and its factor. The guide keeps its mean and
-freezes its covariance, which then counts as one more reported error. Over very many
+Nearly all of an emulator's cost lies in its variance and its factor. The surrogate keeps its mean
+and freezes its covariance, which then counts as one more reported error. Over very many
 observations, it also gives δ a low rank.
 """
 
@@ -17,13 +17,13 @@ from kohlab.model.emulators.base import Emulator
 from kohlab.model.low_rank import LowRankLikelihood, low_rank_saving
 from kohlab.model.posterior import Posterior
 
-__all__ = ["frozen", "guide_for"]
+__all__ = ["frozen", "surrogate_for"]
 
 _WORTHWHILE = 2e-4  # seconds of one exact evaluation
 _LEAST_SAVING = 3.0
 
 
-def guide_for(posterior: Posterior, modes: Mixture, tick: Callable[[], None]) -> Target | None:
+def surrogate_for(posterior: Posterior, modes: Mixture, tick: Callable[[], None]) -> Target | None:
     """Over all the unknowns. Those that freezing removes follow the best mode's normal."""
     cheap = frozen(posterior, modes.normal_draws(np.random.default_rng(0), 16))
     if cheap is None:
@@ -66,6 +66,8 @@ def frozen(posterior: Posterior, anchors: Array) -> Posterior | None:
             covariance += np.diag(observed.error**2) if reported is None else reported
             observed = replace(observed, covariance=covariance, error=np.diag(covariance) ** 0.5)
             observables[name] = replace(observables[name], observations=observed)
-    guide = Posterior(replace(dataset, problem=problem, observables=observables), posterior.sources)
-    guide.likelihoods |= low_rank
-    return guide
+    surrogate = Posterior(
+        replace(dataset, problem=problem, observables=observables), posterior.sources
+    )
+    surrogate.likelihoods |= low_rank
+    return surrogate
