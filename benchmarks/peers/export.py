@@ -96,7 +96,7 @@ def _term(posterior: Posterior, name: str, scores: slice) -> Term:
         scores,
         inputs,
         likelihood.output,
-        likelihood.variances,
+        likelihood.noise.reported,
         settings.extra_noise,
         discrepancy,
         emulation,

@@ -154,7 +154,7 @@ def test_the_anchor_holds_part_of_the_determinant():
         theta = posterior.transform(scores[None])[0][:, :2]
         scale = np.array([[stats.pareto(4).ppf(stats.norm.cdf(here[2]))]])
         error = np.tril(own.source.at(own.observed.inputs)(theta, scale, False).covariance[0])
-        return np.linalg.slogdet(error + np.tril(error, -1).T + np.diag(own.variances))[1]
+        return np.linalg.slogdet(error + np.tril(error, -1).T + np.diag(own.noise.reported))[1]
 
     change = 0.3 * (log_determinant(here) - log_determinant(anchor))
     assert abs(change) > 0.01
@@ -219,7 +219,7 @@ def test_gradient_of_student_noise_with_processes(settings):
 def test_a_matrix_that_is_not_positive_definite_is_rejected():
     posterior = posterior_of(scattered(fit={"scheme": "integrated"}))
     likelihood = posterior.likelihoods["y"]
-    likelihood.variances = likelihood.variances - 0.5  # so that only a large σ is valid
+    likelihood.noise.reported = likelihood.noise.reported - 0.5  # so that only a large σ is valid
     scores = some_scores(posterior, 4)
     scores[:, 2] = [2.0, -3.0, 2.0, np.nan]
     values, gradients = posterior.target().gradients(scores)

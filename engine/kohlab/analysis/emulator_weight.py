@@ -73,16 +73,11 @@ def _shares(posterior: Posterior, draws: Mapping[str, Array]) -> dict[str, float
 
 def _covariances(likelihood: Likelihood, theta: Array, values: Array) -> Array:
     """Of the observations at each draw, with the emulator's error and without."""
-    hyper, observed, source = likelihood.split(values), likelihood.observed, likelihood.source
-    without = np.zeros((len(theta), len(observed.output), len(observed.output)))
-    if likelihood.discrepancy:
-        without += likelihood.discrepancy.at(observed.inputs)(hyper.discrepancy, False)[0]
-    likelihood.add_noise(without, hyper)
-    error: Array | float | None = 0.0
-    if likelihood.uncertain:
-        error = likelihood.response_at(observed.inputs)(theta, hyper.emulator, False).covariance
-    elif isinstance(source, Emulator):
-        error = source.typical_error(observed.inputs, theta)
+    simulated, *biases = likelihood.moments(theta, values)
+    without = likelihood.covariance((bias.covariance for bias in biases), values)
+    error = 0.0 if simulated.covariance is None else simulated.covariance
+    if simulated.covariance is None and isinstance(likelihood.source, Emulator):
+        error = likelihood.source.typical_error(likelihood.observed.inputs, theta)
     return np.array([without + np.asarray(error), without])
 
 
@@ -93,6 +88,7 @@ def _explained(likelihood: Likelihood, emulator: Emulator, values: Array) -> flo
     theta = np.column_stack([rng.choice(axis, _PLACES) for axis in emulator.simulations.design.T])
     moments = emulator.at(likelihood.observed.inputs.iloc[rows])(theta, None, False)
     assert moments.covariance is not None
-    weights = 1 / np.median(likelihood.noise_variances(likelihood.split(values)), 0)[rows]
+    noise = likelihood.noise
+    weights = 1 / np.median(noise.variances(likelihood.own(noise, values)), 0)[rows]
     signal, error = moments.mean.var(0), linalg.diagonal(moments.covariance).mean(0)
     return float(signal @ weights / ((signal + error) @ weights))

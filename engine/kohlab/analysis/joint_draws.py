@@ -13,7 +13,7 @@ from kohlab.analysis.study import Trusted, check_count
 from kohlab.errors import InputError
 from kohlab.model import linalg
 from kohlab.model.assembly import for_prediction
-from kohlab.model.joint import joint_at, root
+from kohlab.model.joint import joint_at
 from kohlab.parallel import map_threads, single_threaded_blas
 from kohlab.runs.run import Run
 
@@ -65,14 +65,16 @@ def predict_draws(
 
         def fill(index: int) -> None:
             mean, covariance = moments(theta[index], values[index])
-            factor = np.empty((len(inputs), 0)) if covariance is None else root(covariance)
+            factor = np.empty((len(inputs), 0)) if covariance is None else linalg.root(covariance)
             own = owners == index
             curves[own] = mean + curves[own, : factor.shape[1]] @ factor.T
 
         map_threads(fill, range(len(theta)), cost * likelihood.dense)
     if scatter:
-        sds = np.sqrt((likelihood.split(values).noise ** 2).sum(1))[owners, None]
-        dof, shape = likelihood.dof, curves.shape
+        sds = np.sqrt(likelihood.noise.scatter_variance(likelihood.own(likelihood.noise, values)))[
+            owners
+        ]
+        dof, shape = likelihood.noise.dof, curves.shape
         curves += sds * (rng.standard_normal(shape) if dof is None else rng.standard_t(dof, shape))
     scale = likelihood.source.scale
     curves = scale.width * curves if part == "discrepancy" else scale.restore(curves)

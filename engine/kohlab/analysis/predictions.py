@@ -74,13 +74,15 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
         weights = softmax(np.nan_to_num(predictive.log_weights.T, nan=-1e300)).T
         weights = np.minimum(weights, 1 / np.sqrt(len(weights)))
         weights /= weights.sum(0)
-        noise = likelihood.reported_variances(errors) + predictive.extra_variance
-        spread = _measurement_scale(likelihood.dof, predictive.process_variance, noise)
+        noise = likelihood.noise.reported_variances(errors) + predictive.extra_variance
+        spread = _measurement_scale(likelihood.noise.dof, predictive.process_variance, noise)
         standardised = (scale(observed) - predictive.process_mean) / spread
-        log_densities = likelihood.log_terms(standardised**2, spread**2) - np.log(scale.width)
+        log_densities = likelihood.noise.log_terms(standardised**2, spread**2) - np.log(scale.width)
         log_score = special.logsumexp(log_densities, b=weights, axis=0)
     mean, sd = _mix(predictive.process_mean, predictive.process_variance, weights)
-    tails = 1.0 if likelihood.dof is None else likelihood.dof / (likelihood.dof - 2)
+    tails = (
+        1.0 if likelihood.noise.dof is None else likelihood.noise.dof / (likelihood.noise.dof - 2)
+    )
     simulator = _mix(predictive.simulator_mean, predictive.simulator_variance)
     discrepancy = _mix(predictive.discrepancy_mean, predictive.discrepancy_variance)
     return pd.DataFrame(
@@ -97,7 +99,7 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
             "simulator_sd": scale.width * simulator[1],
             "discrepancy_mean": scale.width * discrepancy[0],
             "discrepancy_sd": scale.width * discrepancy[1],
-            "pit": (weights * _cdf(standardised, likelihood.dof)).sum(0),
+            "pit": (weights * _cdf(standardised, likelihood.noise.dof)).sum(0),
             "log_score": log_score,
         }
     )
@@ -129,7 +131,7 @@ def at_new_inputs(
     scale = likelihood.source.scale
     offset = 0.0 if part == "discrepancy" else scale.centre
     # A new measurement is taken to report the typical error of those made so far.
-    reported = float(np.median(likelihood.variances))
+    reported = float(np.median(likelihood.noise.reported))
     tables = []
     for piece in pieces(likelihood, inputs):
         predictive = predict_at(likelihood, *arguments, piece)
@@ -141,14 +143,14 @@ def at_new_inputs(
         value = {}
         if part == "process":
             scatter = scale.width**2 * predictive.extra_variance
-            dof = likelihood.dof if scatter.any() else None
+            dof = likelihood.noise.dof if scatter.any() else None
             spread = _measurement_scale(dof, variances, scatter)
             value = {f"value_{key}": _quantile(means, spread, p, dof) for key, p in levels.items()}
             noise = scale.width**2 * (reported + predictive.extra_variance)
-            spread = _measurement_scale(likelihood.dof, variances, noise)
+            spread = _measurement_scale(likelihood.noise.dof, variances, noise)
             for key in ("q05", "q95"):
                 quantiles[f"measurement_{key}"] = _quantile(
-                    means, spread, levels[key], likelihood.dof
+                    means, spread, levels[key], likelihood.noise.dof
                 )
         if logged:
             with np.errstate(over="ignore", invalid="ignore"):  # far from the simulations

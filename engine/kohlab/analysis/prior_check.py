@@ -10,7 +10,6 @@ from kohlab.analysis.emulators import choose_emulators
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.errors import FitError
-from kohlab.model import linalg
 from kohlab.model.assembly import assemble
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.means import SimulatorMean
@@ -64,7 +63,9 @@ def _check(
     if not possible.any():
         raise FitError(f"The simulator of {name} gives no number at any draw from the priors.")
     simulated = simulated[possible]
-    sds = np.sqrt(_variances(likelihood, rows, values[possible], rng))
+    used = posterior.parameters.columns(posterior.dataset.observables[name].parameters)
+    theta = posterior.parameters.complete(points[possible])[:, used]
+    sds = np.sqrt(_variances(likelihood, rows, theta, values[possible], rng))
     measured = simulated + sds * rng.standard_normal(sds.shape)
     table = {
         "observable": name,
@@ -82,18 +83,13 @@ def _check(
 
 
 def _variances(
-    likelihood: Likelihood, rows: slice, values: Array, rng: np.random.Generator
+    likelihood: Likelihood, rows: slice, theta: Array, values: Array, rng: np.random.Generator
 ) -> Array:
     """Of δ + ε at each point, for each draw of the hyperparameters."""
-    hyper = likelihood.split(values)
-    variances = likelihood.variances[rows] + (hyper.noise**2).sum(1, keepdims=True)
-    if dof := likelihood.dof:
-        variances = variances * dof / rng.chisquare(dof, variances.shape)
-    if likelihood.discrepancy:
-        inputs = likelihood.observed.inputs.iloc[rows]
-        for start in range(0, len(inputs), 8):  # only the diagonal is wanted
-            covariance = likelihood.discrepancy.at(inputs.iloc[start : start + 8])
-            variances[:, start : start + 8] += linalg.diagonal(
-                covariance(hyper.discrepancy, False)[0]
-            )
+    noise, inputs = likelihood.noise, likelihood.observed.inputs.iloc[rows]
+    variances = noise.reported[rows] + noise.scatter_variance(likelihood.own(noise, values))
+    if noise.dof:
+        variances = variances * noise.dof / rng.chisquare(noise.dof, variances.shape)
+    for term in likelihood.biases:
+        variances += term.bordered_at(inputs, 1)(theta, likelihood.own(term, values)).variances
     return variances

@@ -12,7 +12,7 @@ from kohlab.errors import InputError
 from kohlab.inference.climbing import climb
 from kohlab.inference.modes import laplace_scale
 from kohlab.model import linalg
-from kohlab.model.joint import joint_at, root
+from kohlab.model.joint import joint_at
 from kohlab.model.posterior import Posterior
 from kohlab.model.response import Moments, Response
 from kohlab.model.scaling import Scale
@@ -50,7 +50,7 @@ class Truths:
         mean, covariance = joint_at(model.likelihoods[name], inputs)(np.empty(0), values)
         assert covariance is not None
         own, wanted = model.sources[name].scale, self._space.posterior.sources[name].scale
-        return wanted(own.restore(mean)), root(covariance) * own.width / wanted.width
+        return wanted(own.restore(mean)), linalg.root(covariance) * own.width / wanted.width
 
     def noise(self, name: str) -> float:
         """σ, the scatter about ζ beyond the reported errors."""
@@ -58,7 +58,8 @@ class Truths:
             return 0.0
         model, values = self._fit(name)
         ratio = model.sources[name].scale.width / self._space.posterior.sources[name].scale.width
-        return float(model.likelihoods[name].split(values[None]).noise.item() * ratio)
+        likelihood = model.likelihoods[name]
+        return float(likelihood.own(likelihood.noise, values[None])[0, 0] * ratio)
 
     def _fit(self, name: str) -> tuple[Posterior, Array]:
         if name not in self._fits:

@@ -34,10 +34,10 @@ class Weights:
 def reported(likelihood: Likelihood, more: Array | None = None) -> Weights:
     """The reported errors, standardised, and any `more` covariance. A point without an error has
     a variance of 1e-12."""
-    matrices = [matrix for matrix in (likelihood.correlations, more) if matrix is not None]
+    matrices = [matrix for matrix in (likelihood.noise.correlations, more) if matrix is not None]
     if not matrices:
-        return Weights(likelihood.variances)
-    variances, axes = np.linalg.eigh(sum(matrices) + np.diag(likelihood.variances))
+        return Weights(likelihood.noise.reported)
+    variances, axes = np.linalg.eigh(sum(matrices) + np.diag(likelihood.noise.reported))
     return Weights(np.maximum(variances, 1e-14 * variances[-1]), axes)
 
 

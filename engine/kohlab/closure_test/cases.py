@@ -16,7 +16,6 @@ from kohlab.model import linalg
 from kohlab.model.assembly import assemble
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.warping import even_warps
-from kohlab.model.joint import root
 from kohlab.model.posterior import Posterior
 from kohlab.model.prior_draws import PriorDraws
 from kohlab.model.scaling import Scale
@@ -196,7 +195,7 @@ class Cases:
         if emulator is None or moments.covariance is None:
             return source.scale.restore(outputs), noise
         if (row := self._row_of(emulator, theta)) is None:
-            spread = root(linalg.symmetric(moments.covariance[0]))
+            spread = linalg.root(linalg.symmetric(moments.covariance[0]))
             return source.scale.restore(
                 outputs + spread @ rng.standard_normal(spread.shape[1])
             ), noise
@@ -217,7 +216,7 @@ class Cases:
         )
         misses, covariance = real.error * rng.standard_normal(len(exact)), real.covariance
         if covariance is not None:
-            spread = root(covariance)
+            spread = linalg.root(covariance)
             misses, covariance = (
                 spread @ rng.standard_normal(spread.shape[1]),
                 covariance + np.diag(noise**2),

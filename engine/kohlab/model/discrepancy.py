@@ -9,21 +9,21 @@ from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.kernels import Kernel
 from kohlab.model.profiles import profile
-from kohlab.model.response import Bordered
+from kohlab.model.response import Bordered, Moments, Response
 from kohlab.model.scaling import InputScale, named_groups
+from kohlab.model.terms import Term
 from kohlab.model.unknowns import process_unknowns
 from kohlab.priors import NormalMap
 from kohlab.problem.schema import Observable
 
-__all__ = ["Discrepancy", "DiscrepancyAt"]
-
-# Hyperparameters [batch, lengths + 1] to lower triangles and their pullback.
-DiscrepancyAt = Callable[[Array, bool], tuple[Array, Callable[[Array], Array]]]
+__all__ = ["Discrepancy"]
 
 _JITTER = 1e-10  # as a share of the variance; it lets replicates without error be factorised
 
 
-class Discrepancy:
+class Discrepancy(Term):
+    random = True
+
     def __init__(
         self,
         name: str,
@@ -41,30 +41,31 @@ class Discrepancy:
         )
         self.unknowns = process_unknowns(name, "discrepancy", self.scale.widths, spread, priors)
 
-    def at(self, inputs: pd.DataFrame) -> DiscrepancyAt:
+    def at(self, inputs: pd.DataFrame) -> Response:
         points, together = self.scale(inputs)[None], _same_group(inputs, len(inputs))
 
-        def covariance(values: Array, gradient: bool) -> tuple[Array, Callable[[Array], Array]]:
+        def moments(theta: Array, values: Array | None, gradient: bool) -> Moments:
+            assert values is not None
             sd = values[:, -1]
             matrix, pull = self.kernel.within(points, values[:, :-1], sd**2, gradient)
             if together is not None:
                 matrix *= together
             linalg.diagonal(matrix)[:] += _JITTER * sd[:, None] ** 2
 
-            def pullback(adjoint: Array) -> Array:
+            def pullback(_: Array, adjoint: Array | None) -> tuple[Array, Array]:
+                assert adjoint is not None
                 by = pull(adjoint if together is None else adjoint * together)
                 by_variance = by.variance + _JITTER * linalg.diagonal(adjoint).sum(1)
-                return np.column_stack([by.lengths, 2 * sd * by_variance])
+                return np.zeros_like(theta), np.column_stack([by.lengths, 2 * sd * by_variance])
 
-            return matrix, pullback
+            return Moments(np.zeros(matrix.shape[:2]), matrix, pullback)
 
-        return covariance
+        return moments
 
-    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Callable[[Array], Bordered]:
-        """As `at`, for predictions given the first `size` inputs."""
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Callable[[Array, Array], Bordered]:
         points, together = self.scale(inputs)[None], _same_group(inputs, size)
 
-        def moments(values: Array) -> Bordered:
+        def moments(theta: Array, values: Array) -> Bordered:
             lengths, variance = values[:, :-1], values[:, -1] ** 2
             border, _ = self.kernel.between(points, points[:, :size], lengths, variance, False)
             if together is not None:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lapack
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.likelihood import Likelihood
+from kohlab.model.normal import Normal
 
-__all__ = ["joint_at", "root"]
+__all__ = ["joint_at"]
 
 
 def joint_at(
@@ -22,34 +22,24 @@ def joint_at(
     """
     size = len(likelihood.output)
     together = pd.concat([likelihood.observed.inputs, inputs], ignore_index=True)
-    respond = likelihood.response_at(together)
-    discrepancy_at = likelihood.discrepancy.at(together) if likelihood.discrepancy else None
+    responses = {term: term.at(together) for term in likelihood.terms}
+    chosen = {"process": slice(None), "simulator": slice(1), "discrepancy": slice(1, None)}[part]
 
     def moments(theta: Array, values: Array) -> tuple[Array, Array | None]:
-        hyper = likelihood.split(values[None])
         with np.errstate(all="ignore"):
-            simulator = respond(theta[None], hyper.emulator, False)
-        mean = np.zeros(len(inputs)) if part == "discrepancy" else simulator.mean[0, size:]
-        found = {
-            "simulator": simulator.covariance,
-            "discrepancy": discrepancy_at(hyper.discrepancy, False)[0] if discrepancy_at else None,
-        }
-        priors = {key: prior for key, prior in found.items() if prior is not None}
-        wanted = [prior for key, prior in priors.items() if part in (key, "process")]
+            priors = [
+                respond(theta[None], likelihood.own(term, values[None]), False)
+                for term, respond in responses.items()
+            ]
+        mean = sum((prior.mean[0, size:] for prior in priors[chosen]), np.zeros(len(inputs)))
+        wanted = [p.covariance[:, size:] for p in priors[chosen] if p.covariance is not None]
         if not wanted:
             return mean, None
-        lower = np.sum([prior[:, :size, :size] for prior in priors.values()], axis=0)
-        likelihood.add_noise(lower, hyper)
-        linalg.cholesky(lower)
-        whitened = linalg.solve(lower, (likelihood.output - simulator.mean[:, :size])[:, None])
-        own = np.sum([prior[:, size:] for prior in wanted], axis=0)
-        rows = linalg.solve(lower, own[..., :size].copy())[0]
-        return mean + rows @ whitened[0, 0], linalg.symmetric(own[0, :, size:]) - rows @ rows.T
+        own = np.sum(wanted, axis=0)
+        blocks = [p.covariance[:, :size, :size] for p in priors if p.covariance is not None]
+        residuals = likelihood.output - sum(prior.mean[:, :size] for prior in priors)
+        normal = Normal(residuals, likelihood.covariance(blocks, values[None]))
+        (shift,), (rows,) = normal.condition(own[..., :size])
+        return mean + shift, linalg.symmetric(own[0, :, size:]) - rows @ rows.T
 
     return moments
-
-
-def root(covariance: Array) -> Array:
-    """R [n, rank] with R Rᵀ = covariance, by pivoted Cholesky, which a singular one survives."""
-    factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=True)
-    return np.tril(factor)[np.argsort(pivots), :rank]

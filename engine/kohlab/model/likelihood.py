@@ -1,10 +1,9 @@
-"""The likelihood of one observable: y ~ N(f(x, θ), C_f + K_δ + noise)."""
+"""The likelihood of one observable: y ~ N(Σ means, Σ covariances + noise), over its terms."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
@@ -14,88 +13,150 @@ from kohlab.model.anchor import ANCHORED_SHARE, Anchor
 from kohlab.model.discrepancy import Discrepancy
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.linearised import LinearisedEmulator
-from kohlab.model.response import Response, Source
-from kohlab.model.unknowns import Unknown, hyperpriors
-from kohlab.priors import normal_map
-from kohlab.problem.schema import Prior
+from kohlab.model.noise import Noise
+from kohlab.model.normal import Normal
+from kohlab.model.response import Moments, Source
+from kohlab.model.terms import SimulatorTerm, Term
+from kohlab.model.unknowns import hyperpriors
 
-__all__ = ["Hyperparameters", "Likelihood"]
-
-_LEAST_VARIANCE = 1e-12  # of a standardised measurement that reports no error
-
-
-class Hyperparameters(NamedTuple):
-    """Columns of [batch, unknowns], any of which may be empty."""
-
-    noise: Array  # σ
-    discrepancy: Array
-    precisions: Array  # for Student's t, what each measurement's variance is divided by
-    emulator: Array
+__all__ = ["Likelihood"]
 
 
 class Likelihood:
-    """The variants are two switches: whether there is a δ, and whether the emulator is held."""
+    """The variants are two switches: whether there is a δ, and whether the emulator is held.
+
+    `values` [batch, unknowns] are always those of the noise and all the terms together.
+    """
 
     def __init__(
         self, dataset: Dataset, name: str, source: Source, *, discrepancy: bool, integrated: bool
     ) -> None:
         settings, data = dataset.problem.observables[name], dataset.observables[name]
-        observed, fit = data.observations, dataset.problem.fit
-        priors, spread = (
-            hyperpriors(fit.hyperpriors, settings.hyperpriors),
-            float(source.scale.width),
-        )
+        observed, fit, spread = data.observations, dataset.problem.fit, float(source.scale.width)
+        priors = hyperpriors(fit.hyperpriors, settings.hyperpriors)
         self.name, self.source, self.observed = name, source, observed
         self.output = source.scale(observed.output)
-        self.variances = self.reported_variances(observed.error)
-        self.correlations = None  # the reported covariance, less its diagonal
-        if observed.covariance is not None:
-            self.correlations = observed.covariance / spread**2
-            np.fill_diagonal(self.correlations, 0.0)
-        self.dof = settings.noise_dof if settings.noise == "student_t" else None
+        self.anchor: Anchor | None = None
 
-        emulator = source if isinstance(source, Emulator) else None
-        self.inferred = integrated and emulator is not None
+        self.inferred = integrated and isinstance(source, Emulator)
         # The classical methods fit the mean alone. χ² then predicts through its tangent.
         erring = isinstance(source, Emulator if fit.method in BAYESIAN else LinearisedEmulator)
         self.uncertain = erring and (self.inferred or fit.emulator_uncertainty)
-        self._respond = self.response_at(observed.inputs)
-        self.anchor: Anchor | None = None
-
+        self.simulator = SimulatorTerm(source, random=self.uncertain, inferred=self.inferred)
         self.discrepancy = None
         if discrepancy:
             known = [observed.inputs, *([data.simulations.inputs] if data.simulations else [])]
             numbers = pd.concat([inputs.select_dtypes("number") for inputs in known])
             self.discrepancy = Discrepancy(name, settings, numbers, spread, priors)
-            self._discrepancy_at = self.discrepancy.at(observed.inputs)
+        self.biases: list[Term] = [self.discrepancy] if self.discrepancy else []
+        self.terms = [self.simulator, *self.biases]
+        self._responses = [term.at(observed.inputs) for term in self.terms]
 
-        correlated = self.correlations is not None
-        self.dense = discrepancy or self.uncertain or (correlated and self.dof is not None)
-        self._rotation = None
-        if self.correlations is not None and not self.dense:
-            # In the eigenbasis of a covariance that never changes, measurements are independent.
-            self._rotation = np.linalg.eigh(self.correlations + np.diag(self.variances))
+        random = any(term.random for term in self.terms)
+        self.noise = Noise(
+            name, settings, observed, spread, priors["noise_sd"], beside_processes=random
+        )
+        self.dense = self.noise.dense
+        # Saved checkpoints have the unknowns in this order.
+        biases = [unknown for term in self.biases for unknown in term.unknowns]
+        self.unknowns = (
+            self.noise.scatter + biases + self.noise.precisions + self.simulator.unknowns
+        )
+        column = {unknown.name: index for index, unknown in enumerate(self.unknowns)}
+        parts: list[Term | Noise] = [*self.terms, self.noise]
+        self.columns = {
+            part: np.array([column[unknown.name] for unknown in part.unknowns], int)
+            for part in parts
+        }
 
-        precisions = []
-        if self.dof is not None and self.dense:
-            gamma = normal_map(Prior(prior="gamma", shape=self.dof / 2, rate=self.dof / 2))
-            precisions = [
-                Unknown(f"{name}.precision.{i + 1}", gamma) for i in range(len(self.output))
-            ]
-        groups = [
-            [Unknown(f"{name}.noise_sd", priors["noise_sd"], spread)]
-            if settings.extra_noise
-            else [],
-            self.discrepancy.unknowns if self.discrepancy else [],
-            precisions,
-            (emulator.error_unknowns if emulator and self.uncertain else [])
-            + (emulator.unknowns if emulator and integrated else []),
+    def own(self, part: Term | Noise, values: Array) -> Array:
+        return values.take(self.columns[part], axis=1)
+
+    def moments(self, theta: Array, values: Array, gradient: bool = False) -> list[Moments]:
+        """Of each term, at the observed inputs."""
+        pairs = zip(self.terms, self._responses, strict=True)
+        return [respond(theta, self.own(term, values), gradient) for term, respond in pairs]
+
+    def covariance(self, blocks: Iterable[Array | None], values: Array) -> Array:
+        """K: the sum of some terms' lower triangles and the noise. It overwrites the first."""
+        first, *rest = [block for block in blocks if block is not None] or [
+            np.zeros((len(values), len(self.output), len(self.output)))
         ]
-        self.unknowns = [unknown for group in groups for unknown in group]
-        ends = np.cumsum([len(group) for group in groups])
-        self._groups = [
-            slice(end - len(group), end) for group, end in zip(groups, ends, strict=True)
-        ]
+        total = np.ascontiguousarray(first)
+        for block in rest:
+            total += block
+        self.noise.add_to(total, self.own(self.noise, values))
+        return total
+
+    def __call__(
+        self, theta: Array, values: Array, gradient: bool
+    ) -> tuple[Array, tuple[Array, Array] | None]:
+        """Log likelihoods and, if asked, their gradients by θ and by `values`."""
+        parts = self.moments(theta, values, gradient)
+        residuals = self.output - sum(part.mean for part in parts)
+        by_values, noise = np.zeros_like(values), self.own(self.noise, values)
+        if self.dense:
+            value, by_mean, adjoints = self._normal(residuals, parts, values, by_values, gradient)
+        else:
+            value, by_mean, by_values[:, self.columns[self.noise]] = self.noise.alone(
+                residuals, noise
+            )
+            adjoints = [None] * len(parts)
+        value += sum(part.log_evidence for part in parts)
+        if not gradient:
+            return value, None
+        by_theta = np.zeros_like(theta)
+        for term, part, adjoint in zip(self.terms, parts, adjoints, strict=True):
+            by_parameters, by_own = part.pullback(by_mean, adjoint if term.random else None)
+            by_theta += by_parameters
+            if by_own is not None and term.unknowns:
+                by_values[:, self.columns[term]] += by_own
+        return value, (by_theta, by_values)
+
+    def _normal(
+        self,
+        residuals: Array,
+        parts: list[Moments],
+        values: Array,
+        by_values: Array,
+        gradient: bool,
+    ) -> tuple[Array, Array, list[Array | None]]:
+        """The log density, and its gradients by the mean and by each term's covariance.
+
+        Those by the noise's unknowns, and by τ through the anchor, go into `by_values`.
+        """
+        simulated, *biases = parts
+        tau = self.columns[self.simulator][:1]
+        covariance = self.covariance((bias.covariance for bias in biases), values)
+        anchored = self.anchor(covariance, values[:, tau]) if self.anchor else None
+        if simulated.covariance is not None:
+            covariance += simulated.covariance
+        normal = Normal(residuals, covariance)
+        if anchored:
+            normal.log_determinant = anchored.mixed_with(normal.log_determinant)
+        value = normal.log_density()
+        if not gradient:
+            return value, residuals, []
+        by_mean, by_error = normal.adjoints(1 - ANCHORED_SHARE * bool(anchored))
+        by_rest = by_error
+        if anchored:
+            through_anchor, by_values[:, tau] = anchored.pullback()
+            by_rest = by_error + through_anchor
+        by_values[:, self.columns[self.noise]] = self.noise.pullback(
+            self.own(self.noise, values), linalg.diagonal(by_rest), by_rest
+        )
+        return value, by_mean, [by_error, *[by_rest] * len(biases)]
+
+    def simulate(self, theta: Array, values: Array, rng: np.random.Generator) -> Array:
+        """Standardised observations [n], for one θ [1, parameters] and its `values`."""
+        parts, noise = self.moments(theta, values), self.noise
+        mean = np.sum([part.mean[0] for part in parts], axis=0)
+        if self.dense or noise.correlations is not None:
+            covariance = self.covariance((part.covariance for part in parts), values)
+            factor = linalg.root(linalg.symmetric(covariance[0]))
+            return mean + factor @ rng.standard_normal(factor.shape[1])
+        misses = rng.standard_t(noise.dof, len(mean)) if noise.dof else rng.normal(size=len(mean))
+        return mean + misses * np.sqrt(noise.variances(self.own(noise, values))[0])
 
     @property
     def cost(self) -> float:
@@ -114,7 +175,7 @@ class Likelihood:
     def frozen_cost(self) -> float:
         """The same, without the emulator's variance."""
         count, source = len(self.output), self.source
-        own = self.own_cost(self.dense and bool(self.discrepancy or self.dof))
+        own = self.own_cost(self.dense and bool(self.discrepancy or self.noise.dof))
         return own + (
             source.mean_cost(count) if isinstance(source, Emulator) else source.cost(count, False)
         )
@@ -130,121 +191,5 @@ class Likelihood:
         if dense:
             entries = count**2 * (0.8 if self.discrepancy else 0.2)
             return linalg.seconds(count**3 / 3, entries, calls=3)
-        rotated = self.uncertain or self.correlations is not None
+        rotated = self.uncertain or self.noise.correlations is not None
         return linalg.seconds(4 * count**2 * rotated, count)
-
-    def reported_variances(self, errors: Array) -> Array:
-        return np.where(errors > 0, (errors / self.source.scale.width) ** 2, _LEAST_VARIANCE)
-
-    def split(self, values: Array) -> Hyperparameters:
-        return Hyperparameters(*(values[:, group] for group in self._groups))
-
-    def response_at(self, inputs: pd.DataFrame) -> Response:
-        """The simulator as this variant sees it."""
-        if isinstance(self.source, Emulator | LinearisedEmulator):
-            respond = self.source.at(inputs, mean_only=not self.uncertain)
-        else:
-            respond = self.source.at(inputs)
-        return lambda theta, own, gradient: respond(
-            theta, own if own is not None and own.size else None, gradient
-        )
-
-    def noise_variances(self, hyper: Hyperparameters) -> Array:
-        variances = self.variances + (hyper.noise**2).sum(1, keepdims=True)
-        return variances / hyper.precisions if hyper.precisions.size else variances
-
-    def __call__(
-        self, theta: Array, values: Array, gradient: bool
-    ) -> tuple[Array, tuple[Array, Array] | None]:
-        """Log likelihoods and, if asked, their gradients by θ and by the hyperparameters."""
-        hyper = self.split(values)
-        moments = self._respond(theta, hyper.emulator, gradient)
-        residuals, variances = self.output - moments.mean, self.noise_variances(hyper)
-        by_values = np.zeros_like(values)
-        by = self.split(by_values)
-        if not self.dense:
-            value, by_mean, by_variances = self._independent(residuals, variances)
-            if not gradient:
-                return value, None
-            adjoint = by_error = None
-        else:
-            pull_discrepancy = None
-            if self.discrepancy:
-                covariance, pull_discrepancy = self._discrepancy_at(hyper.discrepancy, gradient)
-            else:
-                covariance = np.zeros((*residuals.shape, residuals.shape[1]))
-            self.add_noise(covariance, hyper)
-            anchored = self.anchor(covariance, hyper.emulator[:, :1]) if self.anchor else None
-            if moments.covariance is not None:
-                covariance += moments.covariance
-            log_determinant = linalg.cholesky(covariance)
-            whitened = linalg.solve(covariance, residuals[:, None])
-            if anchored:
-                log_determinant = anchored.mixed_with(log_determinant)
-            value = linalg.gaussian_log_density(log_determinant, whitened)
-            if not gradient:
-                return value + moments.log_evidence, None
-            weights = linalg.solve(covariance, whitened, transposed=True)
-            power = 1 - ANCHORED_SHARE * bool(anchored)
-            adjoint = by_error = linalg.gaussian_adjoint(covariance, weights, power)
-            if anchored:
-                by_rest, by.emulator[:, :1] = anchored.pullback()
-                adjoint = adjoint + by_rest
-            by_mean, by_variances = weights[:, 0], linalg.diagonal(adjoint)
-            if pull_discrepancy:
-                by.discrepancy[:] = pull_discrepancy(adjoint)
-
-        if hyper.precisions.size:
-            by_variances = by_variances / hyper.precisions
-            by.precisions[:] = -by_variances * variances
-            if self.correlations is not None and adjoint is not None:
-                shared = linalg.symmetric(adjoint) * self._correlated_noise(hyper)
-                by.precisions[:] -= shared.sum(2) / hyper.precisions
-        by.noise[:] = 2 * hyper.noise * by_variances.sum(1, keepdims=True)
-        by_theta, by_emulator = moments.pullback(by_mean, by_error if self.uncertain else None)
-        if by_emulator is not None and by.emulator.size:
-            by.emulator[:] += by_emulator
-        return value + moments.log_evidence, (by_theta, by_values)
-
-    def add_noise(self, covariance: Array, hyper: Hyperparameters) -> None:
-        linalg.diagonal(covariance)[:] += self.noise_variances(hyper)
-        if self.correlations is not None:
-            covariance += self._correlated_noise(hyper)
-
-    def _correlated_noise(self, hyper: Hyperparameters) -> Array:
-        assert self.correlations is not None
-        if not hyper.precisions.size:
-            return self.correlations
-        widening = hyper.precisions**-0.5
-        return self.correlations * widening[:, None] * widening[:, :, None]
-
-    def each_given_the_rest(self, residuals: Array, variances: Array) -> Array:
-        """log p(y_i | the other y), where there is no Gaussian process."""
-        if self._rotation is None:
-            return self.log_terms(residuals**2 / variances, variances)
-        eigenvalues, axes = self._rotation
-        inverse = 1 / (variances - self.variances + eigenvalues)
-        precision = inverse @ (axes**2).T
-        return self.log_terms(
-            ((residuals @ axes * inverse) @ axes.T) ** 2 / precision, 1 / precision
-        )
-
-    def log_terms(self, squares: Array, variances: Array) -> Array:
-        """The log density of noise whose square, divided by its variance, is `squares`."""
-        if self.dof is None:
-            return -0.5 * (squares + np.log(2 * np.pi * variances))
-        front = -special.betaln(self.dof / 2, 0.5) - 0.5 * np.log(self.dof * variances)
-        return front - (self.dof + 1) / 2 * np.log1p(squares / self.dof)
-
-    def _independent(self, residuals: Array, variances: Array) -> tuple[Array, Array, Array]:
-        """The log density, and its gradients by the mean and by the variances."""
-        if self._rotation is not None:
-            eigenvalues, axes = self._rotation
-            residuals, variances = residuals @ axes, variances - self.variances + eigenvalues
-        squares = residuals**2 / variances
-        weights = (1.0 if self.dof is None else (self.dof + 1) / (self.dof + squares)) / variances
-        by_mean = weights * residuals
-        if self._rotation is not None:
-            by_mean = by_mean @ self._rotation[1].T
-        value = self.log_terms(squares, variances).sum(1)
-        return value, by_mean, 0.5 * (weights * squares - 1 / variances)

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cython_blas, cython_lapack
+from scipy.linalg import cython_blas, cython_lapack, lapack
 
 from kohlab.arrays import Array
 from kohlab.parallel import map_threads
@@ -24,6 +24,7 @@ __all__ = [
     "gaussian_adjoint",
     "gaussian_log_density",
     "invert",
+    "root",
     "seconds",
     "solve",
     "symmetric",
@@ -102,6 +103,12 @@ def add_products(
         else:
             _syr2k(*head, a, n, b, n, beta, matrix, n)
     return matrices
+
+
+def root(covariance: Array) -> Array:
+    """R [n, rank] with R Rᵀ = covariance, by pivoted Cholesky, which a singular one survives."""
+    factor, pivots, rank, _ = lapack.dpstrf(covariance, lower=True)
+    return np.tril(factor)[np.argsort(pivots), :rank]
 
 
 def gaussian_log_density(log_determinant: Array, whitened: Array) -> Array:

@@ -18,7 +18,7 @@ _LEAST_OBSERVATIONS = 800
 def low_rank_saving(likelihood: Likelihood) -> float:
     """The nominal seconds that the low rank would save, or 0 where it does not apply."""
     count = len(likelihood.output)
-    plain = likelihood.dof is None and not named_columns(likelihood.observed.inputs)
+    plain = likelihood.noise.dof is None and not named_columns(likelihood.observed.inputs)
     if count < _LEAST_OBSERVATIONS or not likelihood.discrepancy or not plain:
         return 0.0
     return likelihood.own_cost(True) - linalg.seconds(
@@ -47,14 +47,13 @@ class LowRankLikelihood(Likelihood):
     def __call__(
         self, theta: Array, values: Array, gradient: bool
     ) -> tuple[Array, tuple[Array, Array] | None]:
-        hyper = self.split(values)
-        moments = self._respond(theta, None, gradient)
+        moments = self._responses[0](theta, None, gradient)
         residuals = self.output - moments.mean
         value, weights = self._density(residuals, values)
         if not gradient:
             return value, None
         by_values = np.zeros_like(values)
-        for column in range(hyper.noise.shape[1] + hyper.discrepancy.shape[1]):
+        for column in range(values.shape[1]):
             moved = values.copy()
             moved[:, column] *= 1 + 1e-5
             rise = self._density(residuals, moved)[0] - value
@@ -64,8 +63,8 @@ class LowRankLikelihood(Likelihood):
     def _density(self, residuals: Array, values: Array) -> tuple[Array, Array]:
         """The log density and K⁻¹ residuals, by Woodbury's identity."""
         assert self.discrepancy is not None
-        hyper, kernel, points = self.split(values), self.discrepancy.kernel, self._points
-        shape = hyper.discrepancy[:, :-1], hyper.discrepancy[:, -1] ** 2
+        hyper, kernel = self.own(self.discrepancy, values), self.discrepancy.kernel
+        points, shape = self._points, (hyper[:, :-1], hyper[:, -1] ** 2)
         cross = kernel.between(points, points[:, self._rows], *shape, False)[0]
         cross += self._frozen
         own = np.ascontiguousarray(cross[:, self._rows])
@@ -74,7 +73,7 @@ class LowRankLikelihood(Likelihood):
         features = linalg.solve(own, cross)
         variances = kernel.alone(points, *shape)[0] + self._frozen_variances
         left = variances - np.vecdot(features, features)
-        sds = np.sqrt(self.noise_variances(hyper) + np.maximum(left, 0))
+        sds = np.sqrt(self.noise.variances(self.own(self.noise, values)) + np.maximum(left, 0))
         features /= sds[..., None]
         scaled = residuals / sds
         inner = linalg.add_products(np.tile(np.eye(own.shape[1]), (len(own), 1, 1)), 1.0, features)

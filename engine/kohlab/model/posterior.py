@@ -134,7 +134,7 @@ class Posterior:
             kept = self.parameters.allowed(theta)
             for name, likelihood in self.likelihoods.items():
                 if isinstance(likelihood.source, DirectSimulator):
-                    respond = likelihood.response_at(likelihood.observed.inputs)
+                    respond = likelihood.simulator.at(likelihood.observed.inputs)
                     kept &= np.isfinite(
                         respond(theta[:, self._columns[name][0]], None, False).mean
                     ).all(1)

@@ -1,16 +1,17 @@
 """Conditioning on the observations, for each draw of the unknowns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
-from kohlab.model.emulators.base import Emulator
-from kohlab.model.likelihood import Hyperparameters, Likelihood
-from kohlab.model.linearised import LinearisedEmulator
+from kohlab.model.likelihood import Likelihood
+from kohlab.model.normal import Normal
 from kohlab.model.response import Bordered
 from kohlab.parallel import map_threads
 
@@ -39,7 +40,7 @@ class Predictive:
         return Predictive(*(np.concatenate([getattr(p, n) for p in parts], axis) for n in names))
 
 
-_Batch = Callable[[Array, Hyperparameters], Predictive]
+_Batch = Callable[[Array, Array], Predictive]
 
 
 def pieces(likelihood: Likelihood, inputs: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -95,7 +96,7 @@ def _condition(
     def batch(start: int) -> Predictive:
         rows = slice(start, start + step)
         with np.errstate(all="ignore"):
-            return moments(theta[rows], likelihood.split(values[rows]))
+            return moments(theta[rows], values[rows])
 
     return Predictive.join(map_threads(batch, range(0, len(theta), step), cost * step), axis=0)
 
@@ -107,16 +108,17 @@ def _after_observed(likelihood: Likelihood, inputs: pd.DataFrame) -> pd.DataFram
 
 def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: bool) -> _Batch:
     """Given a draw, the observations say no more about any other point."""
-    size = len(likelihood.output) if leave_out or not len(inputs) else 0
-    respond = likelihood.response_at(_after_observed(likelihood, inputs) if size else inputs)
+    size, noise = len(likelihood.output) if leave_out or not len(inputs) else 0, likelihood.noise
+    respond = likelihood.simulator.at(_after_observed(likelihood, inputs) if size else inputs)
 
-    def moments(theta: Array, hyper: Hyperparameters) -> Predictive:
-        mean = respond(theta, hyper.emulator, False).mean[:, 0 if leave_out else size :]
+    def moments(theta: Array, values: Array) -> Predictive:
+        mean = respond(theta, None, False).mean[:, 0 if leave_out else size :]
         zero, log_weights = np.zeros_like(mean), np.zeros_like(mean)
+        own = likelihood.own(noise, values)
         if leave_out:
-            residuals, noise = likelihood.output - mean[:, :size], likelihood.noise_variances(hyper)
-            log_weights[:, :size] = -likelihood.each_given_the_rest(residuals, noise)
-        extra = zero + (hyper.noise**2).sum(1, keepdims=True)
+            residuals = likelihood.output - mean[:, :size]
+            log_weights[:, :size] = -noise.each_given_the_rest(residuals, own)
+        extra = zero + noise.scatter_variance(own)
         return Predictive(mean, zero, zero, zero, mean, zero, extra, log_weights)
 
     return moments
@@ -124,64 +126,52 @@ def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: 
 
 def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: bool) -> _Batch:
     size, together = len(likelihood.output), _after_observed(likelihood, inputs)
-    source, wanted = likelihood.source, slice(0 if leave_out else size, None)
-    emulated = None
-    if likelihood.uncertain and isinstance(source, Emulator | LinearisedEmulator):
-        emulated = source.bordered_at(together, size)
-    else:
-        respond = likelihood.response_at(together)
-    discrepancy_at = likelihood.discrepancy and likelihood.discrepancy.bordered_at(together, size)
+    wanted, terms = slice(0 if leave_out else size, None), likelihood.terms
+    responses = {term: term.bordered_at(together, size) for term in terms}
 
-    def moments(theta: Array, hyper: Hyperparameters) -> Predictive:
-        f = emulated(theta, hyper.emulator if hyper.emulator.size else None) if emulated else None
-        simulated = f.mean if f else respond(theta, hyper.emulator, False).mean
-        priors = f, discrepancy_at(hyper.discrepancy) if discrepancy_at else None
-        lower = np.zeros((len(theta), size, size))
-        for prior in filter(None, priors):
-            lower += prior.border[:, :size]
-        likelihood.add_noise(lower, hyper)
-        linalg.cholesky(lower)
-        whitened = linalg.solve(lower, (likelihood.output - simulated[:, :size])[:, None])
+    def moments(theta: Array, values: Array) -> Predictive:
+        priors = {term: at(theta, likelihood.own(term, values)) for term, at in responses.items()}
+        blocks = [priors[term].border[:, :size].copy() for term in terms if term.random]
+        residuals = likelihood.output - sum(prior.mean[:, :size] for prior in priors.values())
+        normal = Normal(residuals, likelihood.covariance(blocks, values))
 
-        mean = simulated[:, wanted]
-        zero = np.zeros_like(mean)
-        (f_shift, f_prior, f_rows), (d_shift, d_prior, d_rows) = (
-            _given(prior, wanted, lower, whitened, zero) for prior in priors
+        zero = np.zeros_like(priors[terms[0]].mean[:, wanted])
+        nothing = _Given(zero, zero, zero[..., None])
+        simulator, *biases = (
+            _given(normal, priors[term], wanted)
+            if term.random
+            else nothing._replace(mean=priors[term].mean[:, wanted])
+            for term in terms
         )
-        rows_sum = f_rows + d_rows
-        result = Predictive(
-            mean + f_shift,
-            np.maximum(f_prior - np.vecdot(f_rows, f_rows), 0),
-            d_shift,
-            np.maximum(d_prior - np.vecdot(d_rows, d_rows), 0),
-            mean + f_shift + d_shift,
-            np.maximum(f_prior + d_prior - np.vecdot(rows_sum, rows_sum), 0),
-            zero + (hyper.noise**2).sum(1, keepdims=True),
-            zero.copy(),
-        )
-        return _leave_out(result, lower, whitened, rows_sum[:, :size]) if leave_out else result
+        bias = reduce(_Given.plus, biases) if biases else nothing
+        process = simulator.plus(bias)
+        mean, variance, log_weights = process.mean, process.variance, zero.copy()
+        if leave_out:
+            shift, growth, log_weights[:, :size] = normal.leave_out(process.rows[:, :size])
+            mean[:, :size] += shift
+            variance[:, :size] += growth
+        extra = zero + likelihood.noise.scatter_variance(likelihood.own(likelihood.noise, values))
+        parts = simulator.mean, simulator.variance, bias.mean, bias.variance
+        return Predictive(*parts, mean, variance, extra, log_weights)
 
     return moments
 
 
-def _given(
-    prior: Bordered | None, wanted: slice, lower: Array, whitened: Array, zero: Array
-) -> tuple[Array, Array, Array]:
-    """A process's shift in mean, its prior variance, and its covariance with y times L⁻ᵀ."""
-    if prior is None:
-        return zero, zero, zero[..., None]
-    rows = linalg.solve(lower, np.ascontiguousarray(prior.border[:, wanted]))
-    return np.vecdot(rows, whitened), prior.variances[:, wanted], rows
+class _Given(NamedTuple):
+    """A sum of terms, given the observations."""
+
+    mean: Array
+    prior_variance: Array
+    rows: Array  # R of `Normal.condition`
+
+    @property
+    def variance(self) -> Array:
+        return np.maximum(self.prior_variance - np.vecdot(self.rows, self.rows), 0)
+
+    def plus(self, other: _Given) -> _Given:
+        return _Given(*map(np.add, self, other, strict=True))
 
 
-def _leave_out(given_all: Predictive, lower: Array, whitened: Array, rows: Array) -> Predictive:
-    """Take each observation's own pull out of the process: a rank-one downdate of K⁻¹."""
-    size = lower.shape[1]
-    weights = linalg.solve(lower, whitened.copy(), transposed=True)[:, 0]
-    columns = linalg.solve(lower, np.tile(np.eye(size), (len(lower), 1, 1)))  # of L⁻¹
-    precision, pull = np.vecdot(columns, columns), (rows * columns).sum(-1)
-    mean, variance = given_all.process_mean.copy(), given_all.process_variance.copy()
-    mean[:, :size] -= pull * weights / precision
-    variance[:, :size] += pull**2 / precision
-    given_all.log_weights[:, :size] = 0.5 * (weights**2 / precision - np.log(precision))
-    return replace(given_all, process_mean=mean, process_variance=variance)
+def _given(normal: Normal, prior: Bordered, wanted: slice) -> _Given:
+    shift, rows = normal.condition(prior.border[:, wanted])
+    return _Given(prior.mean[:, wanted] + shift, prior.variances[:, wanted], rows)

@@ -93,15 +93,14 @@ def _weighted_error(
         errors.append(linalg.symmetric(covariance))
     error = np.concatenate(errors)
 
-    hyper = likelihood.split(posterior.arguments(name, draws)[1])
-    total = error[:_TARGETS].mean(0) + np.diag(
-        np.median(likelihood.noise_variances(hyper), 0)[rows]
-    )
-    if likelihood.correlations is not None:
-        total += likelihood.correlations[np.ix_(rows, rows)]
-    if likelihood.discrepancy:
-        biases = likelihood.discrepancy.at(inputs)(hyper.discrepancy, False)[0]
-        total += linalg.symmetric(biases.mean(0))
+    (fitted, values), noise = posterior.arguments(name, draws), likelihood.noise
+    variances = np.median(noise.variances(likelihood.own(noise, values)), 0)
+    total = error[:_TARGETS].mean(0) + np.diag(variances[rows])
+    if noise.correlations is not None:
+        total += noise.correlations[np.ix_(rows, rows)]
+    for term in likelihood.biases:
+        bias = term.at(inputs)(fitted, likelihood.own(term, values), False)
+        total += linalg.symmetric(np.asarray(bias.covariance).mean(0))
     sizes = np.sqrt(np.maximum(np.tensordot(error, np.linalg.pinv(total, hermitian=True)), 0))
     return _correlation(emulator, inputs, theta) * np.outer(sizes, sizes)
 

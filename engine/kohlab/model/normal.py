@@ -1,0 +1,46 @@
+"""The normal distribution of the observations: its density, and conditioning on them."""
+
+import numpy as np
+
+from kohlab.arrays import Array
+from kohlab.model import linalg
+
+__all__ = ["Normal"]
+
+
+class Normal:
+    """Residuals [batch, n] under lower triangles K [batch, n, n], which become their factors L."""
+
+    def __init__(self, residuals: Array, covariance: Array) -> None:
+        self.log_determinant, self._lower = linalg.cholesky(covariance), covariance
+        self._whitened = linalg.solve(covariance, residuals[:, None].copy())
+
+    def log_density(self) -> Array:
+        return linalg.gaussian_log_density(self.log_determinant, self._whitened)
+
+    def adjoints(self, power: float = 1.0) -> tuple[Array, Array]:
+        """The gradients by the mean and by K, with |K| to this `power`. They use up the factor."""
+        weights = self._weights()
+        return weights[:, 0], linalg.gaussian_adjoint(self._lower, weights, power)
+
+    def condition(self, cross: Array) -> tuple[Array, Array]:
+        """For quantities with covariances `cross` [batch, count, n] with the observations: the
+        shift in their mean, and R, whose R Rᵀ their covariance loses. `cross` may become R."""
+        rows = linalg.solve(self._lower, np.ascontiguousarray(cross))
+        return np.vecdot(rows, self._whitened), rows
+
+    def leave_out(self, rows: Array) -> tuple[Array, Array, Array]:
+        """Take each observation's own pull out of the quantity at its point, whose R is `rows`.
+
+        It is a rank-one downdate of K⁻¹. Returns the changes in mean and variance, and
+        −log p(y_i | the other y) up to a constant.
+        """
+        weights, (batch, size, _) = self._weights()[:, 0], self._lower.shape
+        columns = linalg.solve(self._lower, np.tile(np.eye(size), (batch, 1, 1)))  # of L⁻¹
+        precision, pull = np.vecdot(columns, columns), (rows * columns).sum(-1)
+        surprise = 0.5 * (weights**2 / precision - np.log(precision))
+        return -pull * weights / precision, pull**2 / precision, surprise
+
+    def _weights(self) -> Array:
+        """α = K⁻¹ residuals."""
+        return linalg.solve(self._lower, self._whitened.copy(), transposed=True)
