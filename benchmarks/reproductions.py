@@ -14,7 +14,7 @@ from scipy import stats
 
 import kohlab
 from kohlab.analysis.reopen import reopen
-from kohlab.analysis.wording import with_error
+from kohlab.rounding import with_error
 from kohlab_examples.logistic import make as logistic
 
 LOGISTIC_SIZES = {125: 250, 250: 500, 500: 1000}

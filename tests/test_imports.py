@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,17 @@ def test_only_figures_and_their_export_plot():
 def test_tensorflow_has_two_homes():
     homes = importers(ENGINE, "tensorflow", "tensorflow_probability")
     assert homes == {"inference/backend.py", "model/direct.py"}
+
+
+def test_imports_run_one_way_between_all_packages():
+    """Also those inside functions. `__init__` only gathers the public names."""
+    needs = {}
+    for path in set(ENGINE.rglob("*.py")) - {ENGINE / "__init__.py"}:
+        package = path.relative_to(ENGINE).parts[0].removesuffix(".py")
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("kohlab.")}
+        needs.setdefault(package, set()).update(used - {package})
+    order = list(TopologicalSorter(needs).static_order())  # or CycleError, which names the circle
+    assert order.index("model") < order.index("analysis") < order.index("figures")
 
 
 @pytest.mark.parametrize("layer", ["tables", "problem", "data", "model"])

@@ -11,7 +11,7 @@ import panel as pn
 from bokeh.models import CustomJS
 from tornado.websocket import WebSocketClosedError
 
-from kohlab.workers.service import Workers, default_home
+from kohlab.sweep.service import Workers, default_home
 
 __all__ = ["open_page", "start"]
 

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from bokeh.server.tornado import BokehTornado
-from panel import auth
+from panel import auth, config
 from tornado.httputil import HTTPServerRequest
 from tornado.web import Application, RequestHandler
 
@@ -33,7 +33,10 @@ def install() -> None:
     `panel serve` gives an app no hook that covers all routes, hence the replaced method.
     """
     BokehTornado.find_handler = _find_handler  # type: ignore[method-assign, assignment]
-    auth.CDN_DIST = "static/extensions/panel/"  # or the login page fetches its logo from outside
+    # Or the login page fetches its icon and its font from outside.
+    auth.CDN_DIST = "static/extensions/panel/"
+    look = {"title": "kohlab", "theme_config": {"typography": {"fontFamily": "sans-serif"}}}
+    config.page_config = look | config.page_config  # type: ignore[misc]
 
 
 def is_from_this_machine(request: HTTPServerRequest) -> bool:

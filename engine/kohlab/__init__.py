@@ -14,14 +14,16 @@ if TYPE_CHECKING:
     from kohlab.api import fit, resume
     from kohlab.closure_test.running import closure
     from kohlab.figures.catalogue import figure
+    from kohlab.in_memory import Model
     from kohlab.problem.file import load_problem, save_problem
     from kohlab.problem.schema import Observable, Parameter, Problem
     from kohlab.publish.reporting import report
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
 __all__ = [
     "FitError",
     "InputError",
+    "Model",
     "Observable",
     "Parameter",
     "Problem",
@@ -43,11 +45,12 @@ os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(8 + (os.cpu_count() or 1)))
 _HOMES = {
     "api": ("fit", "resume"),
     "closure_test.running": ("closure",),
+    "in_memory": ("Model",),
     "problem.file": ("load_problem", "save_problem"),
     "problem.schema": ("Observable", "Parameter", "Problem"),
     "figures.catalogue": ("figure",),
     "publish.reporting": ("report",),
-    "runs.run": ("Run",),
+    "run": ("Run",),
 }
 
 

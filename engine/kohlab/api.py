@@ -5,13 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kohlab.analysis.wording import variant_name
 from kohlab.data.load import load_data
 from kohlab.fitting import execute
+from kohlab.methods import variant_name
 from kohlab.model.size import check_size
 from kohlab.problem.file import ProblemSource, as_problem
+from kohlab.run import Run
 from kohlab.runs.files import Progress
-from kohlab.runs.run import Run
 from kohlab.runs.writer import new_run
 
 __all__ = ["fit", "resume"]
@@ -40,7 +40,7 @@ def fit(
         out = Path(tempfile.mkdtemp(prefix="kohlab-"), f"{variant}-{checked.fit.method}")
     with new_run(checked, out) as run:
         execute(run, trusted=checked, dataset=dataset, on_progress=on_progress)
-    return run
+    return Run(run.folder)
 
 
 def resume(

@@ -17,7 +17,7 @@ from scipy import special
 
 from kohlab.errors import InputError
 from kohlab.limits import MAX_FORMULA_DEPTH, MAX_FORMULA_LENGTH
-from kohlab.problem.wording import quoted, suggestion
+from kohlab.phrases import quoted, suggestion
 
 __all__ = ["FUNCTIONS", "Constraint", "Formula"]
 

@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-__all__ = ["BAYESIAN", "CLASSICAL", "DEFAULT_METHOD", "METHODS", "Method", "MethodName"]
+__all__ = [
+    "BAYESIAN",
+    "CLASSICAL",
+    "DEFAULT_METHOD",
+    "METHODS",
+    "Method",
+    "MethodName",
+    "variant_name",
+]
 
 MethodName = Literal["mcmc", "hmc", "vi", "map", "chi2", "l2", "ko"]
 DEFAULT_METHOD: MethodName = "mcmc"
@@ -57,3 +65,7 @@ METHODS: dict[str, Method] = {
 }
 BAYESIAN = tuple(name for name, method in METHODS.items() if method.bayesian)
 CLASSICAL = tuple(name for name in METHODS if name not in BAYESIAN)
+
+
+def variant_name(scheme: str, discrepancy: str) -> str:
+    return ("I" if scheme == "integrated" else "M") + ("" if discrepancy == "gp" else "−δ")

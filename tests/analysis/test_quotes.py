@@ -8,10 +8,10 @@ import pytest
 from scipy import signal, stats
 
 import kohlab
-from kohlab.analysis.quote import Quote, cautions_of, quotes_of
 from kohlab.analysis.quoting import choose_quote
 from kohlab.classical.result import matched_normals
 from kohlab.problem.schema import Parameter
+from kohlab.runs.quote import Quote, cautions_of, quotes_of
 
 WIDE = Parameter(prior="uniform", low=-50, high=50)
 POSITIVE = Parameter(prior="uniform", low=0, high=50)

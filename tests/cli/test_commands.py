@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 import kohlab
 import kohlab_examples
-from kohlab.analysis.quote import cautions_of
 from kohlab.cli import COMMANDS, app, fit
 from kohlab.problem.schema import FitSettings
+from kohlab.runs.quote import cautions_of
 from runs.small import OBSERVED, start, write_problem, write_simulator
 
 MORE_OBSERVABLES = """

@@ -8,8 +8,8 @@ import pandas as pd
 
 import kohlab
 from kohlab.problem.schema import Problem
+from kohlab.run import Run
 from kohlab.runs import files
-from kohlab.runs.run import Run
 
 CAVEAT = "Made-up <b>masses</b>"
 Z, N = (grid.ravel() for grid in np.meshgrid([20, 22, 24], [20, 23, 26, 29]))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from kohlab.runs.run import Run
+from kohlab.run import Run
 
 ROOT = Path(__file__).parents[2]
 FIT_TIMEOUT = 150_000  # ms, generous because other tests may share the machine

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import expect
 
-from kohlab.runs.run import Run
+from kohlab.run import Run
 
 BALL = Path(__file__).parents[1] / "cases" / "ball_drop"
 

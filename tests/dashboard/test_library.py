@@ -14,11 +14,11 @@ from markupsafe import escape
 import kohlab
 from dashboard.prepared import PLANE
 from dashboard.unserved import press
-from kohlab.analysis.quote import cautions_of, quotes_of
 from kohlab.figures.style import BLUE, compose, line
 from kohlab.fitting import execute
+from kohlab.run import Run
 from kohlab.runs.colours import run_colours
-from kohlab.runs.run import Run
+from kohlab.runs.quote import cautions_of, quotes_of
 from kohlab_dashboard.parts.layout import typeset
 from kohlab_dashboard.parts.plot import Plot
 from kohlab_dashboard.parts.sheet import Sheet

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import kohlab
-from kohlab.analysis.quote import quotes_of
+from kohlab.runs.quote import quotes_of
 
 MISFITS = Path(__file__).with_name("misfits.js").read_text(encoding="utf-8")
 

@@ -19,7 +19,7 @@ from kohlab_dashboard.parts.form import Field
 from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.draft import map_tables, recent_drafts
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views.wording import PRIORS
+from kohlab_dashboard.views.choices import PRIORS
 
 CASES = Path(__file__).parents[1] / "cases"
 BALL = [CASES / "ball_drop" / name for name in ("observations.csv", "simulations.csv")]

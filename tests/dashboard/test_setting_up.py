@@ -12,8 +12,8 @@ from dashboard.prepared import PLANE
 from dashboard.unserved import control, drop, faults, press, text_of, unfold_everything
 from kohlab_dashboard.state.draft import recent_drafts
 from kohlab_dashboard.state.session import Session
+from kohlab_dashboard.views.choices import PRIORS
 from kohlab_dashboard.views.shell import Shell
-from kohlab_dashboard.views.wording import PRIORS
 
 LINE = "x,y,y_err,kind,spare\n1,2,0.1,a,5\n2,,0.1,a,5\n3,6,0.1,a,5\n4,8,0.1,a,5\n5,-9,0.1,b,5\n"
 Y = ("observables", "y")

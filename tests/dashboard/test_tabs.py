@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import panel as pn
 
-from kohlab.workers.service import Workers
+from kohlab.sweep.service import Workers
 from kohlab_dashboard.state.background import Background
 from kohlab_dashboard.state.draft import recent_drafts
 from kohlab_dashboard.state.session import Session

@@ -10,8 +10,8 @@ import xarray as xr
 from playwright.sync_api import expect
 
 from dashboard.prepared import CAVEAT, TABLE, chained
+from kohlab.run import Run
 from kohlab.runs.colours import run_colours
-from kohlab.runs.run import Run
 
 ATTACK = '"><img src=x onerror=window.ran=1>'
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import panel as pn
 
 from kohlab.errors import InputError
-from kohlab.workers.service import Workers
+from kohlab.sweep.service import Workers
 from kohlab_dashboard.parts.form import Field
 from kohlab_dashboard.parts.uploader import Uploader
 from kohlab_dashboard.views.shell import Shell

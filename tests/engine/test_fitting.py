@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import kohlab
-from kohlab.analysis.wording import with_error
+from kohlab.rounding import with_error
 from problems import aligned, posterior_of, scattered, simulator, some_scores
 
 

@@ -7,12 +7,12 @@ import pytest
 from matplotlib import pyplot
 from scipy import stats
 
-from kohlab.analysis.quote import Quote
 from kohlab.data.load import load_data
 from kohlab.figures import classical, emulator, observations, posterior
 from kohlab.figures.style import load_matplotlib
 from kohlab.problem.file import load_problem
 from kohlab.problem.schema import Parameter
+from kohlab.runs.quote import Quote
 
 load_matplotlib()
 
@@ -33,7 +33,8 @@ ACTUAL = random.normal(size=5000)
 CHECK = pd.DataFrame(
     {"point": np.tile(["98Kr", "58Ti"], 2500), "actual": ACTUAL, "sd": 0.1}
     | {"predicted": ACTUAL + random.normal(size=5000) * np.tile([0.1, 0.3], 2500)}
-)
+    | {"point_number": np.tile([0, 1], 2500), "reported_error": 0.2}
+).eval("miss = predicted - actual")
 GRID = np.linspace(-4, 4, 41)
 SURFACE = pd.DataFrame(
     [(a, b, a * a + b * b) for a in GRID for b in GRID], columns=["a", "b", "delta_chi2"]

@@ -15,10 +15,10 @@ from matplotlib.text import Text
 import kohlab
 from kohlab import limits
 from kohlab.figures import catalogue
+from kohlab.figures.images import image
 from kohlab.problem.archive import pack
 from kohlab.publish.archive import pack_run, unpack_run
 from kohlab.publish.draws import draws_csv, draws_netcdf
-from kohlab.publish.images import image
 from kohlab.publish.tables import table
 from studies import AWKWARD, SAVED, edited, fitted
 

@@ -9,10 +9,10 @@ from bs4 import BeautifulSoup
 from typer.testing import CliRunner
 
 import kohlab
-from kohlab.analysis.quote import quotes_of
 from kohlab.cli import app
 from kohlab.publish.exporting import export
 from kohlab.publish.tables import TABLES, table
+from kohlab.runs.quote import quotes_of
 from kohlab.sweep.comparison import Comparison
 from studies import edited, fitted, problem
 

@@ -13,9 +13,9 @@ from filelock import FileLock
 from kohlab.errors import FitError, InputError
 from kohlab.problem.schema import Problem
 from kohlab.runs.writer import create_run
+from kohlab.sweep.service import Workers
 from kohlab.workers.pool import Pool
 from kohlab.workers.process import WorkerDiedError
-from kohlab.workers.service import Workers
 
 PROBLEM = Problem(
     parameters={"a": {"prior": "uniform", "low": 0, "high": 1}},
@@ -71,7 +71,7 @@ def test_one_process_serves_job_after_job_and_survives_their_errors(pool):
     first = pool.submit("tab", "os:getpid").result(60)
     with pytest.raises(InputError, match="no such column"):
         pool.submit("tab", "pretend:refuse").result(60)
-    with pytest.raises(FitError, match="ValueError: math domain"):
+    with pytest.raises(FitError, match="ValueError: expected a nonnegative"):
         pool.submit("tab", "math:sqrt", -1).result(60)
     assert pool.submit("tab", "os:getpid").result(60) == first != os.getpid()
 
@@ -140,8 +140,8 @@ def test_no_worker_outlives_a_killed_server_and_its_runs_can_be_resumed(workers,
     runs = [create_run(PROBLEM, tmp_path / name) for name in ("running", "waiting")]
     script = """
 import sys, pathlib
-from kohlab.runs.run import Run
-from kohlab.workers.service import Workers
+from kohlab.run import Run
+from kohlab.sweep.service import Workers
 home = pathlib.Path(sys.argv[1])
 workers = Workers(home, size=1, execute="pretend:execute", warm_up="pretend:warm_up")
 for name in ("running", "waiting"):

@@ -6,7 +6,7 @@ from typing import Any
 import panel as pn
 from markupsafe import Markup
 
-from kohlab.publish.symbols import with_subscripts
+from kohlab.figures.symbols import with_subscripts
 
 __all__ = [
     "bar",

@@ -8,7 +8,7 @@ import panel as pn
 from bokeh.models import BoxZoomTool, CustomJS, DataRange1d, Spacer
 from bokeh.models.ui.panes import Pane
 
-from kohlab.publish.symbols import with_subscripts
+from kohlab.figures.symbols import with_subscripts
 from kohlab_dashboard.parts.layout import column, empty, html
 from kohlab_dashboard.parts.legend import Legend
 from kohlab_dashboard.parts.linking import Linking

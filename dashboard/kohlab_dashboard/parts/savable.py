@@ -6,9 +6,9 @@ from typing import Any
 import holoviews as hv
 import panel as pn
 
-from kohlab.analysis.quote import cautions_of, stamps_of
 from kohlab.errors import InputError
-from kohlab.publish.symbols import symbols_of
+from kohlab.figures.symbols import symbols_of
+from kohlab.runs.quote import cautions_of, stamps_of
 from kohlab_dashboard.parts.plot import Plot
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.watch import Snapshot
@@ -85,7 +85,7 @@ class SavablePlot(Plot):
         if self._cleared:
             failed(InputError("This plot has nothing to save yet."))
             return
-        function = "kohlab.publish.images:plain_image"
+        function = "kohlab.figures.images:plain_image"
         description = " ".join(self._warnings(cautions_of))
         arguments = self._make, kind, self._symbols, self._warnings(stamps_of), description
         promised = session.workers.questions.submit(session.draft.id, function, *arguments)

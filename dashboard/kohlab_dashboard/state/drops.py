@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import param
 
 from kohlab.errors import InputError
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 from kohlab_dashboard.state import unloading
 from kohlab_dashboard.state.draft import TABLE_ROLES, Draft
 from kohlab_dashboard.state.placing import Placing, Way

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab_dashboard.state import loading, ownership
 
 if TYPE_CHECKING:

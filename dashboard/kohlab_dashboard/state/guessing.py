@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from kohlab.errors import InputError
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 from kohlab.tables import Table, read_matrix, read_table
 from kohlab.tables.guess import guess_observable
 from kohlab.tables.table import split_unit

@@ -11,12 +11,12 @@ from typing import Any
 
 from kohlab.errors import InputError
 from kohlab.problem.archive import stays_inside
+from kohlab.run import Run
 from kohlab.runs import files
 from kohlab.runs.colours import own_colour, unused_colour
 from kohlab.runs.files import Progress
 from kohlab.runs.names import unused_name
-from kohlab.runs.run import Run
-from kohlab.workers.service import Workers
+from kohlab.sweep.service import Workers
 from kohlab_dashboard.state.naming import telling_name
 
 __all__ = ["Entry", "Library"]

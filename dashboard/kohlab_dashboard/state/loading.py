@@ -12,12 +12,12 @@ from kohlab.data.load import load_data
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, InputError
 from kohlab.model.size import check_size
+from kohlab.phrases import listed
 from kohlab.problem.archive import pack
 from kohlab.problem.file import load_confined, parse_problem, save_problem
 from kohlab.problem.schema import Problem
-from kohlab.problem.wording import listed
+from kohlab.run import Run
 from kohlab.runs.names import check_names
-from kohlab.runs.run import Run
 from kohlab_dashboard.state.draft import Draft, map_tables, table_roles, tables_in
 from kohlab_dashboard.state.store import TableStore, is_missing, missing, name_of
 

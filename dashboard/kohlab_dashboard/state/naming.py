@@ -4,10 +4,9 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from kohlab.analysis.wording import variant_name
-from kohlab.methods import DEFAULT_METHOD, METHODS
+from kohlab.methods import DEFAULT_METHOD, METHODS, variant_name
 from kohlab.problem.schema import SOURCE_KEYS, FitSettings, Parameter, Problem
-from kohlab.runs.run import Run
+from kohlab.run import Run
 
 __all__ = ["method_name", "telling_name"]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab_dashboard.state.background import Background
 
 __all__ = ["claim", "is_anothers"]

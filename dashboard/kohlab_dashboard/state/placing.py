@@ -10,7 +10,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 from kohlab_dashboard.state import guessing, loading
 from kohlab_dashboard.state.draft import MODEL_KEYS, TABLE_ROLES, Draft, Key
 from kohlab_dashboard.state.likeness import columns_of, lookalikes, namesakes, resembles

@@ -9,7 +9,7 @@ from bokeh.document import Document
 
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, FitError, InputError
-from kohlab.workers.service import Workers
+from kohlab.sweep.service import Workers
 from kohlab_dashboard.state import guessing, loading
 from kohlab_dashboard.state.background import Background
 from kohlab_dashboard.state.draft import MODEL_KEYS, Draft, Key

@@ -11,11 +11,11 @@ import param
 
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
+from kohlab.run import Run
 from kohlab.runs.colours import run_colours
 from kohlab.runs.files import Progress
 from kohlab.runs.replay import replay_frames
-from kohlab.runs.run import Run
-from kohlab.workers.service import Workers
+from kohlab.sweep.service import Workers
 from kohlab_dashboard.state.background import Background
 from kohlab_dashboard.state.ownership import is_anothers
 

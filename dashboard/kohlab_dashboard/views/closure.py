@@ -7,7 +7,7 @@ from markupsafe import Markup
 from kohlab.closure_test.result import CASES, Closure
 from kohlab.figures import closure as figures
 from kohlab.figures.style import axis_label
-from kohlab.publish.symbols import symbols_of
+from kohlab.figures.symbols import symbols_of
 from kohlab_dashboard.parts.form import fault, select
 from kohlab_dashboard.parts.layout import (
     bar,
@@ -73,7 +73,7 @@ class ClosureCards:
         test = self._test
         test.follow_set_up()
         found = test.result
-        self._start.disabled, self._stop.disabled = test.running, not test.running
+        self._start.disabled, self._stop.visible = test.running, test.running
         write(self._summary, self._described(found))
         names = [] if found is None else list(found.parameters.index)
         self._parameter.panel.visible = len(names) > 1

@@ -24,7 +24,7 @@ from kohlab_dashboard.state import guessing
 from kohlab_dashboard.state.draft import Key, table_roles, tables_in
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import stem_of
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 
 __all__ = ["observable_fields", "observable_picker"]
 
@@ -99,7 +99,7 @@ class _Columns(Form):
             (column if stacked else row)(self._table("observations"), self._table("test")),
             row(
                 self._output(measured),
-                self.choice("transform", wording.TRANSFORMS),
+                self.choice("transform", choices.TRANSFORMS),
                 self.menu("label", measured),
             ),
             self.chips("inputs", others, aside="which the experiment sets", put=self._use_inputs),
@@ -171,7 +171,7 @@ class _Columns(Form):
                 "One row for each design point. The simulations are then a matrix of outputs.",
                 then=design_chosen,
             ),
-            self.choice("matrix_rows", wording.MATRIX_ROWS),
+            self.choice("matrix_rows", choices.MATRIX_ROWS),
             self._mapping("simulation_columns", sides, "Add a name"),
         ]
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from kohlab.data.types import Dataset
 from kohlab.figures.observations import measurements
-from kohlab.problem.wording import counted, listed
+from kohlab.phrases import counted, listed
 from kohlab_dashboard.parts.form import Block, as_text
 from kohlab_dashboard.parts.layout import (
     bar,

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from kohlab.analysis.comparison import differences
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab.runs.text import Grid
 from kohlab_dashboard.parts.labels import label_of, place_of
 from kohlab_dashboard.state.draft import Key
-from kohlab_dashboard.views.wording import CHOICES
+from kohlab_dashboard.views.choices import CHOICES
 
 __all__ = ["what_differs"]
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from kohlab.figures import emulator as figures
 from kohlab.figures.observations import fitted_scale_label
-from kohlab.publish.symbols import symbols_of
+from kohlab.figures.symbols import symbols_of
 from kohlab_dashboard.parts.form import on_change
 from kohlab_dashboard.parts.layout import (
     WIDE,
@@ -27,7 +27,7 @@ from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.closure import ClosureCards
 from kohlab_dashboard.views.messages import on_their_own
 from kohlab_dashboard.views.results import shown
@@ -140,7 +140,7 @@ class EmulatorPage:
             shown(score["emulator_rmse"]),
             typeset(label, symbols_of(dataset.problem)),
             shown(score["emulator_coverage_90"], ".0%"),
-            wording.EMULATORS.get(score["emulator"], (score["emulator"],))[0],
+            choices.EMULATORS.get(score["emulator"], (score["emulator"],))[0],
             bullets(reasons),
         )
         write(self._summary, summary)

@@ -12,7 +12,7 @@ from kohlab.errors import InputError
 from kohlab.figures import catalogue
 from kohlab.figures.predictions import what_if_of
 from kohlab.figures.view import Drawing
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.layout import (
     bar,

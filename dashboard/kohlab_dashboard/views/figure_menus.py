@@ -8,7 +8,7 @@ import pandas as pd
 from kohlab.figures import catalogue
 from kohlab.figures.corner import MOST_IN_CORNER, corner_default
 from kohlab.figures.view import View
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab_dashboard.parts.form import as_text
 from kohlab_dashboard.parts.picker import Picker
 from kohlab_dashboard.parts.selector import Selector, by_spread

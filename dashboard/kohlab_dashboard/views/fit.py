@@ -11,8 +11,8 @@ from kohlab.figures.observations import residuals
 from kohlab.figures.posterior import density, elbo_curve, traces
 from kohlab.figures.style import axis_label
 from kohlab.methods import METHODS
+from kohlab.run import Run
 from kohlab.runs.files import Progress
-from kohlab.runs.run import Run
 from kohlab_dashboard.parts.layout import (
     bar,
     button,

@@ -10,9 +10,9 @@ import panel as pn
 from markupsafe import Markup
 
 from kohlab.figures import catalogue
+from kohlab.figures.symbols import symbols_of
 from kohlab.publish import tables
-from kohlab.publish.symbols import symbols_of
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.layout import (
     bar,

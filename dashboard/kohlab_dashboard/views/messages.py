@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from kohlab.errors import Complaint
 from kohlab.methods import CLASSICAL
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 from kohlab_dashboard.parts.labels import label_of, place_of
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 
 __all__ = ["beside_its_control", "in_page_words", "on_their_own"]
 
@@ -26,7 +26,7 @@ _PHRASES = {
     "max_seconds": "time limit",
     'Set matrix_rows = "design" or "points"': "Choose which",
     'Use "auto", "dense" or "sparse"': "Choose Automatic, Dense or Sparse",
-    listed(CLASSICAL): listed(wording.METHODS[method][0] for method in CLASSICAL),
+    listed(CLASSICAL): listed(choices.METHODS[method][0] for method in CLASSICAL),
 }
 _SETTING = re.compile(r'(?:(set|Use) )?(\w+) = "(\w+)"')
 _PRIOR_WORD = re.compile(r'(?<![\w"])(?:truncated|log|half)_(?:normal|uniform|mean|sd)(?![\w"])')
@@ -63,9 +63,9 @@ def _without_key(complaint: Complaint) -> str:
 
 def _choice(setting: re.Match[str]) -> str:
     verb, key, value = setting.groups()
-    if value not in wording.CHOICES.get(key, {}):
+    if value not in choices.CHOICES.get(key, {}):
         return setting[0]
-    label, chosen = label_of(key), wording.CHOICES[key][value][0]
+    label, chosen = label_of(key), choices.CHOICES[key][value][0]
     if verb:
         return f"{'Set' if verb == 'Use' else verb} “{label}” to {chosen}"
     return f"“{label}” at {chosen}"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kohlab.analysis.wording import variant_name
+from kohlab.methods import variant_name
 from kohlab.problem.schema import FitSettings, Hyperpriors, Observable, Problem
 from kohlab_dashboard.parts.folding import Fold
 from kohlab_dashboard.parts.form import Block, Field, Form, Options
@@ -23,7 +23,7 @@ from kohlab_dashboard.parts.layout import (
 )
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.columns import observable_picker
 from kohlab_dashboard.views.priors import ParameterEditor, hyperprior_fields
 
@@ -71,7 +71,7 @@ class ModelPage:
             editor.refresh()
         variant = variant_name(self._fit.get("scheme"), self._fit.get("discrepancy"))
         write(self._title, headline("Statistical model", f"variant {variant}"))
-        name, explanation = wording.METHODS[self._fit.get("method")]
+        name, explanation = choices.METHODS[self._fit.get("method")]
         write(
             self._method, hint(f"{name} is the method, chosen beside the Fit button. {explanation}")
         )
@@ -100,8 +100,8 @@ class ModelPage:
         session, fit = self._session, self._fit
         fields = [
             self._title,
-            fit.choice("scheme", wording.SCHEMES, buttons=True),
-            fit.choice("discrepancy", wording.DISCREPANCIES, buttons=True),
+            fit.choice("scheme", choices.SCHEMES, buttons=True),
+            fit.choice("discrepancy", choices.DISCREPANCIES, buttons=True),
         ]
         emulated = self._shows_emulator = self._needs_emulator()
         if not session.observable:
@@ -110,8 +110,8 @@ class ModelPage:
         return [
             *fields,
             column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
-            *([_kernel(form, "kernel", "nu", wording.EMULATOR_KERNELS)] if emulated else []),
-            _kernel(form, "discrepancy_kernel", "discrepancy_nu", wording.KERNELS),
+            *([_kernel(form, "kernel", "nu", choices.EMULATOR_KERNELS)] if emulated else []),
+            _kernel(form, "discrepancy_kernel", "discrepancy_nu", choices.KERNELS),
             Fold(
                 session,
                 "Emulator, kernel forms and means" if emulated else "Discrepancy's form and mean",
@@ -173,27 +173,27 @@ def _kernel(form: Form, name: str, nu: str, kernels: Options) -> Any:
 
 def _emulator(form: Form) -> list[Any]:
     return [
-        form.choice("emulator", wording.EMULATORS),
-        form.choice("emulator_transform", wording.EMULATOR_TRANSFORMS),
+        form.choice("emulator", choices.EMULATORS),
+        form.choice("emulator_transform", choices.EMULATOR_TRANSFORMS),
         row(
-            form.choice("kernel_form", wording.KERNEL_FORMS),
-            form.choice("mean", wording.EMULATOR_MEANS, label=EMULATORS_MEAN),
+            form.choice("kernel_form", choices.KERNEL_FORMS),
+            form.choice("mean", choices.EMULATOR_MEANS, label=EMULATORS_MEAN),
         ),
     ]
 
 
 def _discrepancy(form: Form) -> Any:
     return row(
-        form.choice("discrepancy_form", wording.KERNEL_FORMS),
-        form.choice("discrepancy_mean", wording.MEANS),
+        form.choice("discrepancy_form", choices.KERNEL_FORMS),
+        form.choice("discrepancy_mean", choices.MEANS),
     )
 
 
 def _noise(form: Form) -> list[Any]:
     return [
-        form.choice("extra_noise", wording.EXTRA_NOISE, buttons=True),
+        form.choice("extra_noise", choices.EXTRA_NOISE, buttons=True),
         row(
-            form.choice("noise", wording.NOISES),
+            form.choice("noise", choices.NOISES),
             form.number("noise_dof", "The fewer, the heavier its tails."),
         ),
     ]
@@ -201,7 +201,7 @@ def _noise(form: Form) -> list[Any]:
 
 def _hyperpriors(fit: Form, form: Form, emulated: bool) -> list[Any]:
     return [
-        fit.choice("hyperpriors", wording.PRESETS, label="Preset, for all observables"),
+        fit.choice("hyperpriors", choices.PRESETS, label="Preset, for all observables"),
         html(hint("In scaled units: inputs on [0, 1], and outputs standardised.")),
         *(
             hyperprior_fields(form.session, (*form.key, "hyperpriors", name))
@@ -224,8 +224,8 @@ def _constraints(form: Form) -> Field:
 def _method_options(fit: Form) -> list[Any]:
     return [
         fit.number("chains"),
-        fit.choice("family", wording.VI_FAMILIES),
-        fit.choice("emulator_uncertainty", wording.EMULATOR_UNCERTAINTY),
-        fit.choice("predict_at", wording.PREDICT_AT),
+        fit.choice("family", choices.VI_FAMILIES),
+        fit.choice("emulator_uncertainty", choices.EMULATOR_UNCERTAINTY),
+        fit.choice("predict_at", choices.PREDICT_AT),
         fit.number("phi", "1 / length scale. Left blank, it grows with the data."),
     ]

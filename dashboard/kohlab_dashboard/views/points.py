@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
-from kohlab.analysis.wording import value_of
 from kohlab.figures.nuclides import nuclide_inputs
 from kohlab.figures.observations import fitted_scale_label
 from kohlab.figures.view import points_of
-from kohlab.runs.run import Run
+from kohlab.rounding import value_of
+from kohlab.run import Run
 from kohlab_dashboard.parts.layout import (
     bar,
     button,

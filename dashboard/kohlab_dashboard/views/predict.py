@@ -13,10 +13,10 @@ from markupsafe import Markup
 from kohlab.analysis.new_inputs import warnings_in
 from kohlab.errors import InputError
 from kohlab.figures.style import axis_label
-from kohlab.problem.wording import listed
+from kohlab.figures.symbols import symbols_of
+from kohlab.phrases import listed
 from kohlab.publish import predicted
-from kohlab.publish.symbols import symbols_of
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab.tables import write_csv
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.layout import (

@@ -17,7 +17,7 @@ from kohlab_dashboard.parts.layout import bar, column, heading, row
 from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.state.draft import Key
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 
 __all__ = ["ParameterEditor", "hyperprior_fields"]
 
@@ -73,7 +73,7 @@ class ParameterEditor:
             draft.is_emulated(observable) and self._name in draft.parameters_of(observable)
             for observable in draft.names("observables")
         )
-        return wording.PRIORS if simulated else {**wording.PRIORS, None: ("Not chosen yet", "")}
+        return choices.PRIORS if simulated else {**choices.PRIORS, None: ("Not chosen yet", "")}
 
     def _build(self, block: Block) -> list[Any]:
         form, kind = self._form, self._kind()
@@ -112,7 +112,7 @@ class ParameterEditor:
 
 def hyperprior_fields(session: Session, key: Key) -> pn.Column:
     form, label = Form(session, key, Prior), label_of(key[-1])
-    options = {**wording.PRIORS, None: ("From the preset", "")}
+    options = {**choices.PRIORS, None: ("From the preset", "")}
     del options["normal"]  # which allows negative values
 
     def build(block: Block) -> list[Any]:

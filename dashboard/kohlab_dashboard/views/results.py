@@ -7,17 +7,18 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from kohlab.analysis.quote import Quote, cautions_among, quotes_of
 from kohlab.analysis.units import fitted_unit, units_of
-from kohlab.analysis.wording import as_sentences, ends_of
 from kohlab.figures.style import axis_label
+from kohlab.figures.symbols import symbols_of
 from kohlab.methods import BAYESIAN
-from kohlab.publish.symbols import symbols_of
+from kohlab.phrases import as_sentences
+from kohlab.rounding import ends_of
 from kohlab.runs.describe import figure
+from kohlab.runs.quote import Quote, cautions_among, quotes_of
 from kohlab.runs.text import Grid, filled
 from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table, typeset
 from kohlab_dashboard.state.watch import Snapshot
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.messages import in_page_words
 
 __all__ = [
@@ -77,7 +78,7 @@ def signed(number: str) -> str:
 def badges(snapshot: Snapshot) -> Markup:
     """What was fitted, and any failure."""
     fit = snapshot.dataset.problem.fit
-    what = wording.METHODS[fit.method][0]
+    what = choices.METHODS[fit.method][0]
     if fit.method in BAYESIAN:
         discrepancy = "with" if fit.discrepancy == "gp" else "no"
         what += f" · {fit.scheme} · {discrepancy} discrepancy"

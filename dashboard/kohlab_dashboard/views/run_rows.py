@@ -5,8 +5,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from kohlab.analysis.quote import cautions_of, quotes_of
 from kohlab.runs.colours import own_colour
+from kohlab.runs.quote import cautions_of, quotes_of
 from kohlab_dashboard.parts.layout import chip, hint
 from kohlab_dashboard.parts.sheet import action, entry_box, tick_box
 from kohlab_dashboard.state.library import Entry

@@ -4,7 +4,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from kohlab.problem.wording import counted
+from kohlab.phrases import counted
 from kohlab_dashboard.parts.layout import (
     bar,
     button,

@@ -18,7 +18,7 @@ from kohlab_dashboard.parts.form import Form, on_change
 from kohlab_dashboard.parts.layout import bar, button, chip, column, html, row, write
 from kohlab_dashboard.parts.seeker import Seeker
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.data import DataPage
 from kohlab_dashboard.views.emulator import EmulatorPage
 from kohlab_dashboard.views.fit import FitPage
@@ -76,7 +76,7 @@ class Shell:
         self._subject = html()
         self._on_show = ""
         self._method = pn.widgets.Select(
-            options={label: name for name, (label, _) in wording.METHODS.items()},
+            options={label: name for name, (label, _) in choices.METHODS.items()},
             width=78,
             margin=0,
             css_classes=["method", "chrome"],

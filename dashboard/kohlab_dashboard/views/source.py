@@ -11,8 +11,8 @@ import panel as pn
 
 import kohlab_examples
 from kohlab.errors import InputError
+from kohlab.phrases import listed
 from kohlab.problem.schema import FitSettings, Problem
-from kohlab.problem.wording import listed
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.folding import Fold
 from kohlab_dashboard.parts.form import Block, Form, on_change
@@ -22,7 +22,7 @@ from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.draft import Draft, recent_drafts
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import name_of
-from kohlab_dashboard.views import wording
+from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.dropped import DropReport
 
 __all__ = ["SourceCard"]
@@ -120,7 +120,7 @@ def _account(draft: Draft, time: float) -> str:
     parts = [
         f"{datetime.fromtimestamp(time):%d %b %H:%M:%S}",
         listed(map(name_of, draft.used_tables()), 2),
-        f"{listed(draft.names('parameters'), 3)} by {wording.METHODS[method][0]}",
+        f"{listed(draft.names('parameters'), 3)} by {choices.METHODS[method][0]}",
         "fitted" if draft.run else "",
     ]
     return " · ".join(filter(None, parts))

@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.layout import chip
 from kohlab_dashboard.state.session import Session

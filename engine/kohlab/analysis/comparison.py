@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kohlab.analysis.quote import quotes_of
 from kohlab.analysis.study import result_of
 from kohlab.analysis.units import fitted_unit
 from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
 from kohlab.methods import BAYESIAN
+from kohlab.phrases import listed, quoted
 from kohlab.problem.schema import TABLE_KEYS
-from kohlab.problem.wording import listed, quoted
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.names import unused_name
-from kohlab.runs.run import Run
+from kohlab.runs.quote import quotes_of
 
 __all__ = [
     "coverage_curves",
@@ -33,7 +33,7 @@ _TABLES = set(TABLE_KEYS)
 _SCORES = ("test_rmse", "test_coverage_90", "loo_rmse", "loo_coverage_90", "emulator_rmse")
 
 
-def labelled(runs: Sequence[Run]) -> dict[str, Run]:
+def labelled(runs: Sequence[RunFolder]) -> dict[str, RunFolder]:
     """By name, numbered by age where names repeat, whatever the order of `runs`."""
     if not runs:
         raise InputError("Choose at least one run.")
@@ -47,7 +47,7 @@ def labels_of(infos: Sequence[Mapping[str, Any]]) -> list[str]:
     return [labels[place] for place in range(len(infos))]
 
 
-def differences(runs: Sequence[Run]) -> pd.DataFrame:
+def differences(runs: Sequence[RunFolder]) -> pd.DataFrame:
     """One row for each setting or table that differs, indexed by its key; a column for each run."""
     settings = {label: dict(_settings(run)) for label, run in labelled(runs).items()}
     keys = list(dict.fromkeys(key for own in settings.values() for key in own))
@@ -58,7 +58,7 @@ def differences(runs: Sequence[Run]) -> pd.DataFrame:
     return table[table.nunique(axis=1) > 1]
 
 
-def parameter_table(runs: Sequence[Run]) -> pd.DataFrame:
+def parameter_table(runs: Sequence[RunFolder]) -> pd.DataFrame:
     """A fixed parameter has its value as the mean, and no other number."""
     figures, rows = ["mean", "sd", "q05", "q50", "q95"], []
     for label, run in labelled(runs).items():
@@ -74,7 +74,7 @@ def parameter_table(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(figures, float))
 
 
-def score_table(runs: Sequence[Run]) -> pd.DataFrame:
+def score_table(runs: Sequence[RunFolder]) -> pd.DataFrame:
     """RMSEs, coverages and run time, for each run and observable."""
     rows = []
     for label, run in labelled(runs).items():
@@ -89,7 +89,7 @@ def score_table(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(_SCORES, float))
 
 
-def loo_ranking(runs: Sequence[Run]) -> pd.DataFrame:
+def loo_ranking(runs: Sequence[RunFolder]) -> pd.DataFrame:
     """Best first, by the sum of the leave-one-out log scores (Vehtari, Gelman and Gabry 2017).
 
     The standard error of a difference is from the differences point by point, so the runs must
@@ -120,7 +120,7 @@ def loo_ranking(runs: Sequence[Run]) -> pd.DataFrame:
     return table.sort_values("elpd_loo", ascending=False, kind="stable", ignore_index=True)
 
 
-def coverage_curves(runs: Sequence[Run]) -> pd.DataFrame:
+def coverage_curves(runs: Sequence[RunFolder]) -> pd.DataFrame:
     """The share of points inside the central interval of a new measurement, against its level."""
     nominal, tables = np.linspace(0, 1, 21), []
     for label, run in labelled(runs).items():
@@ -132,14 +132,14 @@ def coverage_curves(runs: Sequence[Run]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def _predictions(run: Run) -> pd.DataFrame:
+def _predictions(run: RunFolder) -> pd.DataFrame:
     result_of(run)
     if (table := run.table("predictions")) is None:
         raise InputError(f"The run {run.folder} is damaged: it has no table of predictions.")
     return table
 
 
-def _pointwise(run: Run) -> tuple[pd.DataFrame, np.ndarray]:
+def _pointwise(run: RunFolder) -> tuple[pd.DataFrame, np.ndarray]:
     """The observations and their scores, in an order that does not depend on the tables'."""
     table = _predictions(run).query("set == 'fitted'")
     order = ["observable", "observed", "label"]
@@ -153,7 +153,7 @@ def _same(a: pd.DataFrame, b: pd.DataFrame) -> bool:
     )
 
 
-def _settings(run: Run) -> Iterator[tuple[str, str]]:
+def _settings(run: RunFolder) -> Iterator[tuple[str, str]]:
     excluded: Any = {"description": True, "observables": {"__all__": _TABLES}}
     yield from _flat(run.problem.model_dump(exclude=excluded, exclude_none=True))
     for name, data in run.dataset.observables.items():

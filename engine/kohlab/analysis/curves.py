@@ -14,8 +14,8 @@ from kohlab.errors import InputError
 from kohlab.model.assembly import for_prediction
 from kohlab.model.scaling import numeric_columns
 from kohlab.parallel import single_threaded_blas
-from kohlab.problem.wording import quoted, suggestion
-from kohlab.runs.run import Run
+from kohlab.phrases import quoted, suggestion
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["along", "typical_inputs"]
 
@@ -23,7 +23,7 @@ _PARTS: tuple[Part, ...] = ("process", "simulator", "discrepancy")
 _DRAWS = 200  # where each brings a normal of its own; bare draws are all used
 
 
-def typical_inputs(run: Run, observable: str | None = None) -> dict[str, float | str]:
+def typical_inputs(run: RunFolder, observable: str | None = None) -> dict[str, float | str]:
     """The inputs of the observation nearest the middle, so that a curve passes through data."""
     inputs = run.dataset.observables[chosen_observable(run, observable)].observations.inputs
     numbers = inputs[numeric_columns(inputs)]
@@ -32,7 +32,7 @@ def typical_inputs(run: Run, observable: str | None = None) -> dict[str, float |
 
 
 def along(
-    run: Run,
+    run: RunFolder,
     axis: str,
     observable: str | None = None,
     *,

@@ -12,18 +12,18 @@ from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.methods import METHODS
 from kohlab.model.prior_draws import PriorDraws
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["correlations", "mode", "narrowing", "rank_histograms"]
 
 
-def correlations(run: Run) -> pd.DataFrame:
+def correlations(run: RunFolder) -> pd.DataFrame:
     """Pearson's, between the free parameters. NaN for one whose draws do not vary."""
     table = _on_own_scales(run, parameter_draws(run))
     return (table - table.median()).corr()
 
 
-def rank_histograms(run: Run, bins: int = 20) -> pd.DataFrame:
+def rank_histograms(run: RunFolder, bins: int = 20) -> pd.DataFrame:
     """Each chain's histogram of the ranks among all draws, which is flat if the chains agree."""
     if not METHODS[result_of(run)["method"]].chains:
         raise InputError("Rank plots compare chains, and only MCMC and HMC have chains.")
@@ -40,7 +40,7 @@ def rank_histograms(run: Run, bins: int = 20) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["parameter", "chain", "rank", "count", "expected"])
 
 
-def narrowing(run: Run) -> pd.DataFrame:
+def narrowing(run: RunFolder) -> pd.DataFrame:
     """Each parameter's posterior beside its prior, as the constraints leave that."""
     posterior = result_of(run)["parameters"]
     priors = PriorDraws(run.dataset.parameters, run.problem.constraints)
@@ -62,7 +62,7 @@ def narrowing(run: Run) -> pd.DataFrame:
     return table
 
 
-def mode(run: Run) -> dict[str, float]:
+def mode(run: RunFolder) -> dict[str, float]:
     """Where the draws lie densest or, for `map` and the classical methods, the estimate."""
     summary = result_of(run)
     names, (draws, estimate) = list(summary["parameters"]), saved_draws(run)
@@ -83,7 +83,7 @@ def mode(run: Run) -> dict[str, float]:
     return dict(zip(names, best.tolist(), strict=True))
 
 
-def _on_own_scales(run: Run, draws: dict[str, Array]) -> pd.DataFrame:
+def _on_own_scales(run: RunFolder, draws: dict[str, Array]) -> pd.DataFrame:
     given = run.problem.parameters
     return pd.DataFrame(
         {name: scaled(own.ravel(), is_logarithmic(given[name])) for name, own in draws.items()}

@@ -9,7 +9,7 @@ from kohlab.data.parameters import reach
 from kohlab.data.rows import rows_among
 from kohlab.data.types import Dataset, Simulations
 from kohlab.methods import BAYESIAN, METHODS
-from kohlab.problem.wording import counted, listed
+from kohlab.phrases import counted, listed
 
 __all__ = ["emulator_cautions"]
 

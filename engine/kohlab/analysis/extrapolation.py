@@ -9,7 +9,7 @@ from scipy import optimize
 from kohlab.data.parameters import reach, slack
 from kohlab.data.types import ObservableData
 from kohlab.model.scaling import Scale, named_groups, numeric_columns
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 
 __all__ = ["extrapolation_warnings", "measured_span", "on_line"]
 

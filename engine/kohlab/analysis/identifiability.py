@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kohlab.analysis.quote import Quote
 from kohlab.analysis.quoting import bound_reached, choose_quote
 from kohlab.analysis.reopen import reopen
 from kohlab.analysis.scales import is_logarithmic, scaled
 from kohlab.analysis.study import Trusted, parameter_draws, result_of
-from kohlab.analysis.wording import with_error
 from kohlab.arrays import Array
 from kohlab.classical.ko import KennedyOHagan
 from kohlab.classical.l2 import project
@@ -24,8 +22,10 @@ from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.model.starts import find_modes
 from kohlab.parallel import single_threaded_blas
-from kohlab.problem.wording import listed
-from kohlab.runs.run import Run
+from kohlab.phrases import listed
+from kohlab.rounding import with_error
+from kohlab.runs.folder import RunFolder
+from kohlab.runs.quote import Quote
 
 __all__ = ["Identifiability", "identifiability"]
 
@@ -59,7 +59,7 @@ class Identifiability:
         return table
 
 
-def identifiability(run: Run, *, problem: Trusted = None) -> Identifiability:
+def identifiability(run: RunFolder, *, problem: Trusted = None) -> Identifiability:
     """The run may be of any method. `problem` supplies Python simulators."""
     summary, dataset = result_of(run), run.dataset
     inputs = [data.observations.inputs for data in dataset.observables.values()]

@@ -15,7 +15,7 @@ from kohlab.model import linalg
 from kohlab.model.assembly import for_prediction
 from kohlab.model.joint import joint_at
 from kohlab.parallel import map_threads, single_threaded_blas
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["MOST_DRAWS", "MOST_POINTS", "only_numbers", "predict_draws"]
 
@@ -25,7 +25,7 @@ _SECONDS = 2.0  # nominal work that decides how many of the fit's draws are mixe
 
 
 def predict_draws(
-    run: Run,
+    run: RunFolder,
     table: str | Path | pd.DataFrame,
     observable: str | None = None,
     *,

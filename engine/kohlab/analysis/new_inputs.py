@@ -13,7 +13,7 @@ from kohlab.data.load import load_inputs
 from kohlab.model.assembly import for_prediction
 from kohlab.parallel import single_threaded_blas
 from kohlab.problem.schema import Observable
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 from kohlab.tables import read_table
 
 __all__ = ["WARNING", "Rows", "predict", "warnings_in"]
@@ -24,7 +24,9 @@ WARNING = "warning"  # the column that a table gains if any of its rows is extra
 class Rows:
     """The inputs in a user's table, and what stays with them in a table of results."""
 
-    def __init__(self, run: Run, table: str | Path | pd.DataFrame, observable: str | None) -> None:
+    def __init__(
+        self, run: RunFolder, table: str | Path | pd.DataFrame, observable: str | None
+    ) -> None:
         source = Path(table) if isinstance(table, str) else table
         self.name = chosen_observable(run, observable)
         self.inputs = load_inputs(run.dataset, self.name, source)
@@ -42,7 +44,11 @@ class Rows:
 
 
 def predict(
-    run: Run, table: str | Path | pd.DataFrame, observable: str | None, part: Part, problem: Trusted
+    run: RunFolder,
+    table: str | Path | pd.DataFrame,
+    observable: str | None,
+    part: Part,
+    problem: Trusted,
 ) -> pd.DataFrame:
     rows, draws = Rows(run, table, observable), saved_draws(run)
     with single_threaded_blas():

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from kohlab.analysis.peaks import valleys
-from kohlab.analysis.quote import LIMIT_LEVEL, Peak, Quote
 from kohlab.analysis.scales import is_logarithmic, scaled
 from kohlab.arrays import Array
 from kohlab.priors import quantile, support
 from kohlab.problem.schema import Parameter
+from kohlab.runs.quote import LIMIT_LEVEL, Peak, Quote
 
 __all__ = ["bound_reached", "choose_quote"]
 

@@ -9,13 +9,13 @@ from kohlab.model.emulators.choice import restore_emulator
 from kohlab.model.posterior import Posterior
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.runs import files, migrations
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.names import from_netcdf
-from kohlab.runs.run import Run
 
 __all__ = ["beside", "chosen_observable", "reopen", "saved_draws"]
 
 
-def reopen(run: Run, problem: ProblemSource | None = None) -> Posterior:
+def reopen(run: RunFolder, problem: ProblemSource | None = None) -> Posterior:
     """The run's model, with the emulators that it saved. `problem` supplies Python simulators."""
     emulators = {}
     for number, (name, data) in enumerate(run.dataset.observables.items()):
@@ -29,7 +29,7 @@ def reopen(run: Run, problem: ProblemSource | None = None) -> Posterior:
     return assemble(run.dataset, emulators, trusted)
 
 
-def saved_draws(run: Run) -> tuple[dict[str, Array], dict[str, Array] | None]:
+def saved_draws(run: RunFolder) -> tuple[dict[str, Array], dict[str, Array] | None]:
     """Every unknown's draws and, where the method has one, its estimate."""
     groups = {
         name: {
@@ -48,7 +48,7 @@ def beside(inputs: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     return renamed.reset_index(drop=True).join(results)
 
 
-def chosen_observable(run: Run, asked: str | None) -> str:
+def chosen_observable(run: RunFolder, asked: str | None) -> str:
     """By default the first."""
     names = list(run.problem.observables)
     if asked is not None and asked not in names:

@@ -13,7 +13,7 @@ from kohlab.errors import FitError
 from kohlab.model.means import SimulatorMean
 from kohlab.model.prior_draws import PriorDraws
 from kohlab.parallel import single_threaded_blas
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["sobol_indices"]
 
@@ -21,7 +21,7 @@ _MOST_POINTS = 100
 _SECONDS = 1.0
 
 
-def sobol_indices(run: Run, *, problem: Trusted = None) -> pd.DataFrame:
+def sobol_indices(run: RunFolder, *, problem: Trusted = None) -> pd.DataFrame:
     """First-order and total shares of the simulator's variance, summed over the observed points.
 
     Indices presume independence, so parameters that a constraint ties share one row.

@@ -6,9 +6,9 @@ from typing import Any
 from kohlab.analysis.reopen import saved_draws
 from kohlab.arrays import Array
 from kohlab.errors import InputError
+from kohlab.phrases import quoted, suggestion
 from kohlab.problem.file import ProblemSource
-from kohlab.problem.wording import quoted, suggestion
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = [
     "Trusted",
@@ -22,7 +22,7 @@ __all__ = [
 type Trusted = ProblemSource | None
 
 
-def result_of(run: Run) -> dict[str, Any]:
+def result_of(run: RunFolder) -> dict[str, Any]:
     """The summary of a run that has a result."""
     summary = run.summary()
     if "diagnostics" not in summary:
@@ -30,7 +30,7 @@ def result_of(run: Run) -> dict[str, Any]:
     return summary
 
 
-def free_parameter(run: Run, name: str) -> int:
+def free_parameter(run: RunFolder, name: str) -> int:
     """The place of `name` among the free parameters."""
     free = list(result_of(run)["parameters"])
     if name not in free:
@@ -38,7 +38,7 @@ def free_parameter(run: Run, name: str) -> int:
     return free.index(name)
 
 
-def parameter_draws(run: Run) -> dict[str, Array]:
+def parameter_draws(run: RunFolder) -> dict[str, Array]:
     """[chains, draws] of each free parameter, in the problem's order."""
     names, draws = result_of(run)["parameters"], saved_draws(run)[0]
     return {name: draws[name] for name in names}

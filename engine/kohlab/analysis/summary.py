@@ -2,46 +2,29 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kohlab.analysis.predictions import scores
-from kohlab.analysis.provenance import what_was_run
 from kohlab.analysis.quoting import choose_quote
 from kohlab.analysis.units import units_of
 from kohlab.analysis.verdict import verdict
-from kohlab.analysis.wording import variant_name
-from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import mixing
-from kohlab.methods import METHODS
+from kohlab.methods import METHODS, variant_name
+from kohlab.outcome import Outcome
 from kohlab.problem.schema import Parameter
+from kohlab.runs.provenance import what_was_run
 
-__all__ = ["Outcome", "summarise"]
+__all__ = ["summarise"]
 
 _DIAGNOSTICS = ("divergences", "modes", "elbo", "pareto_k")
 _EMULATOR = tuple(
     f"emulator{ending}"
     for ending in ("", "_kernel", "_mean", "_transform", "_rmse", "_coverage_90", "_explained")
 )
-
-
-@dataclass
-class Outcome:
-    """What any method ends with."""
-
-    draws: dict[str, Array]  # each unknown, [chains, draws], in the user's units
-    converged: bool
-    ending: str | None = None  # "stopped" or "budget"
-    diverging: np.ndarray | None = None  # only Markov chains have this
-    effective_draws: float | None = None
-    estimate: dict[str, Array] | None = None  # the mode or the variational mean
-    figures: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    energies: Array | None = None
 
 
 def summarise(

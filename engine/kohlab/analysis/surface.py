@@ -12,7 +12,7 @@ from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.errors import FitError, InputError
 from kohlab.parallel import single_threaded_blas
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["chi2_surface"]
 
@@ -22,7 +22,7 @@ _MOST_VALLEYS = 4
 
 
 def chi2_surface(
-    run: Run, first: str, second: str, *, valleys: bool = False, problem: Trusted = None
+    run: RunFolder, first: str, second: str, *, valleys: bool = False, problem: Trusted = None
 ) -> pd.DataFrame:
     """Δχ² on a grid about the best fit, with the other parameters profiled and the weights held.
 

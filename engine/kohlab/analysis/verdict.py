@@ -7,15 +7,15 @@ import numpy as np
 from scipy import special
 
 from kohlab.analysis.emulator_cautions import emulator_cautions
-from kohlab.analysis.quote import quotes_of
 from kohlab.analysis.quoting import bound_reached
 from kohlab.arrays import Array
 from kohlab.data.parameters import reach, slack
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_PARETO_K, MOST_R_HAT, diverge_too_often
 from kohlab.methods import METHODS
+from kohlab.phrases import listed
 from kohlab.priors import quantile, support
-from kohlab.problem.wording import listed
+from kohlab.runs.quote import quotes_of
 
 __all__ = ["verdict"]
 

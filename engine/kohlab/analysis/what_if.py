@@ -12,10 +12,10 @@ from kohlab.analysis.study import Trusted
 from kohlab.errors import InputError
 from kohlab.model.means import SimulatorMean
 from kohlab.parallel import single_threaded_blas
+from kohlab.phrases import quoted, suggestion
 from kohlab.priors import quantile, support
 from kohlab.problem.schema import Parameter
-from kohlab.problem.wording import quoted, suggestion
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["WhatIf"]
 
@@ -27,7 +27,7 @@ class WhatIf:
     >>> what_if({"g": 9.81})
     """
 
-    def __init__(self, run: Run, *, problem: Trusted = None) -> None:
+    def __init__(self, run: RunFolder, *, problem: Trusted = None) -> None:
         self.mode = mode(run)
         # For sliders: the prior's bounds or, without one, nearly all of it.
         self.ranges = {

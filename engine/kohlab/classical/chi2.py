@@ -17,7 +17,7 @@ from kohlab.classical.squares import Squares
 from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.errors import FitError
 from kohlab.model.emulators.base import Emulator
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 
 __all__ = ["ChiSquare", "scatter_about"]
 

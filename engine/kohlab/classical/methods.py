@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kohlab.analysis.summary import Outcome
 from kohlab.classical.chi2 import ChiSquare, scatter_about
 from kohlab.classical.ko import KennedyOHagan
 from kohlab.classical.l2 import project
@@ -12,6 +11,7 @@ from kohlab.classical.result import Result
 from kohlab.classical.space import Space
 from kohlab.classical.truth import Truths
 from kohlab.model.posterior import Posterior
+from kohlab.outcome import Outcome
 from kohlab.parallel import single_threaded_blas
 
 __all__ = ["estimate"]

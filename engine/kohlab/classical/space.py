@@ -15,8 +15,8 @@ from kohlab.errors import InputError
 from kohlab.model.assembly import spread_of
 from kohlab.model.means import SimulatorMean
 from kohlab.model.posterior import Posterior
+from kohlab.phrases import listed
 from kohlab.priors import quantile, support
-from kohlab.problem.wording import listed
 
 __all__ = ["MOST_COMBINATIONS", "Space"]
 

@@ -14,7 +14,7 @@ from kohlab.errors import FitError
 from kohlab.inference.mixture import triangular
 from kohlab.model.linearised import tangent
 from kohlab.model.response import Moments
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 
 __all__ = ["Squares"]
 

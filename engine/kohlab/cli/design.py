@@ -26,7 +26,7 @@ def command(
     """
     from kohlab.planning import first_design, next_design
     from kohlab.problem.file import as_problem
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
     if not (Path(source) / files.INFO).is_file():
         show_csv(first_design(as_problem(source, **given(seed=seed)), points))

@@ -9,7 +9,7 @@ from typer import Argument
 import kohlab_examples
 from kohlab.cli.terminal import say, show
 from kohlab.errors import InputError
-from kohlab.problem.wording import quoted, suggestion
+from kohlab.phrases import quoted, suggestion
 from kohlab.runs.text import Bullets
 
 

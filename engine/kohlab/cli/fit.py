@@ -33,6 +33,7 @@ def command(
     from kohlab.data.load import load_data
     from kohlab.model.size import check_size
     from kohlab.problem.file import as_problem
+    from kohlab.run import Run
     from kohlab.runs.writer import new_run
 
     settings = given(
@@ -52,6 +53,6 @@ def command(
     checked = as_problem(problem, **settings)
     dataset = load_data(checked)
     check_size(dataset)
-    with new_run(checked, out) as run:
-        follow(run, trusted=checked, dataset=dataset)
+    with new_run(checked, out) as made:
+        follow(run := Run(made.folder), trusted=checked, dataset=dataset)
     conclude(run)

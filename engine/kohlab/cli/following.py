@@ -15,7 +15,7 @@ import typer
 from kohlab.cli.terminal import INTERRUPTED, NOT_CONVERGED, progress_bar, say, show
 
 if TYPE_CHECKING:
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
 __all__ = ["conclude", "follow", "stop_requests"]
 

@@ -18,7 +18,7 @@ def command(
     """Set the KO estimate at each φ beside the L2 projection and the posterior, as CSV."""
     from kohlab.analysis.identifiability import identifiability
     from kohlab.errors import InputError
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
     run = Run(folder)
     if levels and not any(parameter.levels for parameter in run.problem.parameters.values()):

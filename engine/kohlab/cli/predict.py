@@ -9,7 +9,7 @@ from kohlab.cli.options import RunArgument, SimulatorProblem
 from kohlab.cli.terminal import say, show_csv, warn_about
 
 if TYPE_CHECKING:
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
 
 def command(
@@ -33,7 +33,7 @@ def command(
     from kohlab.analysis.new_inputs import WARNING, warnings_in
     from kohlab.errors import InputError
     from kohlab.publish.predicted import for_a_file
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
     if scatter and draws is None:
         raise InputError("--scatter goes with --draws. Without draws, value_q05 to q95 has it.")
@@ -55,7 +55,7 @@ def command(
 
 def _likeliest(run: Run, path: Path) -> str:
     """The only observable whose inputs the table has. Failing that, say which was taken."""
-    from kohlab.problem.wording import listed
+    from kohlab.phrases import listed
     from kohlab.tables import read_table
 
     observables, table = run.problem.observables, read_table(path)

@@ -9,7 +9,7 @@ def command(folder: RunArgument, problem: SimulatorProblem = None) -> None:
     It gets its time budget afresh, and ends with the draws of a fit that was never cut short.
     """
     from kohlab.problem.file import load_problem
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
     run = Run(folder)
     if run.resumable:

@@ -12,7 +12,7 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Every figure, for programs.")] = False,
 ) -> None:
     """Show a run's result, and whether to trust it."""
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
     run = Run(folder)
     if as_json:

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Give Δχ² over two parameters, with the others profiled, as CSV on standard output."""
     from kohlab.analysis.surface import chi2_surface
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
     run = Run(folder)
     with redirect_stdout(sys.stderr):  # a simulator may print

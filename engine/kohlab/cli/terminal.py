@@ -20,7 +20,7 @@ from kohlab.runs.text import Block, Bullets, as_text, printable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from kohlab.runs.run import Run
+    from kohlab.run import Run
 
 __all__ = [
     "BAD_INPUT",
@@ -62,7 +62,7 @@ def show_csv(table: pd.DataFrame) -> None:
 
 def warn_about(run: Run) -> None:
     """For every command that gives a run's numbers without its summary."""
-    from kohlab.analysis.quote import cautions_of
+    from kohlab.runs.quote import cautions_of
 
     for warning in cautions_of(run.summary()):
         say(warning)

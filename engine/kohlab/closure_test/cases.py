@@ -20,9 +20,9 @@ from kohlab.model.posterior import Posterior
 from kohlab.model.prior_draws import PriorDraws
 from kohlab.model.scaling import Scale
 from kohlab.model.starts import find_modes
+from kohlab.phrases import listed
 from kohlab.priors import quantile
 from kohlab.problem.schema import Parameter, Problem
-from kohlab.problem.wording import listed
 
 __all__ = ["Case", "Cases"]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from kohlab.problem.wording import counted, listed
+from kohlab.phrases import counted, listed
 from kohlab.runs.text import Block, Bullets, Grid, as_html, as_text
 
 __all__ = ["CASES", "FEW_CASES", "MOST_CASES", "TABLE", "Closure", "Verdict"]

@@ -31,7 +31,7 @@ from kohlab.parallel import cores, map_threads, single_threaded_blas
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.problem.schema import Problem
 from kohlab.runs import files
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["carried_on", "closure", "closure_of_run"]
 
@@ -42,7 +42,7 @@ _TURN_SECONDS = 1.5  # of work, between two updates of a page
 
 
 def closure(
-    source: ProblemSource | Run,
+    source: ProblemSource | RunFolder,
     cases: int = CASES,
     *,
     problem: Trusted = None,
@@ -57,21 +57,21 @@ def closure(
     """
     check_count("cases", cases, MOST_CASES)
     if isinstance(source, str | Path) and Path(source, files.INFO).is_file():
-        source = Run(source)
-    if isinstance(source, Run):
+        source = RunFolder(source)
+    if isinstance(source, RunFolder):
         dataset, trusted = source.dataset, None if problem is None else as_problem(problem)
     else:
         dataset = load_data(trusted := as_problem(source))
     for result in _results(dataset, trusted, cases, None):
         if on_progress:
             on_progress(result)
-    if isinstance(source, Run):
+    if isinstance(source, RunFolder):
         with suppress(OSError), files.replacing(files.table_path(source.folder, TABLE)) as scratch:
             result.saved().to_parquet(scratch, index=False)  # unless the run is read-only
     return result
 
 
-def closure_of_run(run: Run, *, problem: Trusted = None) -> Closure:
+def closure_of_run(run: RunFolder, *, problem: Trusted = None) -> Closure:
     """The one that the run keeps, or else a short new one."""
     saved = run.table(TABLE)
     return closure(run, FEW_CASES, problem=problem) if saved is None else Closure.restored(saved)

@@ -10,8 +10,8 @@ from scipy.spatial import distance
 from kohlab.arrays import Array
 from kohlab.data.rows import DATASET, Index, Key, Mask, Rows, group_ids
 from kohlab.errors import Complaint, InputError
+from kohlab.phrases import listed, quoted, suggestion
 from kohlab.problem.schema import Table, Tables
-from kohlab.problem.wording import listed, quoted, suggestion
 from kohlab.tables import read_matrix, read_table
 from kohlab.tables.guess import errors_within
 

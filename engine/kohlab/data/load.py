@@ -17,8 +17,8 @@ from kohlab.data.types import Dataset, Measurements, ObservableData, Simulations
 from kohlab.errors import InputError
 from kohlab.formula import Constraint, Formula
 from kohlab.methods import CLASSICAL
+from kohlab.phrases import counted, listed, quoted, suggestion
 from kohlab.problem.schema import Observable, Problem
-from kohlab.problem.wording import counted, listed, quoted, suggestion
 from kohlab.tables.layout import are_quantities
 
 __all__ = ["load_data", "load_inputs"]

@@ -12,8 +12,8 @@ from kohlab.data.correlated import read_covariance, refuse_counting_twice, smoot
 from kohlab.data.rows import DATASET, Key, Mask, Rows, group_ids
 from kohlab.data.types import Measurements
 from kohlab.errors import InputError
+from kohlab.phrases import counted, quoted
 from kohlab.problem.schema import AsymmetricError, Observable
-from kohlab.problem.wording import counted, quoted
 
 __all__ = ["CANNOT_LOG", "Reading", "error_columns", "held_out", "read_measurements", "written_out"]
 

@@ -10,8 +10,8 @@ from kohlab.data.rows import Findings
 from kohlab.data.types import ObservableData
 from kohlab.errors import InputError
 from kohlab.formula import Constraint, Formula
+from kohlab.phrases import listed, quoted
 from kohlab.problem.schema import Parameter, Problem
-from kohlab.problem.wording import listed, quoted
 
 __all__ = ["check_against_priors", "reach", "resolve_parameters", "slack"]
 

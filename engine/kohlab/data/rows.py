@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from kohlab.arrays import Array
 from kohlab.errors import Complaint, InputError
+from kohlab.phrases import quoted
 from kohlab.problem.schema import Tables
-from kohlab.problem.wording import quoted
 from kohlab.tables import Table, read_table
 
 __all__ = [

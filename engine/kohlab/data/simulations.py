@@ -15,8 +15,8 @@ from kohlab.data.replicates import averaged, differing, telling_column
 from kohlab.data.rows import Findings, Index, Mask, Rows, group_ids
 from kohlab.data.types import Campaign, Simulations, logarithm
 from kohlab.errors import InputError
+from kohlab.phrases import counted, listed, quoted
 from kohlab.problem.schema import Observable, Parameter, Tables
-from kohlab.problem.wording import counted, listed, quoted
 
 __all__ = ["read_simulations"]
 

@@ -15,12 +15,12 @@ from kohlab.figures import corner, learning, nuclides, parameters, predictions, 
 from kohlab.figures.figure import Figure
 from kohlab.figures.view import Drawing, View
 from kohlab.methods import BAYESIAN, METHODS
-from kohlab.problem.wording import quoted, suggestion
-from kohlab.runs.run import Run
+from kohlab.phrases import quoted, suggestion
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["FIGURES", "Entry", "Figure", "Runs", "applicable", "as_runs", "choices", "figure"]
 
-type Runs = Run | str | Path | Sequence[Run | str | Path]
+type Runs = RunFolder | str | Path | Sequence[RunFolder | str | Path]
 
 
 @dataclass(frozen=True)
@@ -291,11 +291,11 @@ _ENTRIES = (
 FIGURES = {entry.name: entry for entry in _ENTRIES}
 
 
-def as_runs(runs: Runs) -> list[Run]:
-    listed = [runs] if isinstance(runs, Run | str | Path) else runs
+def as_runs(runs: Runs) -> list[RunFolder]:
+    listed = [runs] if isinstance(runs, RunFolder | str | Path) else runs
     if not listed:
         raise InputError("Choose at least one run.")
-    return [run if isinstance(run, Run) else Run(run) for run in listed]
+    return [run if isinstance(run, RunFolder) else RunFolder(run) for run in listed]
 
 
 def applicable(runs: Runs, **options: Any) -> list[Entry]:
@@ -337,7 +337,7 @@ def _entry(name: str) -> Entry:
     return FIGURES[name]
 
 
-def _suited(entry: Entry, runs: Sequence[Run]) -> list[str]:
+def _suited(entry: Entry, runs: Sequence[RunFolder]) -> list[str]:
     needs = [need for need in entry.needs if need is not _MODEL]
     views = [View(runs, name) for name in runs[0].problem.observables]
     return [view.name for view in views if all(need.met(view) for need in needs)]

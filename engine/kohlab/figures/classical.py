@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from contourpy import contour_generator
 
-from kohlab.analysis.quote import Quote
 from kohlab.figures.marks import band, joined
 from kohlab.figures.style import BLUE, INK, ORANGE, PALETTE, compose, dots, line, styled
+from kohlab.runs.quote import Quote
 
 __all__ = ["chi2_surface", "ko_against_phi", "level_ranking"]
 

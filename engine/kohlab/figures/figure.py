@@ -8,8 +8,8 @@ from typing import Any
 
 import holoviews as hv
 
-from kohlab.analysis.wording import as_sentences
 from kohlab.figures.view import Drawing, View
+from kohlab.phrases import as_sentences
 from kohlab.runs.files import replacing
 
 __all__ = ["Figure"]
@@ -74,7 +74,7 @@ class Figure:
 
     def export(self, kind: str, *, width: float | None = None, caption: bool = False) -> bytes:
         """As `png`, `svg` or `pdf`. `width` is in inches. With `caption`, that is printed below."""
-        from kohlab.publish.images import image
+        from kohlab.figures.images import image
 
         return image(self, kind, width=width, caption=caption)
 
@@ -85,7 +85,7 @@ class Figure:
             scratch.write_bytes(content)
 
     def _repr_png_(self) -> bytes:
-        from kohlab.publish.images import image
+        from kohlab.figures.images import image
 
         return image(self, "png", dpi=130, caption=True)
 

@@ -8,8 +8,8 @@ from kohlab.analysis.sensitivity import sobol_indices
 from kohlab.figures.marks import bars, columns_for, plot, row_ticks
 from kohlab.figures.style import GREY, INK, ORANGE, dots, rule
 from kohlab.figures.view import Drawing, View, result_table
+from kohlab.phrases import listed
 from kohlab.planning import next_design
-from kohlab.problem.wording import listed
 
 __all__ = ["narrowing", "proposals", "sobol"]
 

@@ -8,16 +8,16 @@ from typing import Any
 import pandas as pd
 
 from kohlab.analysis.comparison import labelled
-from kohlab.analysis.quote import cautions_among, stamps_of
 from kohlab.analysis.reopen import chosen_observable
 from kohlab.analysis.scales import is_logarithmic
 from kohlab.analysis.study import Trusted, free_parameter, result_of
 from kohlab.errors import InputError
 from kohlab.figures.style import axis_label
+from kohlab.figures.symbols import symbols_of
 from kohlab.problem.schema import Observable, Parameter
-from kohlab.publish.symbols import symbols_of
 from kohlab.runs.colours import run_colours
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
+from kohlab.runs.quote import cautions_among, stamps_of
 
 __all__ = ["Drawing", "View", "keyed", "points_of", "result_table"]
 
@@ -37,7 +37,7 @@ class Drawing:
 class View:
     """Runs with results, and the user's choices. A figure of one run draws the first."""
 
-    runs: Sequence[Run]
+    runs: Sequence[RunFolder]
     observable: str | None = None
     parameters: Sequence[str] | None = None
     axis: str | None = None
@@ -52,11 +52,11 @@ class View:
     memory: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
-    def run(self) -> Run:
+    def run(self) -> RunFolder:
         return self.runs[0]
 
     @cached_property
-    def named(self) -> dict[str, Run]:
+    def named(self) -> dict[str, RunFolder]:
         return labelled(self.runs)
 
     @cached_property
@@ -142,7 +142,7 @@ class View:
         return self.memory[key]
 
 
-def result_table(run: Run, name: str) -> pd.DataFrame:
+def result_table(run: RunFolder, name: str) -> pd.DataFrame:
     if (table := run.table(name)) is None:
         raise InputError(f"The run {run.folder} has no table of {name}.")
     return table
@@ -154,7 +154,7 @@ def keyed(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(key=group + ":" + group.groupby(group).cumcount().astype(str))
 
 
-def points_of(run: Run, observable: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+def points_of(run: RunFolder, observable: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One observable's rows of `predictions`, with keys, and their inputs in the same order."""
     table, data = keyed(result_table(run, "predictions")), run.dataset.observables[observable]
     rows = table[table["observable"] == observable].sort_values("set", kind="stable")

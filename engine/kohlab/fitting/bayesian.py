@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from kohlab.analysis.summary import Outcome
 from kohlab.fitting.live import Live
 from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.inference.laplace import Laplace
 from kohlab.inference.mixture import Mixture
-from kohlab.inference.state import Goal, State, flattened, taken
+from kohlab.inference.state import Goal, Report, State, flattened, taken
 from kohlab.methods import METHODS
 from kohlab.model.posterior import Posterior
 from kohlab.model.starts import first_look
 from kohlab.model.surrogate import surrogate_for
+from kohlab.outcome import Outcome
 from kohlab.problem.schema import FitSettings
 from kohlab.runs import migrations
 
-__all__ = ["infer"]
+__all__ = ["infer", "infer_in_memory"]
 
 _CHECKPOINT_SECONDS = 2.0
 _BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search and the predictions
@@ -28,8 +28,7 @@ _BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search a
 
 def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
     fit, writer = posterior.dataset.problem.fit, monitor.writer
-    watched = len(posterior.parameters.free) or len(posterior.unknowns)
-    goal = Goal(watched, fit.min_ess, fit.seed, lambda scores: posterior.transform(scores)[0])
+    goal = _goal(posterior, fit)
     live, budget_ends = Live(posterior, monitor), writer.started_at + fit.max_seconds
     if saved := writer.run.arrays("checkpoint"):
         peaks = Mixture(**taken("peaks", saved))
@@ -72,8 +71,30 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
         ending = str(reason)
         checkpoint()
 
+    outcome = _outcome(posterior, peaks, state.report(goal), ending)
+    outcome.figures["steps"] = recorded or state.steps
+    return outcome
+
+
+def infer_in_memory(posterior: Posterior, peaks: Mixture, fit: FitSettings) -> Outcome:
+    """From the modes that `first_look` found, with nothing saved and nobody watching."""
+    (method, options), goal = _method(fit), _goal(posterior, fit)
+    state, deadline = method(mixture=peaks, **options), time.monotonic() + fit.max_seconds
+    target = replace(posterior.target(), surrogate=surrogate_for(posterior, peaks, lambda: None))
+    state.advance(target, goal)
+    while not state.done and time.monotonic() < deadline:
+        state.advance(target, goal)
+    return _outcome(posterior, peaks, state.report(goal), None if state.done else "budget")
+
+
+def _goal(posterior: Posterior, fit: FitSettings) -> Goal:
+    watched = len(posterior.parameters.free) or len(posterior.unknowns)
+    return Goal(watched, fit.min_ess, fit.seed, lambda scores: posterior.transform(scores)[0])
+
+
+def _outcome(posterior: Posterior, peaks: Mixture, report: Report, ending: str | None) -> Outcome:
     found = {"modes": len(peaks.weights), "multimodal": _separated(posterior, peaks)}
-    report = posterior.confined(state.report(goal))
+    report = posterior.confined(report)
     return Outcome(
         posterior.named(report.draws),
         report.converged,
@@ -81,7 +102,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
         report.diverging,
         report.effective_draws,
         None if report.centre is None else posterior.named(report.centre[None, None]),
-        report.figures | found | {"steps": recorded or state.steps},
+        report.figures | found,
         energies=report.energies,
     )
 

@@ -9,7 +9,7 @@ import pandas as pd
 from kohlab.analysis.emulator_weight import weigh_emulators
 from kohlab.analysis.emulators import Chooser, choose_emulators, describe_emulators
 from kohlab.analysis.predictions import at_measurements, compare, draws_within
-from kohlab.analysis.summary import Outcome, summarise
+from kohlab.analysis.summary import summarise
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.fitting.bayesian import infer
@@ -21,10 +21,11 @@ from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choice
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
+from kohlab.outcome import Outcome
 from kohlab.parallel import single_threaded_blas, ticking
 from kohlab.problem.schema import Problem
 from kohlab.runs import files, migrations
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.writer import RunWriter
 
 __all__ = ["execute", "warm_up"]
@@ -33,7 +34,7 @@ _SECONDS_AFTER_STOP = 0.1
 
 
 def execute(
-    run: Run,
+    run: RunFolder,
     *,
     trusted: Problem | None = None,
     dataset: Dataset | None = None,

@@ -18,7 +18,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-__all__ = ["Density", "bridged", "graph", "run", "seed_from", "tf", "tfp"]
+__all__ = ["Density", "bridged", "differentiable", "graph", "run", "seed_from", "tf", "tfp"]
 
 Density = Callable[[Array], tuple[Array, Array]]
 
@@ -34,13 +34,18 @@ def graph(*ranks: int) -> Callable[[Callable[..., Any]], Any]:
 
 
 def bridged(key: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
-    """Inside a graph, the log density of points [batch, dimension], with its own gradient."""
+    """Inside a graph, the density that `run` was given."""
+    return differentiable(lambda points, key: _densities[int(key)](points), key)
+
+
+def differentiable(
+    density: Callable[..., tuple[Array, Array]], *more: tf.Tensor
+) -> Callable[[tf.Tensor], tf.Tensor]:
+    """A NumPy density of points [batch, dimension] as a TensorFlow function with its gradient."""
 
     @tf.custom_gradient
     def log_density(points: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-        values, gradients = tf.numpy_function(
-            lambda key, points: _densities[int(key)](points), [key, points], [tf.float64] * 2
-        )
+        values, gradients = tf.numpy_function(density, [points, *more], [tf.float64] * 2)
         values.set_shape(points.shape[:1])
         gradients.set_shape(points.shape)
         return values, lambda upstream: upstream[:, None] * gradients

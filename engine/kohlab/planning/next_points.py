@@ -22,7 +22,7 @@ from kohlab.model.process import Factor
 from kohlab.parallel import single_threaded_blas
 from kohlab.planning.space_filling import design_table
 from kohlab.priors import support
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["MOST_POINTS", "next_design"]
 
@@ -34,7 +34,7 @@ _MOST_CURVES = 4  # of the processes' correlations over θ that are averaged
 _WIDER = 1.2
 
 
-def next_design(run: Run, points: int, *, problem: Trusted = None) -> pd.DataFrame:
+def next_design(run: RunFolder, points: int, *, problem: Trusted = None) -> pd.DataFrame:
     """One row for each design point, the most useful first. Run each at the observed inputs."""
     check_count("design points", points, MOST_POINTS)
     summary, dataset = result_of(run), run.dataset

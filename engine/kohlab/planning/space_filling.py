@@ -12,8 +12,8 @@ from kohlab.arrays import Array
 from kohlab.data.load import load_data
 from kohlab.errors import InputError
 from kohlab.model.prior_draws import PriorDraws
+from kohlab.phrases import listed
 from kohlab.problem.schema import Parameter, Problem
-from kohlab.problem.wording import listed
 
 __all__ = ["MOST_POINTS", "design_table", "first_design"]
 

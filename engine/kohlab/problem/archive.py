@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from kohlab import limits
 from kohlab.errors import InputError
-from kohlab.problem.wording import quoted
+from kohlab.phrases import quoted
 
 __all__ = ["pack", "stays_inside", "unpack"]
 

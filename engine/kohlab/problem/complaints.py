@@ -5,6 +5,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from kohlab.errors import Complaint
+from kohlab.phrases import quoted, suggestion
 from kohlab.problem.schema import (
     Change,
     FitSettings,
@@ -15,7 +16,6 @@ from kohlab.problem.schema import (
     Problem,
     Sweep,
 )
-from kohlab.problem.wording import quoted, suggestion
 
 __all__ = ["complaints_from"]
 

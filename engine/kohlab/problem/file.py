@@ -16,11 +16,11 @@ from pydantic import ValidationError
 import kohlab_examples
 from kohlab import limits
 from kohlab.errors import Complaint, InputError
+from kohlab.phrases import listed, quoted
 from kohlab.problem.archive import stays_inside
 from kohlab.problem.complaints import complaints_from
 from kohlab.problem.formatting import to_toml
 from kohlab.problem.schema import TABLE_KEYS, Problem, Table
-from kohlab.problem.wording import listed, quoted
 from kohlab.tables.binary import parquet_bytes
 from kohlab.tables.text import decode, read_bytes
 

@@ -9,7 +9,7 @@ from kohlab.figures.style import axis_label
 from kohlab.methods import BAYESIAN
 from kohlab.problem.schema import Observable, Prior
 from kohlab.runs import files
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.text import Grid
 
 __all__ = ["command", "data", "diagnostics", "model", "priors"]
@@ -22,7 +22,7 @@ _DIAGNOSTICS = {
 }
 
 
-def data(run: Run) -> Grid:
+def data(run: RunFolder) -> Grid:
     rows = []
     for name, own in run.dataset.observables.items():
         settings = run.problem.observables[name]
@@ -34,7 +34,7 @@ def data(run: Run) -> Grid:
     return Grid(["observable", "output", "inputs", "fitted", "test", "simulations"], rows)
 
 
-def model(run: Run) -> Grid:
+def model(run: RunFolder) -> Grid:
     summary, fit = result_of(run), run.problem.fit
     bayesian, rows = summary["method"] in BAYESIAN, []
     for name, own in run.problem.observables.items():
@@ -50,7 +50,7 @@ def model(run: Run) -> Grid:
     return Grid(["observable", "scale", "simulator", "discrepancy", "noise"], rows)
 
 
-def priors(run: Run) -> Grid:
+def priors(run: RunFolder) -> Grid:
     rows = []
     for name, own in run.dataset.parameters.items():
         if own.prior:
@@ -69,7 +69,7 @@ def priors(run: Run) -> Grid:
     return Grid(["parameter", "symbol", "unit", "prior"], rows)
 
 
-def diagnostics(run: Run) -> Grid:
+def diagnostics(run: RunFolder) -> Grid:
     rows = [
         [_DIAGNOSTICS.get(key, key.replace("_", " ").replace("chi2", "χ²")), _number(value)]
         for key, value in result_of(run)["diagnostics"].items()
@@ -78,7 +78,7 @@ def diagnostics(run: Run) -> Grid:
     return Grid(["diagnostic", "value"], rows)
 
 
-def command(run: Run) -> str:
+def command(run: RunFolder) -> str:
     """To be typed beside the run's folder. Its problem file holds every setting and the seed."""
     folder = run.folder.name
     problem = _argument(f"{folder}/{files.PROBLEM}")

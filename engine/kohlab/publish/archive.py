@@ -15,8 +15,9 @@ from kohlab.analysis.reopen import saved_draws
 from kohlab.analysis.study import result_of
 from kohlab.errors import InputError
 from kohlab.problem.archive import pack, unpack
+from kohlab.run import Run
 from kohlab.runs import files
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["pack_run", "unpack_run"]
 
@@ -31,7 +32,7 @@ _COLUMNS = {
 }
 
 
-def pack_run(run: Run) -> bytes:
+def pack_run(run: RunFolder) -> bytes:
     """The run's own files. Whatever else was put in its folder stays at home."""
     result_of(run)
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,20 +5,20 @@ import pandas as pd
 from kohlab.analysis.reopen import saved_draws
 from kohlab.analysis.study import result_of
 from kohlab.publish.flags import flagged, flags_of
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 from kohlab.tables import write_csv
 
 __all__ = ["draws_csv", "draws_netcdf"]
 
 
-def draws_netcdf(run: Run) -> bytes:
+def draws_netcdf(run: RunFolder) -> bytes:
     """For ArviZ. The status, and any caveat and cautions, are attributes of the root."""
     summary, tree = result_of(run), run.posterior()
     tree.attrs |= {key: text for key, text in flags_of(summary).items() if text}
     return bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
-def draws_csv(run: Run) -> str:
+def draws_csv(run: RunFolder) -> str:
     summary, draws = result_of(run), saved_draws(run)[0]
     names = [
         name for name in (*summary["parameters"], *summary["hyperparameters"]) if name in draws

@@ -5,10 +5,10 @@ from typing import Any
 from kohlab.analysis.study import Trusted
 from kohlab.errors import InputError
 from kohlab.figures.catalogue import FIGURES, Runs, as_runs, figure
-from kohlab.problem.wording import quoted, suggestion
+from kohlab.figures.images import KINDS
+from kohlab.phrases import quoted, suggestion
 from kohlab.publish.archive import pack_run
 from kohlab.publish.draws import draws_csv, draws_netcdf
-from kohlab.publish.images import KINDS
 from kohlab.publish.tables import TABLES, table
 
 __all__ = ["export"]

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from kohlab.analysis.comparison import labelled
-from kohlab.analysis.quote import cautions_of
 from kohlab.analysis.study import result_of
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
+from kohlab.runs.quote import cautions_of
 
 __all__ = ["flagged", "flags_of"]
 
@@ -19,7 +19,7 @@ def flags_of(summary: Mapping[str, Any]) -> dict[str, str]:
     return {"status": summary["status"], "caveat": caveat, "cautions": others}
 
 
-def flagged(frame: pd.DataFrame, runs: Sequence[Run]) -> pd.DataFrame:
+def flagged(frame: pd.DataFrame, runs: Sequence[RunFolder]) -> pd.DataFrame:
     """With each row's flags, since a column outlives sorting, unlike a comment."""
     flags = pd.DataFrame({label: flags_of(result_of(run)) for label, run in labelled(runs).items()})
     labels = frame["run"] if len(runs) > 1 else pd.Series(flags.columns[0], frame.index)

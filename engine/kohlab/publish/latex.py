@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from kohlab.analysis.wording import as_sentences
+from kohlab.phrases import as_sentences
 from kohlab.publish.latex_text import escaped
 from kohlab.runs.text import Grid, filled
 

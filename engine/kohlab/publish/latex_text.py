@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
-from kohlab.publish.symbols import with_subscripts
+from kohlab.figures.symbols import with_subscripts
 from kohlab.runs.text import printable
 
 __all__ = ["escaped"]

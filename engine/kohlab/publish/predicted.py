@@ -3,9 +3,9 @@
 import pandas as pd
 
 from kohlab.analysis.new_inputs import WARNING
-from kohlab.analysis.wording import ends_of
 from kohlab.publish.flags import flagged
-from kohlab.runs.run import Run
+from kohlab.rounding import ends_of
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.text import Grid
 
 __all__ = ["INTERVALS", "for_a_file", "rounded"]
@@ -17,7 +17,7 @@ INTERVALS = (
 )
 
 
-def for_a_file(predicted: pd.DataFrame, run: Run, observable: str) -> pd.DataFrame:
+def for_a_file(predicted: pd.DataFrame, run: RunFolder, observable: str) -> pd.DataFrame:
     """With columns that say what was predicted, in which unit, and with which cautions."""
     about = {"observable": observable, "unit": run.problem.observables[observable].unit or ""}
     free = {f"predicted_{key}" if key in predicted else key: text for key, text in about.items()}

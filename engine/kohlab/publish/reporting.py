@@ -14,13 +14,13 @@ from markupsafe import Markup
 from kohlab.analysis.study import Trusted
 from kohlab.errors import FitError, InputError
 from kohlab.figures.catalogue import Entry, Runs, applicable, as_runs, choices, figure
+from kohlab.figures.images import image, usual_width
+from kohlab.figures.symbols import with_subscripts
 from kohlab.figures.view import View
 from kohlab.publish import account
-from kohlab.publish.images import image, usual_width
-from kohlab.publish.symbols import with_subscripts
 from kohlab.publish.tables import table, tables_for
 from kohlab.runs import files
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.text import Bullets, Grid, filled
 
 __all__ = ["report", "report_html"]
@@ -66,7 +66,7 @@ def report_html(runs: Runs, *, problem: Trusted = None) -> str:
     )
 
 
-def _section(view: View, label: str, run: Run, problem: Trusted) -> dict[str, Any]:
+def _section(view: View, label: str, run: RunFolder, problem: Trusted) -> dict[str, Any]:
     entries = [
         entry
         for entry in applicable(run, problem=problem)

@@ -7,18 +7,18 @@ from typing import Any
 import pandas as pd
 
 from kohlab.analysis import comparison
-from kohlab.analysis.quote import quotes_of
-from kohlab.analysis.wording import value_of
 from kohlab.errors import InputError
 from kohlab.figures.catalogue import FIGURES, Runs, as_runs
 from kohlab.figures.observations import fitted_scale_label
 from kohlab.figures.style import axis_label
 from kohlab.figures.view import View, points_of
+from kohlab.phrases import quoted, suggestion
 from kohlab.problem.schema import Observable
-from kohlab.problem.wording import quoted, suggestion
 from kohlab.publish.flags import flagged
 from kohlab.publish.latex import as_latex
+from kohlab.rounding import value_of
 from kohlab.runs.describe import figure, share
+from kohlab.runs.quote import quotes_of
 from kohlab.runs.text import Grid
 from kohlab.tables import write_csv
 

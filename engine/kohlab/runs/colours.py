@@ -11,7 +11,7 @@ from typing import Any
 from kohlab.errors import InputError
 from kohlab.problem.schema import FitSettings
 from kohlab.runs import files
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["RUN_COLOURS", "new_colour", "own_colour", "run_colours", "unused_colour"]
 
@@ -30,7 +30,7 @@ def new_colour(settings: FitSettings, parent: Path) -> str:
         others = sorted(parent.glob(f"*/{files.INFO}"), key=lambda path: path.stat().st_mtime)
         for path in others[1 - len(RUN_COLOURS) :]:
             with suppress(InputError):
-                taken.append(Run(path.parent).info.get("colour"))
+                taken.append(RunFolder(path.parent).info.get("colour"))
     return _free(_usual(settings), taken)
 
 
@@ -46,7 +46,7 @@ def own_colour(info: dict[str, Any]) -> str | None:
     return colour if re.fullmatch("#[0-9A-F]{6}", str(colour)) else None
 
 
-def run_colours(runs: Sequence[Run]) -> list[str]:
+def run_colours(runs: Sequence[RunFolder]) -> list[str]:
     """Each run's own. Where two of a selection have the same, the younger borrows a free one."""
     own = [own_colour(run.info) or _usual(run.problem.fit) for run in runs]
     order = sorted(range(len(runs)), key=lambda place: runs[place].info["created"])

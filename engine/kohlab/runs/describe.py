@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from kohlab.analysis.quote import WITHOUT_RESULT, quotes_of
-from kohlab.analysis.wording import ends_of
 from kohlab.methods import METHODS
+from kohlab.rounding import ends_of
+from kohlab.runs.quote import WITHOUT_RESULT, quotes_of
 from kohlab.runs.text import Block, Bullets, Grid
 
 __all__ = ["describe", "figure", "share"]

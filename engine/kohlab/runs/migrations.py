@@ -6,13 +6,16 @@ Each function tells the format by the content, since a resumed run may hold some
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from kohlab.analysis.provenance import what_was_run
+from kohlab.runs.provenance import what_was_run
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from kohlab.arrays import Array
+    from kohlab.data.types import Dataset
     from kohlab.problem.schema import Observable, Problem
 
-__all__ = ["checkpoint", "draws", "emulator", "is_outdated", "problem", "summary"]
+__all__ = ["checkpoint", "draws", "emulator", "emulator_check", "is_outdated", "problem", "summary"]
 
 _CAMPAIGN_KINDS = ("shared", "components", "per_point")
 _NEW_FIGURES = ("emulator_kernel", "emulator_mean", "emulator_transform", "emulator_explained")
@@ -91,6 +94,21 @@ def emulator(state: Mapping[str, Any], settings: Observable) -> dict[str, Any]:
         "warps": state.get("bends", 0.0),
     }
     return {**state} | {key: np.array(value) for key, value in form.items()}
+
+
+def emulator_check(saved: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """Format 1 knew no noise in simulations, and named a campaign's points by their inputs."""
+    import pandas as pd
+
+    from kohlab.data.measurements import written_out
+
+    table = saved.assign(miss=saved["predicted"] - saved["actual"])
+    for name, rows in saved[saved["point"] != ""].groupby("observable"):
+        observed = dataset.observables[str(name)].observations
+        errors = pd.Series(observed.error).groupby(written_out(observed.inputs).to_numpy()).median()
+        table.loc[rows.index, "point_number"] = pd.factorize(rows["point"])[0]
+        table.loc[rows.index, "reported_error"] = rows["point"].map(errors)
+    return table
 
 
 def draws(saved: dict[str, Array], observables: Iterable[str]) -> dict[str, Array]:

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from urllib.parse import quote, unquote
 
 from kohlab.errors import Complaint, InputError
+from kohlab.phrases import quoted
 from kohlab.problem.schema import Problem
-from kohlab.problem.wording import quoted
 
 __all__ = ["check_names", "from_netcdf", "to_netcdf", "unused_name"]
 

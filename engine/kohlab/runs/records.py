@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from kohlab.analysis.quote import Kind
 from kohlab.methods import MethodName
 from kohlab.runs import files
+from kohlab.runs.quote import Kind
 
 __all__ = ["check_record"]
 

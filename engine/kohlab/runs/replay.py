@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from kohlab.runs.run import Run
+from kohlab.runs.folder import RunFolder
 
 __all__ = ["REPLAY_TABLES", "replay_frames"]
 
 REPLAY_TABLES = ("replay_draws", "replay_predictions")
 
 
-def replay_frames(run: Run) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+def replay_frames(run: RunFolder) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
     """The draws and the predictions of each frame saved so far, both with its `seconds`."""
     draws, predictions = map(run.table, REPLAY_TABLES)
     if draws is None or predictions is None:

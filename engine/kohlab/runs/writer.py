@@ -24,15 +24,15 @@ from kohlab.problem.schema import Problem
 from kohlab.runs import files
 from kohlab.runs.colours import new_colour
 from kohlab.runs.faults import explained
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.names import check_names, to_netcdf
-from kohlab.runs.run import Run
 
 __all__ = ["RunWriter", "create_run", "new_run"]
 
 _LIBRARIES = ("kohlab", "numpy", "scipy", "pandas", "tensorflow", "tensorflow-probability")
 
 
-def create_run(problem: Problem, folder: str | Path, *, name: str | None = None) -> Run:
+def create_run(problem: Problem, folder: str | Path, *, name: str | None = None) -> RunFolder:
     """Make a queued run that holds the problem and copies of its tables."""
     check_names(problem)
     folder = Path(folder).resolve()
@@ -45,11 +45,11 @@ def create_run(problem: Problem, folder: str | Path, *, name: str | None = None)
         with suppress(OSError):
             _refuse_taken(folder)  # another process got there first
         raise InputError(f"No run can be made at {folder}: {error.strerror}.") from error
-    return Run(folder)
+    return RunFolder(folder)
 
 
 @contextmanager
-def new_run(problem: Problem, folder: str | Path) -> Iterator[Run]:
+def new_run(problem: Problem, folder: str | Path) -> Iterator[RunFolder]:
     """`create_run`, undone if the fit in the block refuses its input before it has draws."""
     folder = Path(folder).resolve()
     made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
@@ -103,7 +103,7 @@ def _assemble(problem: Problem, folder: Path, name: str) -> None:
 class RunWriter:
     """The one writer of a run. As a context, it holds the lock and records how the fit ended."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunFolder) -> None:
         self.run = run
         self._lock = FileLock(run.folder / files.LOCK)
         self.current = run.progress()

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from kohlab.analysis.quote import cautions_among, cautions_of, quotes_of
 from kohlab.errors import InputError
+from kohlab.run import Run
 from kohlab.runs.describe import figure, share
-from kohlab.runs.run import Run
+from kohlab.runs.quote import cautions_among, cautions_of, quotes_of
 from kohlab.runs.text import Block, Bullets, Grid, as_html, as_text
 from kohlab.sweep.plan import Fit
 

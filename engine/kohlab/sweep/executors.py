@@ -8,7 +8,7 @@ import psutil
 from kohlab.errors import FitError, InputError
 from kohlab.parallel import cores
 from kohlab.problem.schema import Problem
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab.sweep import job
 from kohlab.workers.pool import Pool
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kohlab.errors import Complaint, InputError
+from kohlab.phrases import quoted, suggestion
 from kohlab.problem.file import parse_problem
 from kohlab.problem.schema import Change, Problem
-from kohlab.problem.wording import quoted, suggestion
 
 __all__ = ["MOST_FITS", "all_variants", "variants"]
 

@@ -18,8 +18,8 @@ from kohlab.fitting import execute
 from kohlab.model.emulators.choice import Choice, choose_emulator, fingerprint, restore_choice
 from kohlab.parallel import single_threaded_blas
 from kohlab.problem.schema import Problem
+from kohlab.run import Run
 from kohlab.runs import files
-from kohlab.runs.run import Run
 
 __all__ = ["fit_run", "warm_up"]
 

@@ -14,9 +14,9 @@ from kohlab.model.direct import load_function
 from kohlab.model.size import check_size, estimate
 from kohlab.problem.file import save_problem
 from kohlab.problem.schema import SOURCE_KEYS, Problem
+from kohlab.run import Run
 from kohlab.runs import files
 from kohlab.runs.names import check_names
-from kohlab.runs.run import Run
 from kohlab.runs.writer import create_run
 from kohlab.sweep.grid import variants
 

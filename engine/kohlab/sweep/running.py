@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from kohlab.errors import FitError, InputError
 from kohlab.problem.file import ProblemSource, as_problem
+from kohlab.run import Run
 from kohlab.runs import files
-from kohlab.runs.run import Run
 from kohlab.sweep.comparison import Comparison
 from kohlab.sweep.executors import Cluster, LocalProcesses
 from kohlab.sweep.plan import MARKER, Fit, claim, plan

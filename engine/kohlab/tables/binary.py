@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from kohlab import limits
 from kohlab.errors import InputError
-from kohlab.problem.wording import quoted
+from kohlab.phrases import quoted
 from kohlab.tables.layout import RECORDS, Grid, build_table
 from kohlab.tables.numbers import looks_numeric
 from kohlab.tables.table import Table

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kohlab import limits
 from kohlab.errors import InputError
-from kohlab.problem.wording import counted, listed
+from kohlab.phrases import counted, listed
 from kohlab.tables.numbers import MISSING, looks_numeric, matches
 from kohlab.tables.table import Table
 

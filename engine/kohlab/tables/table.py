@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kohlab.errors import InputError
-from kohlab.problem.wording import listed, quoted, suggestion
+from kohlab.phrases import listed, quoted, suggestion
 from kohlab.tables.numbers import Mark, Numbers, decimal_mark, parse_numbers, why_not_a_number
 
 __all__ = ["Table", "split_unit"]

@@ -10,7 +10,7 @@ from kohlab.analysis.joint_draws import predict_draws
 from kohlab.analysis.surface import chi2_surface
 from kohlab.figures.catalogue import figure
 from kohlab.publish.predicted import for_a_file
-from kohlab.runs.run import Run
+from kohlab.run import Run
 from kohlab.tables import write_csv
 
 __all__ = ["analyses", "caption", "image", "joint_draws_csv", "predictions", "valleys", "warm_up"]

@@ -15,7 +15,7 @@ from kohlab.model.emulators.recipe import Form, Recipe
 from kohlab.model.emulators.selection import Selection, select
 from kohlab.model.size import candidate_kinds, is_integrated
 from kohlab.model.unknowns import hyperpriors
-from kohlab.problem.wording import listed
+from kohlab.phrases import listed
 
 __all__ = ["Choice", "choose_emulator", "fingerprint", "restore_choice", "restore_emulator"]
 

@@ -5,17 +5,16 @@ import json
 import os
 from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from kohlab.analysis.quote import cautions_of, quotes_of
 from kohlab.errors import InputError
 from kohlab.runs import files, migrations
 from kohlab.runs.describe import describe
 from kohlab.runs.files import Progress
+from kohlab.runs.quote import cautions_of, quotes_of
 from kohlab.runs.records import check_record
 from kohlab.runs.text import Block, as_html, as_text
 
@@ -25,13 +24,12 @@ if TYPE_CHECKING:
 
     from kohlab.arrays import Array
     from kohlab.data.types import Dataset
-    from kohlab.problem.file import ProblemSource
     from kohlab.problem.schema import Problem
 
-__all__ = ["Run"]
+__all__ = ["RunFolder"]
 
 
-class Run:
+class RunFolder:
     """One saved fit. docs/runs.md lists its tables and their columns."""
 
     def __init__(self, folder: str | Path) -> None:
@@ -41,7 +39,7 @@ class Run:
         self._json(files.INFO)
 
     def __repr__(self) -> str:
-        return f"Run({str(self.folder)!r})"
+        return f"{type(self).__name__}({str(self.folder)!r})"
 
     def __str__(self) -> str:
         return as_text(self.described())
@@ -147,9 +145,12 @@ class Run:
         path = files.table_path(self.folder, name)
         try:
             # In one read: given the path, Arrow opens it twice, and a fit may replace it between.
-            return pd.read_parquet(io.BytesIO(path.read_bytes())) if path.exists() else None
+            table = pd.read_parquet(io.BytesIO(path.read_bytes())) if path.exists() else None
         except (OSError, ValueError) as error:
             raise self._damaged(path, error) from error
+        if name == "emulator_check" and table is not None and "miss" not in table:
+            return migrations.emulator_check(table, self.dataset)
+        return table
 
     def arrays(self, name: str) -> dict[str, Array] | None:
         """Saved state, such as a fitted emulator or a checkpoint."""
@@ -181,46 +182,6 @@ class Run:
                 return tree.load()
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise self._damaged(path, error) from error
-
-    def predict(
-        self,
-        inputs: str | Path | pd.DataFrame,
-        observable: str | None = None,
-        *,
-        part: Literal["process", "simulator", "discrepancy"] = "process",
-        problem: ProblemSource | None = None,
-    ) -> pd.DataFrame:
-        """The inputs, with the mean, sd and quantiles of ζ = f + δ (or of f, or δ) at each.
-
-        `value_q05` to `value_q95` add the fitted scatter: there the quantity itself should lie.
-        A run never executes code, so one with a Python simulator needs `problem` to supply it.
-        """
-        from kohlab.analysis.new_inputs import predict
-
-        return predict(self, inputs, observable, part, problem)
-
-    def predict_draws(
-        self,
-        inputs: str | Path | pd.DataFrame,
-        observable: str | None = None,
-        *,
-        draws: int = 200,
-        scatter: bool = False,
-        part: Literal["process", "simulator", "discrepancy"] = "process",
-        problem: ProblemSource | None = None,
-    ) -> pd.DataFrame:
-        """The inputs, then `draw_1`, `draw_2`…: each one whole curve, with its correlations.
-
-        With `scatter`, each point also has the fitted scatter, as `value_q05` of `predict` does.
-        """
-        from kohlab.analysis.joint_draws import only_numbers, predict_draws
-
-        options: dict[str, Any] = {"draws": draws, "scatter": scatter, "part": part}
-        return only_numbers(predict_draws(self, inputs, observable, problem=problem, **options))
-
-    def figure(self, name: str, **options: Any) -> Any:
-        """A figure of `kohlab.figures.catalogue`, such as "corner". A notebook shows it."""
-        return import_module("kohlab.figures.catalogue").figure(name, self, **options)
 
     def request_stop(self) -> None:
         """Ask the fit to end early and keep what it has."""

@@ -16,8 +16,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.problem.schema import Problem
+from kohlab.run import Run
 from kohlab.runs.files import Progress
-from kohlab.runs.run import Run
 from kohlab.runs.writer import RunWriter, create_run
 from kohlab.workers.pool import Pool
 from kohlab.workers.process import WorkerDiedError
@@ -87,7 +87,7 @@ class Workers:
     ) -> Run:
         """Save a new run and queue its fit. The problem's `dataset` saves reading it again."""
         _ = self._cluster  # a scheduler that does not answer must leave no run behind
-        run = create_run(problem, self.new_folder(), name=name or problem.title)
+        run = Run(create_run(problem, self.new_folder(), name=name or problem.title).folder)
         if dataset:
             run.dataset = dataset
         self.resume(run, owner)

@@ -1,7 +1,7 @@
 """A run's numbers as they are to be quoted, and the cautions that go with them.
 
 Whatever shows a parameter takes its text from `quotes_of`, and shows `cautions_of` beside it. Both
-only read a summary, so they cost nothing. `quoting.py` chooses each quote when the fit ends.
+only read a summary, so they cost nothing. `analysis/quoting.py` chooses each quote.
 """
 
 from collections.abc import Callable, Mapping
@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass
 from statistics import NormalDist
 from typing import Any, Literal, Self
 
-from kohlab.analysis.wording import ends_of, value_of, with_error
 from kohlab.methods import METHODS
+from kohlab.rounding import ends_of, value_of, with_error
 
 __all__ = [
     "LIMIT_LEVEL",

@@ -1,9 +1,9 @@
-"""Numbers and names as people read them."""
+"""Numbers rounded to their errors."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-__all__ = ["as_sentences", "ends_of", "value_of", "variant_name", "with_error"]
+__all__ = ["ends_of", "value_of", "with_error"]
 
 _DECADE = 10.0
 
@@ -32,11 +32,3 @@ def ends_of(ends: Sequence[float], sd: float | None) -> list[str]:
     scale = min(sd or math.inf, ends[-1] - ends[0])  # a long tail can make the sd the larger
     spanning = 0 < _DECADE * ends[0] < ends[-1]
     return [with_error(end, min(scale, end) if spanning else scale)[0] for end in ends]
-
-
-def as_sentences(texts: Iterable[str]) -> list[str]:
-    return [text.rstrip(".") + "." for text in texts]
-
-
-def variant_name(scheme: str, discrepancy: str) -> str:
-    return ("I" if scheme == "integrated" else "M") + ("" if discrepancy == "gp" else "−δ")

@@ -1,9 +1,9 @@
-"""Phrases that messages about input share."""
+"""Phrases that messages share."""
 
 import difflib
 from collections.abc import Iterable, Sequence
 
-__all__ = ["counted", "listed", "quoted", "suggestion"]
+__all__ = ["as_sentences", "counted", "listed", "quoted", "suggestion"]
 
 
 def quoted(text: object) -> str:
@@ -29,3 +29,7 @@ def suggestion(wrong: str, choices: Sequence[str]) -> str:
     if near := difflib.get_close_matches(wrong.casefold()[:80], folded, n=1):
         return f"Did you mean {quoted(folded[near[0]])}?"
     return f"Choose from {listed(map(quoted, choices), 12)}." if choices else "Remove it."
+
+
+def as_sentences(texts: Iterable[str]) -> list[str]:
+    return [text.rstrip(".") + "." for text in texts]

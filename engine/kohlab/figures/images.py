@@ -27,8 +27,8 @@ from kohlab.errors import InputError
 from kohlab.figures.figure import Figure
 from kohlab.figures.legend import Key, keys_of
 from kohlab.figures.style import INK, load_matplotlib
+from kohlab.figures.symbols import with_subscripts
 from kohlab.figures.view import Drawing
-from kohlab.publish.symbols import with_subscripts
 from kohlab.runs.text import printable
 
 __all__ = ["KINDS", "image", "plain_image", "usual_width"]

@@ -1,0 +1,25 @@
+"""The draws that a fit ends with."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kohlab.arrays import Array
+
+__all__ = ["Outcome"]
+
+
+@dataclass
+class Outcome:
+    """What any method ends with."""
+
+    draws: dict[str, Array]  # each unknown, [chains, draws], in the user's units
+    converged: bool
+    ending: str | None = None  # "stopped" or "budget"
+    diverging: np.ndarray | None = None  # only Markov chains have this
+    effective_draws: float | None = None
+    estimate: dict[str, Array] | None = None  # the mode or the variational mean
+    figures: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    energies: Array | None = None

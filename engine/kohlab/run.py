@@ -1,0 +1,59 @@
+"""A run as users hold it: its folder, and the questions that can be put to it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from kohlab.runs.folder import RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kohlab.problem.file import ProblemSource
+
+__all__ = ["Run"]
+
+
+class Run(RunFolder):
+    """One saved fit. Heavy libraries load only when a method needs them."""
+
+    def predict(
+        self,
+        inputs: str | Path | pd.DataFrame,
+        observable: str | None = None,
+        *,
+        part: Literal["process", "simulator", "discrepancy"] = "process",
+        problem: ProblemSource | None = None,
+    ) -> pd.DataFrame:
+        """The inputs, with the mean, sd and quantiles of ζ = f + δ (or of f, or δ) at each.
+
+        `value_q05` to `value_q95` add the fitted scatter: there the quantity itself should lie.
+        A run never executes code, so one with a Python simulator needs `problem` to supply it.
+        """
+        from kohlab.analysis.new_inputs import predict
+
+        return predict(self, inputs, observable, part, problem)
+
+    def predict_draws(
+        self,
+        inputs: str | Path | pd.DataFrame,
+        observable: str | None = None,
+        *,
+        draws: int = 200,
+        scatter: bool = False,
+        part: Literal["process", "simulator", "discrepancy"] = "process",
+        problem: ProblemSource | None = None,
+    ) -> pd.DataFrame:
+        """The inputs, then `draw_1`, `draw_2`…: each one whole curve, with its correlations.
+
+        With `scatter`, each point also has the fitted scatter, as `value_q05` of `predict` does.
+        """
+        from kohlab.analysis.joint_draws import only_numbers, predict_draws
+
+        options: dict[str, Any] = {"draws": draws, "scatter": scatter, "part": part}
+        return only_numbers(predict_draws(self, inputs, observable, problem=problem, **options))
+
+    def figure(self, name: str, **options: Any) -> Any:
+        """A figure of `kohlab.figures.catalogue`, such as "corner". A notebook shows it."""
+        from kohlab.figures.catalogue import figure
+
+        return figure(name, self, **options)
