@@ -7,11 +7,18 @@ import pytest
 from scipy import stats
 
 from kohlab.inference import diagnostics
-from kohlab.inference.flow import Examples, Flow
+from kohlab.inference.flow import Examples, Flow, _to_noise
+from kohlab.inference.hmc import Hmc
 from kohlab.inference.mcmc import Mcmc
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.modes import mixture_of, search
-from kohlab.inference.moves import DEEP, independence_steps, nuts_step, surrogate_nuts_step
+from kohlab.inference.moves import (
+    DEEP,
+    DualAveraging,
+    independence_steps,
+    nuts_step,
+    surrogate_nuts_step,
+)
 from kohlab.inference.proposals import Proposer
 from kohlab.inference.state import Goal
 from kohlab.inference.target import Target
@@ -48,6 +55,21 @@ def test_a_flow_draws_from_its_own_density(watched):
     for corner in [(0, 0), (-2, 1), (2, -1), (3, 3)]:
         below = (draws < corner).all(1).mean()
         assert below == pytest.approx(masses[(grid < corner).all(1)].sum(), abs=0.006)
+
+
+def test_the_flows_gradient_equals_finite_differences():
+    rng, flow = np.random.default_rng(0), bent(POOR, 1)
+    inputs, adjoint = flow._inputs(rng.normal(size=(20, 2))), rng.normal(size=20)
+    layers = flow._layers(flow.weights)
+
+    def value(layers):
+        squares, log_slope, _ = _to_noise(layers, inputs)
+        return adjoint @ (log_slope - squares / 2)
+
+    for name, slope in _to_noise(layers, inputs)[2](adjoint)._asdict().items():
+        step = 1e-6 * rng.normal(size=slope.shape)
+        up, down = (layers._replace(**{name: getattr(layers, name) + s}) for s in (step, -step))
+        assert (value(up) - value(down)) / 2 == pytest.approx((slope * step).sum(), rel=1e-5)
 
 
 def funnel(x, _):
@@ -115,6 +137,47 @@ def test_a_funnel():
     assert abs(neck.mean()) < 0.15 and neck.std() == pytest.approx(1, rel=0.12)
 
 
+def test_hmc_keeps_one_draw_and_its_energy_for_each_transition():
+    sds = np.array([1.0, 1e-2, 1e-4])
+    target = gaussian(np.zeros(3), np.diag(sds**-2))
+    report = finish(Hmc, target)
+    draws = report.draws.reshape(-1, 3)
+    assert report.converged and report.figures["nuts_transitions"] == len(draws)
+    np.testing.assert_allclose(draws.std(0), sds, rtol=0.1)
+    # What is left of the Hamiltonian is the kinetic energy, half a χ² of three degrees.
+    kinetic = report.energies.ravel() + target.values(draws)
+    assert kinetic.min() >= 0 and kinetic.mean() == pytest.approx(1.5, abs=0.2)
+
+
+def test_dual_averaging_finds_the_wanted_acceptance_from_a_tiny_step():
+    rng, target = np.random.default_rng(0), gaussian(np.zeros(10), np.eye(10))
+    unit = Mixture(np.ones(1), np.zeros((1, 10)), np.eye(10)[None])
+    points, step = rng.standard_normal((50, 10)), DualAveraging.starting(0.2, 0.8)
+    for _ in range(60):
+        moved = nuts_step(target, unit, points, step, DEEP, rng)
+        points, step = moved.points, moved.averaging
+    frozen = DualAveraging.starting(np.exp(step.log_average_step), 0.8)
+    found = nuts_step(target, unit, rng.standard_normal((1000, 10)), frozen, DEEP, rng)
+    assert found.acceptance.mean() == pytest.approx(0.8, abs=0.06)
+
+
+@pytest.mark.parametrize("method", [Mcmc, Hmc])
+def test_nothing_adapts_while_draws_are_kept(method):
+    target, goal, tunings = gaussian(np.ones(2), 9 * np.eye(2)), Goal(2), set()
+    state = method(mixture=POOR.merged)
+    while not state.done:
+        state.advance(target, goal)
+        if state.diverging.size:
+            parts = state.mixture.means, state.mixture.scales, state.flow.weights
+            tunings.add((state.step_size, state.flow_share, *(part.tobytes() for part in parts)))
+    assert len(tunings) == 1
+
+
+def test_divergences_count_only_beyond_chance():
+    counts = (0, 4), (1, 32), (3, 32), (12, 1000), (25, 1000)
+    assert [diagnostics.diverge_too_often(*each) for each in counts] == [0, 0, 1, 0, 1]
+
+
 def test_nuts_takes_over_in_many_skewed_dimensions():
     def log_density(x, _):
         return (2 * x - np.exp(x)).sum(1), 2 - np.exp(x)
@@ -147,7 +210,7 @@ def test_pareto_k_of_known_tails(k):
     log_weights = k * np.random.default_rng(0).exponential(size=40000)
     weights, found = diagnostics.smooth_weights(log_weights)
     assert found == pytest.approx(k, abs=0.15)
-    assert (
-        np.argmax(weights) == np.argmax(log_weights)
-        or weights[np.argmax(log_weights)] == weights.max()
-    )
+    order = np.argsort(log_weights)
+    assert (np.diff(weights[order]) >= 0).all() and weights.sum() == pytest.approx(1)
+    body = order[:39000]  # only the tail is smoothed
+    assert np.ptp(np.log(weights[body]) - log_weights[body]) < 1e-9

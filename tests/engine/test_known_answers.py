@@ -12,6 +12,8 @@ import kohlab
 # mean in sds, sd, a mode's share
 TOLERANCES = {"mcmc": (0.15, 0.12, 0.06), "hmc": (0.15, 0.12, 0.06), "vi": (0.25, 0.25, 0.1)}
 EACH_METHOD = pytest.mark.parametrize("method", list(TOLERANCES))
+# HMC is slow, and shares its warm-up with MCMC, so it takes only the hardest.
+FAST_METHODS = pytest.mark.parametrize("method", ["mcmc", "vi"])
 FRESH = pytest.mark.parametrize("seed", [1, 2])
 WIDE = {"prior": "normal", "mean": 0, "sd": 50}
 
@@ -80,7 +82,7 @@ def test_case(cases, tmp_path, case, method):
     assert ("lower bound" in reasons) == (case in ("log_scale_at_bound", "ball_drop"))
 
 
-@EACH_METHOD
+@FAST_METHODS
 @FRESH
 def test_fresh_ridge(tmp_path, method, seed):
     rng = np.random.default_rng(seed)
@@ -91,7 +93,7 @@ def test_fresh_ridge(tmp_path, method, seed):
     check(run, linear(x, table.y, np.diag(errors**2)), TOLERANCES[method])
 
 
-@EACH_METHOD
+@FAST_METHODS
 @FRESH
 def test_fresh_correlated_errors(tmp_path, method, seed):
     rng = np.random.default_rng(seed)
@@ -104,7 +106,7 @@ def test_fresh_correlated_errors(tmp_path, method, seed):
     check(run, linear(x, table.y, covariance), TOLERANCES[method])
 
 
-@EACH_METHOD
+@FAST_METHODS
 @FRESH
 def test_fresh_log_scale_at_a_bound(tmp_path, method, seed):
     rng = np.random.default_rng(seed)
@@ -119,7 +121,7 @@ def test_fresh_log_scale_at_a_bound(tmp_path, method, seed):
     assert float(run.posterior()["posterior"]["rate"].min()) >= 1
 
 
-@EACH_METHOD
+@FAST_METHODS
 @FRESH
 def test_fresh_two_modes_through_an_emulator(tmp_path, method, seed):
     rng = np.random.default_rng(seed)

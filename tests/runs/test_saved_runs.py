@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import kohlab
+from kohlab.figures import emulator
+from kohlab.publish import account
 from kohlab.runs.files import FORMAT_VERSION
 
 SAVED = Path(__file__).with_name("saved")
@@ -43,3 +45,25 @@ def test_a_campaign_of_the_first_release_that_was_cut_short_is_fitted_afresh(tmp
     run = kohlab.resume(folder)
     assert run.info["format_version"] == FORMAT_VERSION and "refit" not in str(run)
     assert "y.emulator_error_scale" in run.summary()["hyperparameters"]
+
+
+@pytest.mark.parametrize(("saved", "method"), [("hmc", "mcmc"), ("vi", "vi")])
+def test_a_stopped_run_of_the_first_release_goes_on_under_its_right_name(tmp_path, saved, method):
+    run = kohlab.Run(shutil.copytree(SAVED / f"format-1-stopped-{saved}", tmp_path / "run"))
+    assert run.summary()["method"] == method and run.summary()["status"] == "not_converged"
+    stages = set()
+    kohlab.resume(run, on_progress=lambda progress: stages.add(progress.stage))
+    assert not stages & {"Searching for modes", "Warming up", "Climbing the ELBO"}
+    run = kohlab.Run(run.folder)
+    assert run.summary()["status"] == "converged"
+    assert run.summary()["method"] == run.problem.fit.method == method
+    assert ("--method=mcmc" in account.command(run)) == (saved == "hmc")
+
+
+def test_a_campaign_of_the_first_release_pairs_its_points_with_the_measurements():
+    run = kohlab.Run(SAVED / "format-1-campaign")
+    check = run.table("emulator_check")
+    assert check["point_number"].nunique() == 8
+    assert check.loc[check["point"] == "x = 1", "reported_error"].eq(0.03).all()
+    drawn = emulator.errors_by_point(check, run.dataset.observables["y"].observations, "y")
+    assert [len(layer) for layer in drawn] == [8, 8]

@@ -104,7 +104,7 @@ class RunFolder:
     @property
     def is_of_0_1(self) -> bool:
         """Whether release 0.1 wrote the problem file, which a later fit leaves as it is."""
-        return self.info["versions"].get("kohlab", "").startswith("0.1.")
+        return self.info.get("first_format_version", self.info["format_version"]) == 1
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -201,8 +201,9 @@ class RunFolder:
 
     def mark_format(self) -> None:
         """Before a fit writes to a run that an earlier release began."""
-        if self.info["format_version"] < files.FORMAT_VERSION:
-            self._edit(format_version=files.FORMAT_VERSION)
+        if (version := self.info["format_version"]) < files.FORMAT_VERSION:
+            first = self.info.get("first_format_version", version)
+            self._edit(format_version=files.FORMAT_VERSION, first_format_version=first)
 
     def _edit(self, **changes: str | int) -> None:
         self._json(files.INFO)  # or the lock would make a deleted run's folder anew

@@ -105,7 +105,9 @@ def emulator_check(saved: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
     table = saved.assign(miss=saved["predicted"] - saved["actual"])
     for name, rows in saved[saved["point"] != ""].groupby("observable"):
         observed = dataset.observables[str(name)].observations
-        errors = pd.Series(observed.error).groupby(written_out(observed.inputs).to_numpy()).median()
+        numbers = observed.inputs.select_dtypes("number")
+        exact = observed.inputs.assign(**numbers.map("{:.8g}".format))
+        errors = pd.Series(observed.error).groupby(written_out(exact).to_numpy()).median()
         table.loc[rows.index, "point_number"] = pd.factorize(rows["point"])[0]
         table.loc[rows.index, "reported_error"] = rows["point"].map(errors)
     return table

@@ -67,10 +67,9 @@ def claim(fits: list[Fit], folder: Path) -> None:
     for fit in fits:
         if not fit.refusal:
             try:
-                made = fit.folder.exists()
-                fit.run = (
-                    Run(fit.folder) if made else create_run(fit.problem, fit.folder, name=fit.name)
-                )
+                if not fit.folder.exists():
+                    create_run(fit.problem, fit.folder, name=fit.name)
+                fit.run = Run(fit.folder)
                 fit.run.summary()
             except InputError as error:
                 fit.run, fit.refusal = None, f"{error} Remove its folder to have it fitted anew."
