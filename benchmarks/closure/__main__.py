@@ -16,7 +16,7 @@ from benchmarks.study import Record, run_study, show
 import kohlab
 
 PROBLEMS = 30  # of each simulator
-MOST_SECONDS = 120.0
+MOST_SECONDS = 60.0
 GROUPS = {"development": development.SIMULATORS, "held_back": held_back.SIMULATORS}
 RELEASED = Path(__file__).with_name("release_0.1.csv")
 

@@ -30,7 +30,7 @@ from kohlab.inference.proposals import Proposals
 from kohlab.inference.state import Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
-__all__ = ["REPORT_WORK", "Chains"]
+__all__ = ["NUTS_EFFICIENCY", "REPORT_WORK", "Chains"]
 
 # Nominal seconds, from which the chains plan their moves.
 _LEAPFROG = 6e-4  # one step of all chains, besides its arithmetic
@@ -38,7 +38,7 @@ _INDEPENDENCE_STEP = 5e-5  # likewise
 REPORT_WORK = 0.15  # between two reports
 _LEAST_WORK = 0.5  # so that a cheap model gets many draws
 
-_NUTS_EFFICIENCY = 0.3  # independent draws for each NUTS transition
+NUTS_EFFICIENCY = 0.3  # independent draws for each NUTS transition
 _POOR = 0.1  # for each proposal: below this, independence steps do worse than their weights promise
 _MOST_ROUNDS = 16
 _CHECK_GROWTH = 1.1  # of the work between two checks, which overshoots the goal by 5% on average
@@ -156,7 +156,7 @@ class Chains(Adaptive):
     def _worth_tuning(self, target: Target, goal: Goal) -> bool:
         """Tuning goes on until it has cost a fair share of what sampling then would."""
         nuts_cost, independence_cost = self._costs(target)
-        per_draw = min(nuts_cost / _NUTS_EFFICIENCY, independence_cost / max(self.efficiency, 1e-9))
+        per_draw = min(nuts_cost / NUTS_EFFICIENCY, independence_cost / max(self.efficiency, 1e-9))
         ahead = (400 if self.efficiency > _POOR else 700) * per_draw / self.chains
         if self.sample.size:
             tails = diagnostics.tail_factor(goal.quantities(self.sample), self.sample_weights)
@@ -210,15 +210,16 @@ class Chains(Adaptive):
                     self.mixture = self.mixture.reaching(states[row], 0.03)
         self.efficiency = worth if self.rounds < 2 else (self.efficiency + 2 * worth) / 3
         self.add_proposals(proposals, reach=self.depth == SHALLOW)
-        self.add_examples(states, heights, np.full(len(states), np.log(_NUTS_EFFICIENCY)))
-        self.add_to_sample(states, np.full(len(states), _NUTS_EFFICIENCY))
+        self.add_examples(states, heights, np.full(len(states), np.log(NUTS_EFFICIENCY)))
+        self.add_to_sample(states, np.full(len(states), NUTS_EFFICIENCY))
 
     def _check(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         self.checked_work = self.work
         by_unknown = np.moveaxis(self.draws, 2, 0)
-        mixed = diagnostics.mixing(by_unknown[: goal.watched])
+        # R-hat folds the draws about their median, so it must see them as the summary will.
+        mixed = diagnostics.mixing(quantities := goal.quantities(self.draws))
         ess = min(mixed.ess_bulk.min(), mixed.ess_tail.min())
-        ess = min(ess, diagnostics.spread_ess(goal.quantities(self.draws)).min())
+        ess = min(ess, diagnostics.spread_ess(quantities).min())
         agreement = _agreement(mixed, diagnostics.MOST_R_HAT)
         shares = [ess / goal.min_ess, agreement, self.work / _LEAST_WORK, 1.0]
         crawling = self.work > self.patience and min(ess / 400, agreement) < 0.3
@@ -242,7 +243,7 @@ class Chains(Adaptive):
         self, target: Target, goal: Goal, ess: float, rng: np.random.Generator
     ) -> None:
         states = self.draws.reshape(-1, target.dimension)
-        worth = max(ess, _NUTS_EFFICIENCY * self.nuts_steps * self.chains)
+        worth = max(ess, NUTS_EFFICIENCY * self.nuts_steps * self.chains)
         self.add_to_sample(states, np.full(len(states), worth / len(states)))
         if self.depth == SHALLOW:
             self._reach_sticky(target, states[:: -(-len(states) // 200)])

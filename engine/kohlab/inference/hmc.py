@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kohlab.arrays import Array
-from kohlab.inference.chains import REPORT_WORK, Chains
+from kohlab.inference.chains import NUTS_EFFICIENCY, REPORT_WORK, Chains
 from kohlab.inference.moves import DEEP, DualAveraging, NutsStep, nuts_step
 from kohlab.inference.state import Goal, Report, empty, extended
 from kohlab.inference.target import Target
@@ -14,19 +14,21 @@ __all__ = ["Hmc"]
 
 # Few, since warm-up has found the metric and a step near the right one, and the chains share it.
 _ADAPTING_STEPS = 25
-_BETWEEN_MODES = 4  # independence steps before each transition, which cost less than its leapfrogs
+_PATIENT_ESS = 800  # chains that should have had this much, and have little, are tuned again
+_INDEPENDENCE_STEPS = 4  # before each transition, which cost less than its leapfrogs
 
 
 @dataclass(kw_only=True)
 class Hmc(Chains):
     averaging: Array = field(default_factory=empty)  # a `DualAveraging`
-    several_modes: bool = False  # however light some seemed to the search
+    # NUTS alone crosses no valley between modes, however light, and crawls along a constraint.
+    with_independence_steps: bool = False
     adapting_steps_left: int = _ADAPTING_STEPS
     energies: Array = field(default_factory=empty)  # [chains, draws]
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         if not self.steps:
-            self.several_modes = len(self.mixture.weights) > 1
+            self.with_independence_steps = len(self.mixture.weights) > 1
         if self.warming:
             super()._step(target, goal, rng)
             self.averaging, self.adapting_steps_left = empty(), _ADAPTING_STEPS
@@ -44,15 +46,19 @@ class Hmc(Chains):
         report = super().report(goal)
         if not self.diverging.size:
             return report
-        figures = report.figures | {"moves_between_modes": self.several_modes}
+        figures = report.figures | {"independence_steps": self.with_independence_steps}
         return replace(report, energies=self.energies, figures=figures)
 
     def _adapt(self, target: Target, rng: np.random.Generator) -> None:
         averaging = DualAveraging.starting(self.step_size, self.wanted_acceptance)
         if self.averaging.size:
             averaging = DualAveraging(*self.averaging)
-        adapted = self._transition(target, averaging, rng).averaging
+        moved = self._transition(target, averaging, rng)
+        adapted = moved.averaging
         assert adapted
+        self.with_independence_steps |= bool(np.isnan(moved.acceptance).any())
+        sweeps = _PATIENT_ESS / (NUTS_EFFICIENCY * self.chains) * 2**self.crawls
+        self.patience = max(self.patience, sweeps * moved.leapfrogs * self._leapfrog_cost(target))
         self.averaging, self.step_size = np.array(adapted), float(np.exp(adapted.log_average_step))
         self.adapting_steps_left -= 1
 
@@ -77,8 +83,8 @@ class Hmc(Chains):
     def _transition(
         self, target: Target, step: DualAveraging, rng: np.random.Generator
     ) -> NutsStep:
-        if self.several_modes:
-            self._independence_steps(target, _BETWEEN_MODES, rng)
+        if self.with_independence_steps:
+            self._independence_steps(target, _INDEPENDENCE_STEPS, rng)
         metric = self.mixture if self.modes > 1 else self.mixture.merged
         moved = nuts_step(target, metric, self.points, step, DEEP, rng)
         self.points, self.values = moved.points, moved.values

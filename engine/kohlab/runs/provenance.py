@@ -33,7 +33,7 @@ def what_was_run(method: str, figures: Mapping[str, Any], family: str) -> str:
         divergences += ", too few transitions for a divergence check"
     how = f"Markov chain Monte Carlo that alternates {_INDEPENDENCE} with {_NUTS}"
     if method == "hmc":
-        between = f", with {_INDEPENDENCE} between modes" * (figures["moves_between_modes"])
+        between = f", with {_INDEPENDENCE} between its transitions" * figures["independence_steps"]
         how = f"Hamiltonian Monte Carlo, using {_NUTS} of TensorFlow Probability{between}"
     return (
         f"The posterior was sampled by {how}, and {_CHECKED}; behind the {figures['draws']:,} "
