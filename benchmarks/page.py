@@ -111,7 +111,7 @@ def controls(tab: Dashboard) -> Record:
     tab.page.wait_for_timeout(3000)
     uses = [
         ("model_page", partial(tab.go, "Model"), ".field-min_ess"),
-        ("switch", tab.button("Integrated").click, ".field-scheme", "bend it"),
+        ("switch", tab.button("Integrated").click, ".field-scheme", "distort it"),
         ("switch", tab.button("Modular").click, ".field-scheme", "alone"),
         ("result_page", partial(tab.go, "Result"), ".density"),
         ("theme", tab.button("Dark").click, ".frame.dark"),

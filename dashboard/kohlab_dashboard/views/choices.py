@@ -15,7 +15,7 @@ SCHEMES: Options = {
     "modular": ("Modular", "The emulator learns from the simulations alone. Fast and safe."),
     "integrated": (
         "Integrated",
-        "The measurements shape the emulator too. Slower, and can bend it.",
+        "The measurements shape the emulator too. Slower, and can distort it.",
     ),
 }
 DISCREPANCIES: Options = {
