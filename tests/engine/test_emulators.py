@@ -196,10 +196,10 @@ def test_sparse_is_near_dense_and_better_than_its_subset():
         trained(SparseEmulator(noisy, recipe, 150)),
     )
     subset = DenseEmulator(noisy.rows(np.arange(900) < 150), recipe)
-    misses = [
-        (emulate(e, inputs)[0] - truth(inputs)).std() for e in (dense, sparse, trained(subset))
-    ]
-    assert misses[1] < 1.5 * misses[0] and misses[1] < 0.7 * misses[2]
+    # At the nine observed inputs alone, the ratio of the misses is mostly chance.
+    many = pd.DataFrame(np.random.default_rng(5).uniform(size=(300, 2)), columns=["x", "w"])
+    misses = [(emulate(e, many)[0] - truth(many)).std() for e in (dense, sparse, trained(subset))]
+    assert misses[1] < 1.25 * misses[0] and misses[1] < 0.7 * misses[2]
     np.testing.assert_allclose(emulate(sparse, inputs)[1], emulate(dense, inputs)[1], rtol=0.25)
     assert sparse.validation.coverage_90 == pytest.approx(0.9, abs=0.05)
 
