@@ -12,6 +12,7 @@ from kohlab.model.size import check_size
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.run import Run
 from kohlab.runs.files import Progress
+from kohlab.runs.folder import RunFolder
 from kohlab.runs.writer import new_run
 
 __all__ = ["fit", "resume"]
@@ -44,7 +45,7 @@ def fit(
 
 
 def resume(
-    run: str | Path | Run,
+    run: str | Path | RunFolder,
     *,
     problem: ProblemSource | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -53,6 +54,6 @@ def resume(
 
     A run never executes code, so one with a Python simulator needs `problem` to supply it.
     """
-    run = run if isinstance(run, Run) else Run(run)
+    run = Run(run.folder if isinstance(run, RunFolder) else run)
     execute(run, trusted=None if problem is None else as_problem(problem), on_progress=on_progress)
     return run
