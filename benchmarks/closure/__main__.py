@@ -1,7 +1,7 @@
 """Closure fits by the default method: do 90% intervals hold the truth, and how narrow are they?
 
 Each problem is a fresh campaign of one of ten deterministic simulators, with measurements that the
-same simulator made. `release_0.1.csv` holds what that release gave on the same problems.
+same simulator made. `release_0.1.csv` holds what that release gave on the first 20 of each.
 """
 
 import tempfile
@@ -41,20 +41,18 @@ def measure(group: str, name: str, number: int) -> Record:
 
 
 def figures(fits: pd.DataFrame) -> pd.Series:
-    def coverage(ending: str) -> float:
-        return fits[f"covered{ending}"].sum() / fits["parameters"].sum()
-
+    both = fits.dropna(subset="log_sd_0.1")
     return pd.Series(
         {
             "fits": len(fits),
             "converged": fits["converged"].sum(),
-            "coverage_90": coverage(""),
+            "coverage_90": fits["covered"].sum() / fits["parameters"].sum(),
             "good": fits["good"].sum(),
             "worst_good_pull": fits.loc[fits["good"], "worst_pull"].max(),
             "over_4_sd": (fits["worst_pull"] > 4).sum(),
-            "sd_ratio": np.exp((fits["log_sd"] - fits["log_sd_0.1"]).mean()),
-            "coverage_0.1": coverage("_0.1"),
-            "good_over_4_sd_0.1": (fits["good_0.1"] & (fits["worst_pull_0.1"] > 4)).sum(),
+            "sd_ratio": np.exp((both["log_sd"] - both["log_sd_0.1"]).mean()),
+            "coverage_0.1": both["covered_0.1"].sum() / both["parameters"].sum(),
+            "good_over_4_sd_0.1": (both["good_0.1"] & (both["worst_pull_0.1"] > 4)).sum(),
         }
     )
 
@@ -67,7 +65,7 @@ def main() -> None:
         for simulator in simulators
     ]
     fits = run_study("closure", cells, measure, __doc__).merge(
-        pd.read_csv(RELEASED), on=["simulator", "number"], suffixes=("", "_0.1")
+        pd.read_csv(RELEASED), how="left", on=["simulator", "number"], suffixes=("", "_0.1")
     )
     for key in (fits["simulator"], fits["group"], pd.Series("all", fits.index, name="all")):
         show(fits.groupby(key, sort=False)[list(fits)].apply(figures).reset_index())

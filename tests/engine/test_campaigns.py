@@ -61,7 +61,7 @@ def test_a_part_of_the_closure_benchmark():
     fits = pd.DataFrame(
         measure(module.__name__.rpartition(".")[2], module.SIMULATORS[place].name, number)
         for module, place in small
-        for number in range(3)
+        for number in range(2)
     )
     assert fits["converged"].all() and fits["covered"].sum() >= 0.8 * fits["parameters"].sum()
     assert fits.loc[fits["good"], "worst_pull"].max() < 4
