@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -107,16 +108,33 @@ def against_the_exact_simulator(seed: int, transform: str) -> Record:
     }
 
 
+def closure_test(problem: Path) -> Record:
+    began, found = time.perf_counter(), kohlab.closure(problem)
+    cases = found.cases
+    return {
+        "seconds": time.perf_counter() - began,
+        "verdict": found.verdict.level,
+        "cases": cases["case"].nunique(),
+        "converged": cases["converged"].mean(),
+        "coverage_90": found.parameters["coverage_90"].mean(),
+        "least_coverage_90": found.parameters["coverage_90"].min(),
+        "worst_pull": cases["pull"].abs().max(),
+    }
+
+
 def main() -> None:
     data = reference_data()
     cells = [("nuclei", transform, seed) for transform in ("log10", "none") for seed in range(3)]
     if data:
         cells += [("folds", "jetscape_raa", seed) for seed in range(5)]
+        cells += [("closure", name, 0) for name in ("jetscape_raa", "al5083_flyer")]
         cells += [("fit", path.parent.name, 0) for path in sorted(data.glob("*/problem.toml"))]
 
     def measure(kind: str, name: str, seed: int) -> Record:
         if kind == "nuclei":
             return against_the_exact_simulator(seed, name)
+        if kind == "closure":
+            return closure_test(data / name / "problem.toml")
         if kind == "fit":
             return from_the_command_line(data / name / "problem.toml")
         check = folded_validation(data / name / "problem.toml", seed)
