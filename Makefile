@@ -2,12 +2,15 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint wheel install
+.PHONY: run test test-all lint wheel install
 
 run: $(VENV)/installed
 	$(BIN)/kohlab serve $(ARGS)
 
 test: $(VENV)/installed-dev
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+test-all: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/installed-dev

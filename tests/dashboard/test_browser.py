@@ -66,7 +66,7 @@ def test_one_click_fits_beta_decay_with_the_three_plots_on_one_screen(open_tab, 
 
     tab.go("Understand")
     tab.topic("Corner plot")
-    curve = tab.layers("corner")[-1]
+    curve = [layer for layer in tab.layers("corner") if layer["kind"] == "Line"][-1]
     assert np.nanmax(np.array(curve["x"], float)) > 2.5  # it reaches the third square
     tab.topic("Hyperparameters")
     curve = tab.layers("hyperparameters")[-1]

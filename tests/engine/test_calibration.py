@@ -9,6 +9,7 @@ COUNT = 10
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_ninety_per_cent_intervals_cover(method):
     numbers = range(PROBLEMS, PROBLEMS + COUNT)
     results = pd.DataFrame(measure(scheme, method, n) for scheme in SCHEMES for n in numbers)

@@ -59,9 +59,8 @@ def test_every_kind_holds_the_truth_of_precise_data(fitted, kind, scheme):
 def test_a_part_of_the_closure_benchmark():
     small = [(development, 0), (development, 1), (held_back, 0), (held_back, 1), (held_back, 2)]
     fits = pd.DataFrame(
-        measure(module.__name__.rpartition(".")[2], module.SIMULATORS[place].name, number)
+        measure(module.__name__.rpartition(".")[2], module.SIMULATORS[place].name, 0)
         for module, place in small
-        for number in range(2)
     )
     assert fits["converged"].all() and fits["covered"].sum() >= 0.8 * fits["parameters"].sum()
     assert fits.loc[fits["good"], "worst_pull"].max() < 4

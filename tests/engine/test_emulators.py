@@ -236,11 +236,13 @@ def test_too_large_for_the_variant_is_refused_with_one_that_works(tmp_path):
     check_size(dataset_of(problem | {"fit": {}}))
 
 
+@pytest.mark.slow
 def test_a_campaign_over_decades_matches_the_exact_simulator():
     result = campaigns.against_the_exact_simulator(7, "log10")
     assert result["converged"] and result["shift_in_sd"] < 0.15 and result["sd_error"] < 0.12
 
 
+@pytest.mark.slow
 def test_jetscape_emulator(reference_data):
     check = campaigns.folded_validation(reference_data / "jetscape_raa/problem.toml")
     assert check.rmse <= 0.0228 and 0.85 <= check.coverage_90 <= 0.97

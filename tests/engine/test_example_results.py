@@ -14,6 +14,7 @@ def test_beta_decay_predicts_the_test_nuclei(tmp_path):
     assert figures["test_rmse"] <= 0.65 and 0.83 <= figures["test_coverage_90"] <= 0.97
 
 
+@pytest.mark.slow
 def test_the_liquid_drops_discrepancy_shows_the_shell_closures(tmp_path):
     run, plain = (kohlab.fit("liquid-drop", tmp_path / m, method=m) for m in ("vi", "chi2"))
     rmse, least_squares = (
@@ -35,6 +36,7 @@ def test_the_liquid_drops_discrepancy_shows_the_shell_closures(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["falling_ball", "spot_weld"])
+@pytest.mark.slow
 def test_published_problems_converge(reference_data, tmp_path, name):
     run = kohlab.fit(reference_data / name / "problem.toml", tmp_path / "run")
     assert run.summary()["status"] == "converged"
@@ -52,6 +54,7 @@ def test_a_mode_that_only_a_bent_emulator_allows_is_found(reference_data, seed):
     assert (run.table("draws")["tuning"] > 6.5).mean() > 0.03
 
 
+@pytest.mark.slow
 def test_a_vague_l2_projection_does_not_hide_that_ko_drifts(reference_data):
     run = kohlab.fit(spot_weld(reference_data), method="vi")
     assert "KO gives 2.2 to 5.0" in identifiability(run).sentence

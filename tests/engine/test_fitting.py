@@ -138,6 +138,7 @@ def test_a_python_simulator_fits_like_its_formula(tmp_path, function):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+@pytest.mark.slow
 def test_a_tensorflow_simulator_fits_on_one_core(tmp_path):
     script = f"""
 import os

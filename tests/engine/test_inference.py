@@ -178,6 +178,7 @@ def test_divergences_count_only_beyond_chance():
     assert [diagnostics.diverge_too_often(*each) for each in counts] == [0, 0, 1, 0, 1]
 
 
+@pytest.mark.slow
 def test_nuts_takes_over_in_many_skewed_dimensions():
     def log_density(x, _):
         return (2 * x - np.exp(x)).sum(1), 2 - np.exp(x)

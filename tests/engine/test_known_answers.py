@@ -1,7 +1,6 @@
 """Default settings against closed forms, quadrature and another library's long chains."""
 
 import json
-import os
 
 import numpy as np
 import pandas as pd
@@ -59,12 +58,12 @@ def linear(x, y, covariance):
     return {name: {"mean": means[i], "sd": sds[i]} for i, name in enumerate("ab")}
 
 
-@EACH_METHOD
+@pytest.mark.parametrize("method", ["mcmc", "vi", pytest.param("hmc", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "case",
     [
         "ball_drop",
-        "logistic",
+        pytest.param("logistic", marks=pytest.mark.slow),
         "two_modes",
         "ridge",
         "correlated_errors",
@@ -74,8 +73,6 @@ def linear(x, y, covariance):
     ],
 )
 def test_case(cases, tmp_path, case, method):
-    if method == "hmc" and case in ("ball_drop", "logistic") and not os.environ.get("KOHLAB_SLOW"):
-        pytest.skip("HMC takes a minute on an integrated problem. Set KOHLAB_SLOW to run it.")
     run = kohlab.fit(cases / case / "problem.toml", tmp_path / "run", method=method)
     # These two depend a little on the hyperpriors, and their answers are themselves sampled.
     tolerances = (0.3, 0.25) if case in ("ball_drop", "logistic") else TOLERANCES[method]

@@ -66,9 +66,9 @@ def serve(kohlab):
     print("served the dashboard", flush=True)
 
 
-def fit_examples(python, kohlab):
+def fit_examples(python, kohlab, chosen):
     names = output_of(python, "-c", "import kohlab_examples; print(*kohlab_examples.names())")
-    for name in names.split():
+    for name in chosen or names.split():
         began = time.monotonic()
         output_of(kohlab, "fit", name, "--out", f"runs/{name}")
         summary = json.loads(output_of(kohlab, "summary", f"runs/{name}", "--json"))
@@ -81,6 +81,7 @@ def main():
     parser.add_argument("--fresh", action="store_true")
     parser.add_argument("--git", action="store_true")
     parser.add_argument("--python", default=sys.executable)
+    parser.add_argument("--example", action="append", help="fit this one, not all")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="kohlab-installation-") as scratch:
         os.chdir(scratch)
@@ -88,7 +89,7 @@ def main():
         os.environ.pop("PYTHONPATH", None)
         python = install(options)
         serve(python.with_name("kohlab"))
-        fit_examples(python, python.with_name("kohlab"))
+        fit_examples(python, python.with_name("kohlab"), options.example)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def test_another_seed_gives_other_draws(tmp_path):
     assert not one.posterior().identical(other.posterior())
 
 
-@pytest.mark.parametrize("ending", ["stop", "interrupt"])
+@pytest.mark.parametrize("ending", ["stop", pytest.param("interrupt", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("method", ["mcmc", "vi"])
 def test_a_fit_cut_short_again_and_again(tmp_path, monkeypatch, method, ending):
     monkeypatch.setattr(monitor, "_TICK_SECONDS", 0.0)
@@ -77,6 +77,7 @@ def test_a_fit_cut_short_again_and_again(tmp_path, monkeypatch, method, ending):
     assert contents(run.folder).keys() == contents(whole.folder).keys()
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments(tmp_path):
     # Forked from a process that has done the imports, so that every kill lands in the fit.
     context = multiprocessing.get_context("forkserver")
@@ -128,8 +129,10 @@ def test_the_command_killed_then_stopped_then_resumed(tmp_path):
     run = kohlab.Run(folder)
     assert run.summary()["status"] == "interrupted"
 
+    killed_at = run.progress().seconds
     with start("resume", folder, "--problem", path) as process:
-        wait_until(lambda: (now := run.progress()).state == "running" and is_sampling(now))
+        # For a moment after the new process has the lock, the progress is still the old one's.
+        wait_until(lambda: (now := run.progress()).seconds > killed_at and is_sampling(now))
         process.send_signal(signal.SIGINT)
         output, messages = process.communicate()
     assert process.returncode == 3
