@@ -20,6 +20,7 @@ from kohlab.model.emulators.choice import choose_emulator
 from kohlab.model.emulators.validation import Validation
 
 FOLDS = 7
+CLOSURE_CASES = {"jetscape_raa": 50, "al5083_flyer": 16}  # a case of the second takes minutes
 NUCLEAR_RANGES = {"g0": (1.0, 2.2), "v0": (-1.6, -0.6), "gA": (0.7, 1.3)}
 # Half-lives of a few milliseconds to years, which θ moves by a factor of a few.
 NUCLEAR_FORMULA = "10^(7 - 0.17*(N - Z)) * exp(g0*Z/60 + v0*N/70 + 0.2*g0*v0*sin(Z)) / gA^2"
@@ -109,7 +110,7 @@ def against_the_exact_simulator(seed: int, transform: str) -> Record:
 
 
 def closure_test(problem: Path) -> Record:
-    began, found = time.perf_counter(), kohlab.closure(problem)
+    began, found = time.perf_counter(), kohlab.closure(problem, CLOSURE_CASES[problem.parent.name])
     cases = found.cases
     return {
         "seconds": time.perf_counter() - began,
@@ -127,7 +128,7 @@ def main() -> None:
     cells = [("nuclei", transform, seed) for transform in ("log10", "none") for seed in range(3)]
     if data:
         cells += [("folds", "jetscape_raa", seed) for seed in range(5)]
-        cells += [("closure", name, 0) for name in ("jetscape_raa", "al5083_flyer")]
+        cells += [("closure", name, 0) for name in CLOSURE_CASES]
         cells += [("fit", path.parent.name, 0) for path in sorted(data.glob("*/problem.toml"))]
 
     def measure(kind: str, name: str, seed: int) -> Record:
