@@ -4,7 +4,6 @@ The pieces never depend on the number of cores, so neither do the results.
 """
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -19,10 +18,11 @@ from threadpoolctl import ThreadpoolController
 __all__ = ["cores", "map_threads", "single_threaded_blas", "ticking"]
 
 
-_PREFIX = "kohlab-compute"
 # Below this many seconds of array work per call, threads only fight over the interpreter.
 _WORTH_A_THREAD = 4e-4
 _tick: ContextVar[Callable[[], None] | None] = ContextVar("tick", default=None)
+# Work of the pool must never wait for the pool, whose threads may all be waiting likewise.
+_in_pool = ContextVar("in_pool", default=False)
 
 
 def cores() -> int:
@@ -44,7 +44,7 @@ def map_threads[Item, Result](
     if tick := _tick.get():
         function = partial(_after_tick, tick, function)
     small = len(items) < 2 or cost < _WORTH_A_THREAD
-    if small or threading.current_thread().name.startswith(_PREFIX) or cores() == 1:
+    if small or _in_pool.get() or cores() == 1:
         return [function(item) for item in items]
     return list(_pool().map(function, items))
 
@@ -69,7 +69,7 @@ def _after_tick[Item, Result](
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores(), thread_name_prefix=_PREFIX)
+    return ThreadPoolExecutor(cores(), "kohlab-compute", _in_pool.set, (True,))
 
 
 @cache

@@ -1,5 +1,6 @@
 """The samplers on densities that have nothing to do with calibration."""
 
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from kohlab.inference.mixture import Mixture
 from kohlab.inference.modes import mixture_of, search
 from kohlab.inference.moves import (
     DEEP,
+    SHALLOW,
     DualAveraging,
     independence_steps,
     nuts_step,
@@ -23,6 +25,7 @@ from kohlab.inference.proposals import Proposer
 from kohlab.inference.state import Goal
 from kohlab.inference.target import Target
 from kohlab.inference.vi import Vi
+from kohlab.parallel import map_threads
 
 # Deliberately unlike the standard normal that it is used on.
 POOR = Mixture(
@@ -215,3 +218,20 @@ def test_pareto_k_of_known_tails(k):
     assert (np.diff(weights[order]) >= 0).all() and weights.sum() == pytest.approx(1)
     body = order[:39000]  # only the tail is smoothed
     assert np.ptp(np.log(weights[body]) - log_weights[body]) < 1e-9
+
+
+def test_a_graph_on_a_compute_thread_does_not_wait_for_the_others():
+    """The closure test has chains on every such thread at once, and none would ever come free."""
+
+    def log_density(x, _):
+        assert set(map_threads(lambda _: threading.get_ident(), range(2))) == {
+            threading.get_ident()
+        }
+        return -0.5 * np.vecdot(x, x), -x
+
+    def transition(wanted):
+        points, rng = np.zeros((2, 2)), np.random.default_rng(0)
+        target = Target(2, log_density, 1e-6)
+        return wanted and nuts_step(target, POOR, points, np.full(2, 0.5), SHALLOW, rng).leapfrogs
+
+    assert map_threads(transition, [True, False])[0] > 1

@@ -6,6 +6,7 @@ Each graph is traced once per process, for any number of chains and dimensions a
 import os
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import Any
 
 import numpy as np
@@ -60,11 +61,12 @@ def seed_from(rng: np.random.Generator) -> np.ndarray:
 def run(function: Any, density: Density | None, seed: np.ndarray, *arrays: Any) -> list[Array]:
     """Call a graph. An exception in the density comes out as itself, not wrapped by TensorFlow."""
     failures: list[BaseException] = []
+    context = copy_context()  # the density runs on a thread of TensorFlow's, but for the caller
 
     def guarded(points: Array) -> tuple[Array, Array]:
         try:
             if density and not failures:
-                return density(points)
+                return context.run(density, points)
         except BaseException as error:
             failures.append(error)
         return np.full(len(points), -np.inf), np.zeros_like(points)
