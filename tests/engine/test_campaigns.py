@@ -116,6 +116,25 @@ def test_scattered_noise_stays_out_of_the_comparison(stated):
     assert (np.abs(own.source.scale.restore(moments.mean) - own.observed.output) < 4 * sd).all()
 
 
+def scattered_rows(count, noise):
+    return campaign(count, noise).groupby(["a", "b"], sort=False).sample(1, random_state=count)
+
+
+@pytest.mark.parametrize(("shuffled", "most"), [(False, 1.15), (True, 3)])
+def test_unstated_noisy_rows_beside_precise_scattered_ones(fitted, shuffled, most):
+    """One level for all would make it five times wider."""
+    precise = scattered_rows(70, 0.003)
+    both = pd.concat([precise, scattered_rows(140, 0.3)])
+    both = both.sample(frac=1, random_state=0) if shuffled else both
+    alone, joined = (sd_if_truth_held(fitted(problem_of(runs, 0.02))) for runs in (precise, both))
+    assert joined < most * alone
+
+
+def test_noise_of_one_level_is_left_at_one():
+    errors = posterior_of(problem_of(scattered_rows(200, 0.05))).sources["y"].simulations.error
+    assert errors.mean() == pytest.approx(0.05, rel=0.15) and errors.max() < 1.3 * errors.min()
+
+
 def test_replicates_are_their_mean_with_its_error():
     runs = campaign(10, 0.04, repeats=16)
     found = load_data(parse_problem(problem_of(runs), Path.cwd())).observables["y"].simulations

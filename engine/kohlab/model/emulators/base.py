@@ -19,7 +19,7 @@ from kohlab.model.emulators.validation import Validation
 from kohlab.model.process import Factor, Process
 from kohlab.model.response import Bordered, Response, Source
 from kohlab.model.scaling import Scale
-from kohlab.model.training import train
+from kohlab.model.training import leave_one_out, train
 from kohlab.model.unknowns import RMS_ERROR_SCALE, Transform, Unknown, error_scale
 from kohlab.parallel import map_threads
 
@@ -140,6 +140,21 @@ class Emulator(ABC):
         return Validation(
             simulations.output, predicted, sds, simulations.error, simulations.design_point, point
         )
+
+    def cavities(self) -> tuple[Array, Array]:
+        """Of a lone process: each simulation's miss, and the process's variance there, given all
+        the others. Both are in units of that simulation's own noise."""
+        (misses, variances), noise = self._each_left_out(), self._noise_variances
+        return misses / np.sqrt(noise), np.maximum(variances / noise - 1, 0)
+
+    @property
+    def _noise_variances(self) -> Array:
+        assert self.process.noise is not None
+        return self.process.noise[0]
+
+    def _each_left_out(self) -> tuple[Array, Array]:
+        errors, variances = leave_one_out(self.held)
+        return errors[0, 0], variances[0]
 
     @cached_property
     def held(self) -> Factor:

@@ -18,7 +18,6 @@ from kohlab.model.emulators.warping import fit_warps, warp
 from kohlab.model.process import Factor, Process
 from kohlab.model.response import Bordered, Moments, Response
 from kohlab.model.scaling import InputScale, Scale
-from kohlab.model.training import leave_one_out
 
 __all__ = ["DenseEmulator"]
 
@@ -186,7 +185,3 @@ class DenseEmulator(Emulator):
         campaign, width = self.simulations.campaign, self._inner.width
         point = np.nonzero(np.isfinite(campaign.output))[1] if campaign else None
         return width * errors, width * np.sqrt(variances), point
-
-    def _each_left_out(self) -> tuple[Array, Array]:
-        errors, variances = leave_one_out(self.held)
-        return errors[0, 0], variances[0]

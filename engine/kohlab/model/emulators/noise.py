@@ -13,6 +13,7 @@ from kohlab.arrays import Array
 from kohlab.data.rows import group_means
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.kinds import build
+from kohlab.model.emulators.noise_levels import separate_levels
 from kohlab.model.training import leave_one_out
 from kohlab.priors import normal_map
 from kohlab.problem.schema import Prior
@@ -53,9 +54,12 @@ def fitted_noise(emulator: Emulator, tick: Callable[[], None]) -> Array:
     """
     simulations, recipe = emulator.simulations, emulator.recipe
     sizes = np.abs(emulator.validation.predicted) if recipe.form.logged else 1.0
-    if emulator.outputs.shape[1] == 1 or simulations.campaign is None:
-        return np.hypot(simulations.error, emulator.nugget_sd * sizes)
     recipe = replace(recipe, priors={**recipe.priors, "nugget_sd": _NO_NUGGET})
+    if emulator.outputs.shape[1] == 1 or simulations.campaign is None:
+        errors = np.hypot(simulations.error, emulator.nugget_sd * sizes)
+        common = build(replace(simulations, error=errors), recipe)
+        common.train(tick)
+        return np.maximum(separate_levels(common, tick), simulations.error)
     check, point = emulator.validation, np.nonzero(np.isfinite(simulations.campaign.output))[1]
     errors, start = np.sqrt(group_means((check.sd / sizes) ** 2, point)) * sizes, None
     for _ in range(_ROUNDS):

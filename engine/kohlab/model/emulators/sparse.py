@@ -103,6 +103,10 @@ class SparseEmulator(DenseEmulator):
                 pull += vector
         return _Whitened(information, pull)
 
+    @property
+    def _noise_variances(self) -> Array:
+        return (self._noise / self._inner.width) ** 2
+
     def _each_left_out(self) -> tuple[Array, Array]:
         lower, mean = self._posterior.solved()
 
@@ -124,7 +128,7 @@ class SparseEmulator(DenseEmulator):
         cross, _ = kernel.between(points, self.process.points[None], lengths, variance, False)
         features = linalg.solve(self._prior, cross)[0]
         left = kernel.alone(points, lengths, variance)[0][0] - np.vecdot(features, features)
-        return features, np.maximum(left, 0) + nugget + (self._noise[rows] / self._inner.width) ** 2
+        return features, np.maximum(left, 0) + nugget + self._noise_variances[rows]
 
 
 def _pieces(rows: np.ndarray) -> list[np.ndarray]:
