@@ -63,10 +63,10 @@ def _term(posterior: Posterior, name: str, scores: slice) -> Term:
     likelihood, source = posterior.likelihoods[name], posterior.sources[name]
     frame = data.observations.inputs
     discrepancy = emulation = formula = None
-    if likelihood.discrepancy:
+    if likelihood.biases:
         named = frame[named_columns(frame)].to_numpy(object)
         together = (named[:, None] == named).all(-1).astype(float)
-        discrepancy = settings.discrepancy_kernel, likelihood.discrepancy.scale(frame), together
+        discrepancy = settings.discrepancy_kernel, likelihood.site.scale(frame), together
     if isinstance(source, Emulator) and data.simulations:
         theta, form = Scale.of_range(data.simulations.parameters), source.recipe.form
         inputs = source.coordinates(frame, theta.centre[None])[0, :, : -len(theta.centre)]

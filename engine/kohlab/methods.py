@@ -68,4 +68,4 @@ CLASSICAL = tuple(name for name in METHODS if name not in BAYESIAN)
 
 
 def variant_name(scheme: str, discrepancy: str) -> str:
-    return ("I" if scheme == "integrated" else "M") + ("" if discrepancy == "gp" else "−δ")
+    return ("I" if scheme == "integrated" else "M") + ("−δ" if discrepancy == "none" else "")

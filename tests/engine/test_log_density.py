@@ -151,7 +151,7 @@ def test_the_anchor_holds_part_of_the_determinant():
     posterior.anchor_at(anchor[None])
 
     def log_determinant(scores):
-        theta = posterior.transform(scores[None])[0][:, :2]
+        theta = posterior.prior.values(scores[None])[:, :2]
         scale = np.array([[stats.pareto(4).ppf(stats.norm.cdf(here[2]))]])
         error = np.tril(own.source.at(own.observed.inputs)(theta, scale, False).covariance[0])
         return np.linalg.slogdet(error + np.tril(error, -1).T + np.diag(own.noise.reported))[1]

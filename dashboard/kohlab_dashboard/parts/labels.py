@@ -1,5 +1,6 @@
 """What the page calls the keys of a problem file, on their controls and in messages."""
 
+from kohlab.problem.kinds import DISCREPANCIES, NOISES, numbers_of
 from kohlab_dashboard.state.draft import TABLE_ROLES, Key
 
 __all__ = ["EMULATORS_MEAN", "label_of", "place_of"]
@@ -46,7 +47,11 @@ _LABELS = {
     "discrepancy_mean": "Discrepancy's mean",
     "extra_noise": "Scatter beyond the errors",
     "noise": "Distribution",
-    "noise_dof": "Student-t's degrees",
+    **{
+        key: number.label
+        for key, number in numbers_of(DISCREPANCIES, NOISES).items()
+        if number.label
+    },
     "hyperpriors": "Hyperpriors",
     "emulator_length": "Emulator length scale",
     "emulator_sd": "Emulator sd",

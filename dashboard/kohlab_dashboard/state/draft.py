@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Literal, Self
 
+from kohlab.problem.kinds import DISCREPANCIES, NOISES, numbers_of
 from kohlab.runs.files import write_json
 from kohlab_dashboard.state.store import name_of
 
@@ -39,7 +40,7 @@ TABLE_ROLES = {
 MODEL_KEYS = (
     *("emulator", "emulator_transform", "kernel", "nu", "kernel_form", "mean", "hyperpriors"),
     *("discrepancy_kernel", "discrepancy_nu", "discrepancy_form", "discrepancy_mean"),
-    *("noise", "noise_dof", "extra_noise"),
+    *("noise", "extra_noise", *numbers_of(DISCREPANCIES, NOISES)),
 )
 _saving = Lock()  # the threads of one process would share a scratch file
 

@@ -1,6 +1,14 @@
 """What each choice is called on the page, and the one line that explains it."""
 
+from collections.abc import Mapping
+
+from kohlab.problem import kinds
 from kohlab_dashboard.parts.form import Options
+
+
+def _options(table: Mapping[str, kinds.Kind]) -> Options:
+    return {name: (kind.label, kind.explanation) for name, kind in table.items()}
+
 
 METHODS: Options = {
     "mcmc": ("MCMC", "Draws from the exact posterior, fastest. The one to publish."),
@@ -18,13 +26,7 @@ SCHEMES: Options = {
         "The measurements shape the emulator too. Slower, and can distort it.",
     ),
 }
-DISCREPANCIES: Options = {
-    "gp": ("Allow for it", "The simulator may be wrong, by a smooth function δ of the inputs."),
-    "none": (
-        "None",
-        "The simulator is exact at the right parameters. If not, errors are too small.",
-    ),
-}
+DISCREPANCIES = _options(kinds.DISCREPANCIES)
 KERNELS: Options = {
     "matern12": ("Matérn 1/2", "Rough: continuous, with kinks everywhere."),
     "matern32": ("Matérn 3/2", "Fairly rough: has a slope, and can turn sharply."),
@@ -60,10 +62,7 @@ EMULATORS: Options = {
     "per_point": ("Per point", "For aligned campaigns: each measured point has its own GP."),
     "components": ("Principal components", "For aligned campaigns with many correlated outputs."),
 }
-NOISES: Options = {
-    "normal": ("Normal", "Errors are Gaussian."),
-    "student_t": ("Student-t", "Heavy tails, so that a few wild points do not drag the fit."),
-}
+NOISES = _options(kinds.NOISES)
 EXTRA_NOISE: Options = {
     True: ("Fit it", "A scatter σ is added to the reported errors."),
     False: ("None", "The reported errors are all the noise."),
@@ -96,14 +95,7 @@ PREDICT_AT: Options = {
 }
 PRIORS: Options = {
     None: ("Range of simulations", "Flat over what was simulated."),
-    "uniform": ("Uniform", "Flat between two limits."),
-    "log_uniform": ("Log-uniform", "Every decade between two limits alike."),
-    "normal": ("Normal", "A best guess and its error."),
-    "truncated_normal": ("Truncated normal", "A normal within hard limits."),
-    "log_normal": ("Log-normal", "Positive, known to a factor."),
-    "half_normal": ("Half-normal", "Positive, and probably small."),
-    "gamma": ("Gamma", "Positive; mean is shape / rate."),
-    "beta": ("Beta", "Bounded, and may be skewed."),
+    **_options(kinds.PRIORS),
 }
 # By the key of the problem file that takes them.
 CHOICES: dict[str, Options] = {

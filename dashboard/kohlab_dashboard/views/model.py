@@ -3,6 +3,7 @@
 from typing import Any
 
 from kohlab.methods import variant_name
+from kohlab.problem.kinds import DISCREPANCIES, NOISES, Kind, numbers_of
 from kohlab.problem.schema import FitSettings, Hyperpriors, Observable, Problem
 from kohlab_dashboard.parts.folding import Fold
 from kohlab_dashboard.parts.form import Block, Field, Form, Options
@@ -30,6 +31,7 @@ from kohlab_dashboard.views.priors import ParameterEditor, hyperprior_fields
 __all__ = ["ModelPage"]
 
 _PARAMETERS_SHOWN = 3
+_MOST_BUTTONS = 3
 _EMULATOR = ("emulator", "emulator_transform", "kernel_form", "mean")
 _OF_THE_EMULATOR = {*_EMULATOR, "kernel", "nu", "emulator_length", "emulator_sd", "nugget_sd"}
 
@@ -101,7 +103,9 @@ class ModelPage:
         fields = [
             self._title,
             fit.choice("scheme", choices.SCHEMES, buttons=True),
-            fit.choice("discrepancy", choices.DISCREPANCIES, buttons=True),
+            fit.choice(
+                "discrepancy", choices.DISCREPANCIES, buttons=len(DISCREPANCIES) <= _MOST_BUTTONS
+            ),
         ]
         emulated = self._shows_emulator = self._needs_emulator()
         if not session.observable:
@@ -112,6 +116,7 @@ class ModelPage:
             column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
             *([_kernel(form, "kernel", "nu", choices.EMULATOR_KERNELS)] if emulated else []),
             _kernel(form, "discrepancy_kernel", "discrepancy_nu", choices.KERNELS),
+            *_numbers(form, DISCREPANCIES),
             Fold(
                 session,
                 "Emulator, kernel forms and means" if emulated else "Discrepancy's form and mean",
@@ -123,7 +128,7 @@ class ModelPage:
                 "Noise",
                 lambda _: _noise(form),
                 form.keys("extra_noise", "noise"),
-                form.keys("noise_dof"),
+                form.keys(*numbers_of(NOISES)),
             ),
             Fold(
                 session,
@@ -189,12 +194,16 @@ def _discrepancy(form: Form) -> Any:
     )
 
 
+def _numbers(form: Form, kinds: dict[str, Kind]) -> list[Field]:
+    return [form.number(key, number.explanation) for key, number in numbers_of(kinds).items()]
+
+
 def _noise(form: Form) -> list[Any]:
     return [
         form.choice("extra_noise", choices.EXTRA_NOISE, buttons=True),
         row(
             form.choice("noise", choices.NOISES),
-            form.number("noise_dof", "The fewer, the heavier its tails."),
+            *_numbers(form, NOISES),
         ),
     ]
 

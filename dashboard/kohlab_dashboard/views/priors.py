@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from kohlab.figures.posterior import density
 from kohlab.figures.style import axis_label
 from kohlab.priors import quantile
-from kohlab.problem.schema import PRIOR_FIELDS, Parameter, Prior
+from kohlab.problem.kinds import PRIORS, numbers_of
+from kohlab.problem.schema import Parameter, Prior
 from kohlab_dashboard.parts.form import Block, Field, Form, Options, as_number, on_change, split
 from kohlab_dashboard.parts.labels import label_of
 from kohlab_dashboard.parts.layout import bar, column, heading, row
@@ -112,8 +113,12 @@ class ParameterEditor:
 
 def hyperprior_fields(session: Session, key: Key) -> pn.Column:
     form, label = Form(session, key, Prior), label_of(key[-1])
-    options = {**choices.PRIORS, None: ("From the preset", "")}
-    del options["normal"]  # which allows negative values
+    positive = {
+        name: choices.PRIORS[name]
+        for name, kind in PRIORS.items()
+        if kind.support[0] >= 0 or "low" in kind.keys
+    }
+    options: Options = {None: ("From the preset", ""), **positive}
 
     def build(block: Block) -> list[Any]:
         return [*_prior_fields(form, options, block, lambda: None, label), Field(key)]
@@ -128,10 +133,10 @@ def _prior_fields(
 
     def change_family(family: str | None) -> None:
         draft, first_values = form.session.draft, _first_values(before())
-        needed, optional = PRIOR_FIELDS.get(family or "", ((), ()))
+        needed = [number.key for number in PRIORS[family].numbers] if family in PRIORS else []
         for name in first_values:
             key = (*form.key, name)
-            if name in needed + optional:
+            if name in _numbers_of(form):
                 wanted = name in needed or (name == "low" and is_hyperprior)
                 draft.unshelve(key, first_values[name] if wanted else None)
             else:
@@ -157,9 +162,9 @@ def _make_positive(form: Form) -> None:
         form.session.draft.put((*form.key, "high"), high)
 
 
-def _numbers_of(form: Form) -> tuple[str, ...]:
-    needed, optional = PRIOR_FIELDS.get(form.get("prior") or "", ((), ()))
-    return needed + optional
+def _numbers_of(form: Form) -> list[str]:
+    kind = PRIORS.get(form.get("prior"))
+    return kind.keys if kind else []
 
 
 def _spread(parameter: Parameter | None) -> tuple[float, float, float]:
@@ -184,5 +189,5 @@ def _first_values(before: Parameter | None) -> dict[str, float]:
     size = abs(middle) or high - low or 1.0
     values = {"sd": (high - low) / 4, "log_mean": math.log(size), "rate": 2 / size}
     rounded = {name: _two_digits(value) for name, value in values.items()}
-    shapes = {"log_sd": 1.0, "shape": 2.0, "alpha": 2.0, "beta": 2.0}
-    return {"low": low, "mean": middle, "high": high, **rounded, **shapes}
+    usual = {key: number.default for key, number in numbers_of(PRIORS).items()}
+    return usual | {"low": low, "mean": middle, "high": high, **rounded}

@@ -67,7 +67,7 @@ def along(
         posterior, draws = for_prediction(reopen(run, problem), *saved_draws(run))
         likelihood, tables = posterior.likelihoods[name], []
         draws = thinned(draws, _DRAWS) if likelihood.dense else draws
-        for part in _PARTS if likelihood.discrepancy else _PARTS[:2]:
+        for part in _PARTS if likelihood.biases else _PARTS[:2]:
             predicted = at_new_inputs(posterior, name, draws, inputs, part)
             predicted.insert(0, "part", part)
             tables.append(beside(inputs, predicted.assign(warning=warnings)))

@@ -11,7 +11,7 @@ from kohlab.analysis.study import check_count, parameter_draws, result_of
 from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.methods import METHODS
-from kohlab.model.prior_draws import PriorDraws
+from kohlab.priors.parameters import Parameters
 from kohlab.runs.folder import RunFolder
 
 __all__ = ["correlations", "mode", "narrowing", "rank_histograms"]
@@ -43,7 +43,7 @@ def rank_histograms(run: RunFolder, bins: int = 20) -> pd.DataFrame:
 def narrowing(run: RunFolder) -> pd.DataFrame:
     """Each parameter's posterior beside its prior, as the constraints leave that."""
     posterior = result_of(run)["parameters"]
-    priors = PriorDraws(run.dataset.parameters, run.problem.constraints)
+    priors = Parameters(run.dataset.parameters, run.problem.constraints)
     draws = priors.sample(2**14, np.random.default_rng(0), least=30)
     table = pd.DataFrame(
         {

@@ -74,8 +74,11 @@ def predict_draws(
         sds = np.sqrt(likelihood.noise.scatter_variance(likelihood.own(likelihood.noise, values)))[
             owners
         ]
-        dof, shape = likelihood.noise.dof, curves.shape
-        curves += sds * (rng.standard_normal(shape) if dof is None else rng.standard_t(dof, shape))
+        curves += (
+            sds
+            * rng.normal(size=curves.shape)
+            * likelihood.noise.model.widenings(rng, curves.shape)
+        )
     scale = likelihood.source.scale
     curves = scale.width * curves if part == "discrepancy" else scale.restore(curves)
     if run.problem.observables[name].transform == "log10":

@@ -12,6 +12,7 @@ from kohlab.data.types import Measurements
 from kohlab.inference.mixture import softmax
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.linearised import Linearised
+from kohlab.model.noise_models import NoiseModel
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new, pieces, predict_at
 
@@ -28,6 +29,7 @@ __all__ = [
 Part = Literal["process", "simulator", "discrepancy"]
 Draws = Mapping[str, Array]
 
+_NORMAL = NoiseModel()
 _SECONDS = 0.7  # nominal work that decides how many draws are mixed
 _FEWEST_DRAWS = 24
 _MOST_VALUES = 2_000_000  # draws × measurements, which are all held at once
@@ -68,21 +70,18 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
     sets |= {"test": data.test} if data.test else {}
     observed = np.concatenate([points.output for points in sets.values()])
     errors = np.concatenate([points.error for points in sets.values()])
-    scale = likelihood.source.scale
+    scale, model = likelihood.source.scale, likelihood.noise.model
     with np.errstate(all="ignore"):
         # Truncated importance weights (Ionides 2008), since one draw must not decide alone.
         weights = softmax(np.nan_to_num(predictive.log_weights.T, nan=-1e300)).T
         weights = np.minimum(weights, 1 / np.sqrt(len(weights)))
         weights /= weights.sum(0)
         noise = likelihood.noise.reported_variances(errors) + predictive.extra_variance
-        spread = _measurement_scale(likelihood.noise.dof, predictive.process_variance, noise)
+        spread = _measurement_scale(model, predictive.process_variance, noise)
         standardised = (scale(observed) - predictive.process_mean) / spread
         log_densities = likelihood.noise.log_terms(standardised**2, spread**2) - np.log(scale.width)
         log_score = special.logsumexp(log_densities, b=weights, axis=0)
     mean, sd = _mix(predictive.process_mean, predictive.process_variance, weights)
-    tails = (
-        1.0 if likelihood.noise.dof is None else likelihood.noise.dof / (likelihood.noise.dof - 2)
-    )
     simulator = _mix(predictive.simulator_mean, predictive.simulator_variance)
     discrepancy = _mix(predictive.discrepancy_mean, predictive.discrepancy_variance)
     return pd.DataFrame(
@@ -94,12 +93,13 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
             "error": errors,
             "mean": scale.restore(mean),
             "sd": scale.width * sd,
-            "sd_measurement": scale.width * np.sqrt(sd**2 + tails * (weights * noise).sum(0)),
+            "sd_measurement": scale.width
+            * np.sqrt(sd**2 + model.variance * (weights * noise).sum(0)),
             "simulator_mean": scale.restore(simulator[0]),
             "simulator_sd": scale.width * simulator[1],
             "discrepancy_mean": scale.width * discrepancy[0],
             "discrepancy_sd": scale.width * discrepancy[1],
-            "pit": (weights * _cdf(standardised, likelihood.noise.dof)).sum(0),
+            "pit": (weights * model.cdf(standardised)).sum(0),
             "log_score": log_score,
         }
     )
@@ -128,7 +128,7 @@ def at_new_inputs(
     likelihood = posterior.likelihoods[name]
     logged = posterior.dataset.problem.observables[name].transform == "log10"
     arguments = _spread_out(posterior, name, draws, _affordable(likelihood, len(inputs)))
-    scale = likelihood.source.scale
+    scale, model = likelihood.source.scale, likelihood.noise.model
     offset = 0.0 if part == "discrepancy" else scale.centre
     # A new measurement is taken to report the typical error of those made so far.
     reported = float(np.median(likelihood.noise.reported))
@@ -143,15 +143,13 @@ def at_new_inputs(
         value = {}
         if part == "process":
             scatter = scale.width**2 * predictive.extra_variance
-            dof = likelihood.noise.dof if scatter.any() else None
-            spread = _measurement_scale(dof, variances, scatter)
-            value = {f"value_{key}": _quantile(means, spread, p, dof) for key, p in levels.items()}
+            own = model if scatter.any() else _NORMAL
+            spread = _measurement_scale(own, variances, scatter)
+            value = {f"value_{key}": _quantile(means, spread, p, own) for key, p in levels.items()}
             noise = scale.width**2 * (reported + predictive.extra_variance)
-            spread = _measurement_scale(likelihood.noise.dof, variances, noise)
+            spread = _measurement_scale(model, variances, noise)
             for key in ("q05", "q95"):
-                quantiles[f"measurement_{key}"] = _quantile(
-                    means, spread, levels[key], likelihood.noise.dof
-                )
+                quantiles[f"measurement_{key}"] = _quantile(means, spread, levels[key], model)
         if logged:
             with np.errstate(over="ignore", invalid="ignore"):  # far from the simulations
                 value, quantiles = ({k: 10**v for k, v in d.items()} for d in (value, quantiles))
@@ -182,24 +180,20 @@ def _mix(means: Array, variances: Array, weights: Array | None = None) -> tuple[
     return mean, np.sqrt(np.average(variances + (means - mean) ** 2, axis=0, weights=weights))
 
 
-def _measurement_scale(dof: float | None, process: Array, noise: Array) -> Array:
-    """Normal ζ plus Student's ε is taken as Student's t with the same variance."""
-    return np.sqrt(noise + process * (1.0 if dof is None else (dof - 2) / dof))
+def _measurement_scale(model: NoiseModel, process: Array, noise: Array) -> Array:
+    """Normal ζ plus heavy-tailed ε is taken to have ε's shape, and their variance."""
+    return np.sqrt(noise + process / model.variance)
 
 
-def _cdf(standardised: Array, dof: float | None) -> Array:
-    return special.ndtr(standardised) if dof is None else special.stdtr(dof, standardised)
-
-
-def _quantile(means: Array, spreads: Array, level: float, dof: float | None = None) -> Array:
+def _quantile(means: Array, spreads: Array, level: float, model: NoiseModel = _NORMAL) -> Array:
     """Of an equal mixture, by false position between its components' own quantiles."""
     if not spreads.any():
         return np.quantile(means, level, axis=0)
-    own = means + spreads * (special.ndtri(level) if dof is None else special.stdtrit(dof, level))
+    own = means + spreads * model.quantile(level)
     spreads = np.maximum(spreads, 1e-300)
 
     def excess(x: Array) -> Array:
-        share = _cdf((x - means) / spreads, dof).mean(0)
+        share = model.cdf((x - means) / spreads).mean(0)
         return special.ndtri(np.clip(share, 1e-9, 1 - 1e-9)) - special.ndtri(level)
 
     # On the probit scale a near-normal mixture is nearly a line, so few steps are needed.

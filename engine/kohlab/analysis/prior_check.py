@@ -14,9 +14,9 @@ from kohlab.model.assembly import assemble
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.means import SimulatorMean
 from kohlab.model.posterior import Posterior
-from kohlab.model.prior_draws import PriorDraws
 from kohlab.model.size import check_size
 from kohlab.parallel import single_threaded_blas
+from kohlab.priors.parameters import Parameters
 from kohlab.problem.schema import Problem
 
 __all__ = ["prior_predictive"]
@@ -33,7 +33,7 @@ def prior_predictive(dataset: Dataset, *, problem: Problem | None = None) -> pd.
     dataset = replace(dataset, problem=dataset.problem.with_settings(scheme="modular"))
     check_size(dataset)
     rng = np.random.default_rng([dataset.problem.fit.seed, 6])
-    priors, tables = PriorDraws(dataset.parameters, dataset.problem.constraints), []
+    priors, tables = Parameters(dataset.parameters, dataset.problem.constraints), []
     with single_threaded_blas():
         emulators = {name: choice.emulator for name, choice in choose_emulators(dataset).items()}
         posterior = assemble(dataset, emulators, problem)
@@ -88,8 +88,7 @@ def _variances(
     """Of δ + ε at each point, for each draw of the hyperparameters."""
     noise, inputs = likelihood.noise, likelihood.observed.inputs.iloc[rows]
     variances = noise.reported[rows] + noise.scatter_variance(likelihood.own(noise, values))
-    if noise.dof:
-        variances = variances * noise.dof / rng.chisquare(noise.dof, variances.shape)
+    variances = variances * noise.model.widenings(rng, variances.shape) ** 2
     for term in likelihood.biases:
         variances += term.bordered_at(inputs, 1)(theta, likelihood.own(term, values)).variances
     return variances

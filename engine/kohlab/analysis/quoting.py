@@ -8,7 +8,7 @@ from scipy import special
 from kohlab.analysis.peaks import valleys
 from kohlab.analysis.scales import is_logarithmic, scaled
 from kohlab.arrays import Array
-from kohlab.priors import quantile, support
+from kohlab.priors import quantile
 from kohlab.problem.schema import Parameter
 from kohlab.runs.quote import LIMIT_LEVEL, Peak, Quote
 
@@ -47,7 +47,7 @@ def bound_reached(values: Array, parameter: Parameter) -> Side | None:
     """The bound of the prior at which the draws are dense, if the data push them towards it."""
     if not parameter.prior:
         return None
-    bounds = _natural(np.array(support(parameter)), parameter)
+    bounds = _natural(np.array(parameter.support), parameter)
     inner = _natural(quantile(parameter, [_PRIOR_SHARE, 1 - _PRIOR_SHARE]), parameter)
     sides: tuple[Side, Side] = ("lower", "upper")
     for side, bound, sign in zip(sides, bounds, (1, -1), strict=True):
@@ -64,7 +64,7 @@ def bound_reached(values: Array, parameter: Parameter) -> Side | None:
 
 
 def _limit(values: Array, parameter: Parameter, side: Side) -> Quote:
-    low, high = support(parameter)
+    low, high = parameter.support
     limit = float(np.quantile(values, LIMIT_LEVEL if side == "lower" else 1 - LIMIT_LEVEL))
     # The sd sets the rounding, and must not round a small limit of a wide range to nothing.
     sd = min(float(values.std()), abs(limit) or np.inf)
@@ -76,7 +76,7 @@ def _limit(values: Array, parameter: Parameter, side: Side) -> Quote:
 def _natural(values: Array, parameter: Parameter) -> Array:
     """A value without a logarithm counts as lying on the lower bound."""
     logarithmic = is_logarithmic(parameter)
-    return scaled(np.maximum(values, support(parameter)[0]) if logarithmic else values, logarithmic)
+    return scaled(np.maximum(values, parameter.support[0]) if logarithmic else values, logarithmic)
 
 
 def _peaks(values: Array, parameter: Parameter) -> tuple[Peak, ...]:
@@ -84,7 +84,7 @@ def _peaks(values: Array, parameter: Parameter) -> tuple[Peak, ...]:
         levels, counts = np.unique(values, return_counts=True)
         shares = (counts / len(values)).tolist()
         return tuple(Peak(v, None, share) for v, share in zip(levels.tolist(), shares, strict=True))
-    natural = _natural(values, parameter) if values.min() >= support(parameter)[0] else values
+    natural = _natural(values, parameter) if values.min() >= parameter.support[0] else values
     places = np.searchsorted(valleys(natural, _SEPARATE), natural)
     groups = (values[places == place] for place in np.unique(places))
     return tuple(Peak(float(g.mean()), float(g.std()), len(g) / len(values)) for g in groups)

@@ -11,8 +11,8 @@ from kohlab.analysis.study import Trusted, result_of
 from kohlab.arrays import Array
 from kohlab.errors import FitError
 from kohlab.model.means import SimulatorMean
-from kohlab.model.prior_draws import PriorDraws
 from kohlab.parallel import single_threaded_blas
+from kohlab.priors.parameters import Parameters
 from kohlab.runs.folder import RunFolder
 
 __all__ = ["sobol_indices"]
@@ -27,7 +27,7 @@ def sobol_indices(run: RunFolder, *, problem: Trusted = None) -> pd.DataFrame:
     Indices presume independence, so parameters that a constraint ties share one row.
     """
     result_of(run)
-    priors, rows = PriorDraws(run.dataset.parameters, run.problem.constraints), []
+    priors, rows = Parameters(run.dataset.parameters, run.problem.constraints), []
     names, groups = np.array(list(priors.free)), _independent_groups(priors)
     with single_threaded_blas():
         posterior = reopen(run, problem)
@@ -52,7 +52,7 @@ def sobol_indices(run: RunFolder, *, problem: Trusted = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["observable", "parameter", "first_order", "total"])
 
 
-def _independent_groups(priors: PriorDraws) -> list[np.ndarray]:
+def _independent_groups(priors: Parameters) -> list[np.ndarray]:
     """Masks over the free parameters."""
     tied = np.eye(len(priors.free))
     for constraint in priors.constraints:
@@ -62,7 +62,7 @@ def _independent_groups(priors: PriorDraws) -> list[np.ndarray]:
     return [labels == label for label in range(count)]
 
 
-def _two_samples(priors: PriorDraws, count: int, seed: int) -> tuple[Array, Array]:
+def _two_samples(priors: Parameters, count: int, seed: int) -> tuple[Array, Array]:
     rng = np.random.default_rng([seed, 5])
     if priors.constraints:
         return priors.sample(count, rng), rng.permutation(priors.sample(count, rng))

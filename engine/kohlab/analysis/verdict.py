@@ -14,7 +14,7 @@ from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_PARETO_K, MOST_R_HAT, diverge_too_often
 from kohlab.methods import METHODS
 from kohlab.phrases import listed
-from kohlab.priors import quantile, support
+from kohlab.priors import quantile
 from kohlab.runs.quote import quotes_of
 
 __all__ = ["verdict"]
@@ -88,7 +88,7 @@ def _bounds(summary: Summary, dataset: Dataset, draws: Mapping[str, Array]) -> l
             continue
         values = draws[name].ravel()
         if side := bound_reached(values, parameter):
-            bound = support(parameter)[side == "upper"]
+            bound = parameter.support[side == "upper"]
             limit = quotes[name].kind.endswith("limit")
             so = "is quoted as a limit" if limit else "depends on where that bound is"
             reasons.append(

@@ -13,7 +13,7 @@ from kohlab.errors import InputError
 from kohlab.model.means import SimulatorMean
 from kohlab.parallel import single_threaded_blas
 from kohlab.phrases import quoted, suggestion
-from kohlab.priors import quantile, support
+from kohlab.priors import quantile
 from kohlab.problem.schema import Parameter
 from kohlab.runs.folder import RunFolder
 
@@ -62,7 +62,7 @@ class WhatIf:
 
     def allowed(self, values: Mapping[str, float]) -> bool:
         """Whether the constraints hold."""
-        return bool(self._parameters.allowed(self._parameters.complete(self._point(values)))[0])
+        return bool(self._parameters.allowed(self._point(values))[0])
 
     def _point(self, values: Mapping[str, float]) -> np.ndarray:
         for name, value in values.items():
@@ -77,6 +77,6 @@ class WhatIf:
 def _range(parameter: Parameter, start: float) -> tuple[float, float]:
     if parameter.levels:
         return min(parameter.levels), max(parameter.levels)
-    bounds = np.array(support(parameter))
+    bounds = np.array(parameter.support)
     ends = [*np.where(np.isfinite(bounds), bounds, quantile(parameter, [0.001, 0.999])), start]
     return float(min(ends)), float(max(ends))

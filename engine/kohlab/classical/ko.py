@@ -19,8 +19,8 @@ from kohlab.classical.truth import Truths
 from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
-from kohlab.model.kernels import Kernel
 from kohlab.model.profiles import profile
+from kohlab.model.stationary import StationaryKernel
 
 __all__ = ["KennedyOHagan"]
 
@@ -95,7 +95,9 @@ class KennedyOHagan:
         )
         shape = profile(settings.discrepancy_kernel, settings.discrepancy_nu)
         # Φ is so nearly singular that distances need all their digits.
-        kernel = Kernel(replace(shape, rough=True), settings.discrepancy_form == "product")
+        kernel = StationaryKernel(
+            replace(shape, rough=True), settings.discrepancy_form == "product"
+        )
         lengths = np.full((1, region.points.shape[1]), 1 / phi)
         lower, _ = kernel.within(region.points[None], lengths, np.ones(1), False)
         return linalg.symmetric(lower[0]) * (region.groups[:, None] == region.groups)

@@ -45,7 +45,7 @@ def _outcome(space: Space, result: Result) -> Outcome:
             for minimum in space.best_of_each_level(result.minima)
         ]
     notes = result.notes + [
-        f"{name} is taken to have normal noise: only the Bayesian methods use Student's t."
+        f"{name} is taken to have normal noise: only the Bayesian methods allow others."
         for name, settings in posterior.dataset.problem.observables.items()
         if settings.noise != "normal"
     ]

@@ -16,7 +16,7 @@ from kohlab.model.assembly import spread_of
 from kohlab.model.means import SimulatorMean
 from kohlab.model.posterior import Posterior
 from kohlab.phrases import listed
-from kohlab.priors import quantile, support
+from kohlab.priors import quantile
 
 __all__ = ["MOST_COMBINATIONS", "Space"]
 
@@ -32,7 +32,7 @@ class Space:
         self.given = [dataset.parameters[name] for name in self.names]
         has_levels = np.array([bool(given.levels) for given in self.given], dtype=bool)
         self.discrete, self.continuous = np.flatnonzero(has_levels), np.flatnonzero(~has_levels)
-        bounds = [(min(p.levels), max(p.levels)) if p.levels else support(p) for p in self.given]
+        bounds = [(min(p.levels), max(p.levels)) if p.levels else p.support for p in self.given]
         self.low, self.high = np.reshape(bounds, (-1, 2)).T
         self.spread = np.array([spread_of(given) for given in self.given])
         levels = [given.levels for given in self.given if given.levels]
@@ -60,8 +60,7 @@ class Space:
         return np.random.default_rng([self.posterior.dataset.problem.fit.seed, stream])
 
     def allowed(self, points: Array) -> np.ndarray:
-        parameters = self.posterior.parameters
-        return parameters.allowed(parameters.complete(points))
+        return self.posterior.parameters.allowed(points)
 
     def margins(self, point: Array) -> Array:
         theta = self.posterior.parameters.complete(point[None])[0]

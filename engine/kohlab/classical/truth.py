@@ -23,11 +23,11 @@ __all__ = ["MOST_OBSERVATIONS", "Truths"]
 MOST_OBSERVATIONS = 4000
 _SMALL = 200  # larger sets are first fitted on this many points
 
-_ORDER_ONE = Prior(prior="log_normal", log_mean=0, log_sd=1)
+_ORDER_ONE = Prior.model_validate({"prior": "log_normal", "log_mean": 0, "log_sd": 1})
 _PRIORS = {
     "discrepancy_sd": _ORDER_ONE,
     "discrepancy_length": _ORDER_ONE,
-    "noise_sd": Prior(prior="half_normal", sd=0.5),
+    "noise_sd": Prior.model_validate({"prior": "half_normal", "sd": 0.5}),
 }
 
 
@@ -74,7 +74,7 @@ class Truths:
                 scale = laplace_scale(model.target(tick), peak.point) * np.sqrt(_SMALL / count)
                 model = self._model(name, np.arange(count))
                 peak = climb(model.target(tick), peak.point, scale, tolerance=0.1)
-            self._fits[name] = model, model.transform(peak.point[None])[0][0]
+            self._fits[name] = model, model.prior.values(peak.point[None])[0]
         return self._fits[name]
 
     def _model(self, name: str, rows: np.ndarray) -> Posterior:

@@ -17,7 +17,6 @@ from kohlab.model.assembly import assemble
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.warping import even_warps
 from kohlab.model.posterior import Posterior
-from kohlab.model.prior_draws import PriorDraws
 from kohlab.model.scaling import Scale
 from kohlab.model.starts import find_modes
 from kohlab.phrases import listed
@@ -116,14 +115,16 @@ class Cases:
     def _draw_truths(
         self, lead: Emulator | None, most: int, rng: np.random.Generator
     ) -> pd.DataFrame:
-        priors = PriorDraws(self.dataset.parameters, self.dataset.problem.constraints)
+        priors = self._real.parameters
         count = len(lead.simulations.design) if lead else _SPARE_DRAWS * most
-        truths = pd.DataFrame(priors.sample(count, rng), columns=list(priors.free))
-        truths = truths.assign(**priors.fixed)[list(self.dataset.parameters)]
+        truths = pd.DataFrame(
+            priors.complete(priors.sample(count, rng)), columns=list(priors.given)
+        )
         if lead:
             truths[lead.recipe.parameters] = rng.permutation(lead.simulations.design)
-        kept = self._real.parameters.allowed(truths.to_numpy())
-        for name, given in priors.free.items():
+        kept = priors.allowed(truths[priors.free].to_numpy())
+        for name in priors.free:
+            given = priors.given[name]
             kept &= (
                 truths[name].between(*quantile(given, [0, 1]))
                 if given.prior
@@ -210,10 +211,7 @@ class Cases:
         self, name: str, exact: Array, noise: Array, rng: np.random.Generator
     ) -> Measurements:
         """With the experiment's noise. A simulation's is there already, and is reported too."""
-        real, settings = (
-            self.dataset.observables[name].observations,
-            self.dataset.problem.observables[name],
-        )
+        real = self.dataset.observables[name].observations
         misses, covariance = real.error * rng.standard_normal(len(exact)), real.covariance
         if covariance is not None:
             spread = linalg.root(covariance)
@@ -222,8 +220,7 @@ class Cases:
                 covariance + np.diag(noise**2),
             )
         misses += self._scatter.get(name, 0.0) * rng.standard_normal(len(exact))
-        if settings.noise == "student_t":
-            misses *= np.sqrt(settings.noise_dof / rng.chisquare(settings.noise_dof, len(exact)))
+        misses *= self._real.likelihoods[name].noise.model.widenings(rng, misses.shape)
         return replace(
             real, output=exact + misses, error=np.hypot(real.error, noise), covariance=covariance
         )

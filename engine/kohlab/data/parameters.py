@@ -9,8 +9,9 @@ from kohlab.arrays import Array
 from kohlab.data.rows import Findings
 from kohlab.data.types import ObservableData
 from kohlab.errors import InputError
-from kohlab.formula import Constraint, Formula
+from kohlab.formula import Formula
 from kohlab.phrases import listed, quoted
+from kohlab.priors.parameters import Parameters
 from kohlab.problem.schema import Parameter, Problem
 
 __all__ = ["check_against_priors", "reach", "resolve_parameters", "slack"]
@@ -109,25 +110,25 @@ def check_against_priors(
     if not formulas and not problem.constraints:
         return
     count = _DRAWS if problem.constraints else 1000
-    generator = np.random.default_rng(0)
-    draws = {name: _draw(parameter, count, generator) for name, parameter in parameters.items()}
-    allowed = np.ones(count, dtype=bool)
+    cube = np.random.default_rng(0).uniform(size=(count, len(parameters)))
+    whole = Parameters(parameters, [])
+    points = whole.from_cube(cube[:, whole.free_columns])
     for text in problem.constraints:
-        allowed &= Constraint(text, parameters)(draws)
-        if not allowed.any():
+        points = points[Parameters(parameters, [text]).allowed(points)]
+        if not len(points):
             findings.complain(
                 f"None of {count:,} draws from the priors meets {quoted(text)} and the constraints "
                 "before it. Loosen it, or narrow the priors to where it holds.",
                 ("constraints",),
             )
             return
-    draws = {name: values[allowed][:1000] for name, values in draws.items()}
+    draws = dict(zip(parameters, whole.complete(points[:1000]).T, strict=True))
     for name, observable in formulas.items():
         measured, logged = observables[name].observations, observable.transform == "log10"
         formula = Formula(observable.formula or "", [*observable.inputs, *parameters])
         inputs = {key: column.to_numpy() for key, column in measured.inputs.items()}
         undefined = np.arange(len(measured.output))
-        for draw in range(min(allowed.sum(), 1000)):
+        for draw in range(min(len(points), 1000)):
             at = {key: column[undefined] for key, column in inputs.items()}
             value = formula(at | {key: values[draw] for key, values in draws.items()})
             undefined = undefined[
@@ -147,9 +148,3 @@ def check_against_priors(
 
 def _possible_values(parameter: Parameter) -> Array:
     return np.array(parameter.levels or parameter.fixed, dtype=float, ndmin=1)
-
-
-def _draw(parameter: Parameter, count: int, generator: np.random.Generator) -> Array:
-    if parameter.prior is None:
-        return generator.choice(_possible_values(parameter), count)
-    return priors.normal_map(parameter)(generator.standard_normal(count))[0]

@@ -10,7 +10,7 @@ import pandas as pd
 from kohlab.analysis.scales import is_logarithmic, restored, scaled
 from kohlab.arrays import Array
 from kohlab.figures.style import BLUE, GREY, PALETTE, area, compose, dots, error_bars, line
-from kohlab.priors import density_curve, support
+from kohlab.priors import density_curve
 from kohlab.problem.schema import Parameter
 
 __all__ = ["bounds_of", "density", "density_label", "elbo_curve", "prior_curve", "traces"]
@@ -67,7 +67,7 @@ def bounds_of(parameter: Parameter) -> tuple[float, float]:
     """On the parameter's own scale."""
     if not parameter.prior:
         return -np.inf, np.inf
-    low, high = scaled(support(parameter), is_logarithmic(parameter))
+    low, high = scaled(parameter.support, is_logarithmic(parameter))
     return low, high
 
 

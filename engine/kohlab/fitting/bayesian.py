@@ -89,7 +89,7 @@ def infer_in_memory(posterior: Posterior, peaks: Mixture, fit: FitSettings) -> O
 
 def _goal(posterior: Posterior, fit: FitSettings) -> Goal:
     watched = len(posterior.parameters.free) or len(posterior.unknowns)
-    return Goal(watched, fit.min_ess, fit.seed, lambda scores: posterior.transform(scores)[0])
+    return Goal(watched, fit.min_ess, fit.seed, lambda scores: posterior.prior.values(scores))
 
 
 def _outcome(posterior: Posterior, peaks: Mixture, report: Report, ending: str | None) -> Outcome:

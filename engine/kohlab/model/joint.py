@@ -23,7 +23,8 @@ def joint_at(
     size = len(likelihood.output)
     together = pd.concat([likelihood.observed.inputs, inputs], ignore_index=True)
     responses = {term: term.at(together) for term in likelihood.terms}
-    chosen = {"process": slice(None), "simulator": slice(1), "discrepancy": slice(1, None)}[part]
+    end = 1 + len(likelihood.biases)
+    chosen = {"process": slice(end), "simulator": slice(1), "discrepancy": slice(1, end)}[part]
 
     def moments(theta: Array, values: Array) -> tuple[Array, Array | None]:
         with np.errstate(all="ignore"):

@@ -1,189 +1,166 @@
-"""Covariance matrices between points, each with the pullback that carries a gradient through it.
+"""Kernels: terms of mean zero, which add, multiply and scale."""
 
-Points are [batch, count, dimensions] in scaled units, and a batch of 1 serves all.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from kohlab.arrays import Array
-from kohlab.model.profiles import Profile
+from kohlab.model import linalg
+from kohlab.model.response import Bordered, Moments, Response
+from kohlab.model.scaling import InputScale, named_groups
+from kohlab.model.stationary import StationaryKernel
+from kohlab.model.terms import Border, Term
+from kohlab.priors.joint import Unknown, columns_of, merged
 
-__all__ = ["Kernel", "KernelGradient", "Pullback"]
+__all__ = ["Kernel", "SameNames", "Stationary"]
 
-# A constant or linear mean has normal coefficients of this variance, integrated out.
-MEAN_VARIANCE = 4.0
-# Rows of a symmetric matrix built at a time: few enough to stay in cache and skip the upper half.
-_BLOCK = 48
-
-
-class KernelGradient(NamedTuple):
-    points: Array  # [batch, count, dimensions] of the first argument
-    lengths: Array  # [batch, dimensions]
-    variance: Array  # [batch]
+_JITTER = 1e-10  # as a share of the variance; it lets replicates without error be factorised
 
 
-Pullback = Callable[[Array], KernelGradient]
-# From a correlation's adjoint to the gradients by its first points and, if asked, its second.
-_Spread = Callable[[Array, bool], tuple[Array, Array]]
+class Kernel(Term):
+    random = True
+
+    def __add__(self, other: Kernel) -> Kernel:
+        return _Pair(self, other, product=False)
+
+    def __mul__(self, other: Kernel) -> Kernel:
+        return _Pair(self, other, product=True)
+
+    def scaled(self, size: Term) -> Kernel:
+        """s(x) k(x, x′) s(x′), where s is the mean of `size`."""
+        return self * _Outer(size)
 
 
-@dataclass(frozen=True)
-class Kernel:
-    profile: Profile
-    product: bool = False
-    mean: str = "zero"
+class Stationary(Kernel):
+    """Its unknowns are a length scale for each numeric input, and then its sd."""
 
-    def between(
-        self,
-        a: Array,
-        b: Array,
-        lengths: Array,
-        variance: Array,
-        gradient: bool,
-        held: list[Array] | None = None,
-    ) -> tuple[Array, Pullback]:
-        """k(a, b), [batch, len(a), len(b)].
+    def __init__(
+        self, shape: StationaryKernel, scale: InputScale, unknowns: Sequence[Unknown]
+    ) -> None:
+        self._shape, self._scale, self.unknowns = shape, scale, list(unknowns)
 
-        With `held`, from `prepare`, the pullback gives the gradient by the points alone.
-        """
-        rates = self.profile.stretch / lengths[:, None, :]
-        u = a * rates
-        correlation, spread = self._correlate(u, held or self.prepare(b, lengths), gradient)
-        scale = variance[:, None, None]
-        matrix = np.multiply(correlation, scale, out=None if gradient else correlation)
-        self._add_mean(matrix, a, b)
+    def at(self, inputs: pd.DataFrame) -> Response:
+        points = self._scale(inputs)[None]
 
-        def pullback(adjoint: Array) -> KernelGradient:
-            by_u, by_v = spread(adjoint, not held)
-            by_points = by_u * rates * scale
-            if self.mean == "linear":
-                by_points += MEAN_VARIANCE * adjoint @ b
-            if held:
-                return KernelGradient(by_points, np.empty(0), np.empty(0))
-            by_rates = (by_u * a).sum(1) + (by_v * b).sum(1)
-            by_lengths = -by_rates * rates[:, 0] / lengths * variance[:, None]
-            by_variance = np.einsum("bij,bij->b", adjoint, correlation)
-            return KernelGradient(by_points, by_lengths, by_variance)
+        def moments(theta: Array, own: Array | None, gradient: bool) -> Moments:
+            assert own is not None
+            sd = own[:, -1]
+            matrix, pull = self._shape.within(points, own[:, :-1], sd**2, gradient)
+            linalg.diagonal(matrix)[:] += _JITTER * sd[:, None] ** 2
 
-        return matrix, pullback
+            def pullback(_: Array, adjoint: Array | None) -> tuple[Array, Array]:
+                assert adjoint is not None
+                by = pull(adjoint)
+                by_variance = by.variance + _JITTER * linalg.diagonal(adjoint).sum(1)
+                return np.zeros_like(theta), np.column_stack([by.lengths, 2 * sd * by_variance])
 
-    def prepare(self, b: Array, lengths: Array) -> list[Array]:
-        """The second argument in units of the length scales, for each factor of the kernel."""
-        return [
-            _with_norms(v) for v in self._factors(b * (self.profile.stretch / lengths[:, None]))
-        ]
+            return Moments(np.zeros(matrix.shape[:2]), matrix, pullback)
 
-    def within(
-        self, a: Array, lengths: Array, variance: Array, gradient: bool
-    ) -> tuple[Array, Pullback]:
-        """The lower triangle of k(a, a). The pullback reads that of a symmetric adjoint."""
-        count = a.shape[1]
-        u = a * (self.profile.stretch / lengths[:, None, :])
-        matrix = np.zeros((len(u), count, count))
-        height = count if count <= 2 * _BLOCK else max(_BLOCK, 24000 // (count * len(u)))
-        blocks, prepared = [], self.prepare(a, lengths)
-        for start in range(0, count, height):
-            stop = min(start + height, count)
-            correlation, spread = self._correlate(
-                u[:, start:stop], [right[:, :stop] for right in prepared], gradient
-            )
-            block = matrix[:, start:stop, :stop]
-            np.multiply(correlation, variance[:, None, None], out=block)
-            self._add_mean(block, a[:, start:stop], a[:, :stop])
-            if gradient:
-                blocks.append((start, stop, correlation, spread))
+        return moments
 
-        def pullback(adjoint: Array) -> KernelGradient:
-            by_u, by_points, by_variance = np.zeros_like(u), np.zeros_like(u), np.zeros(len(u))
-            for start, stop, correlation, spread in blocks:
-                half = adjoint[:, start:stop, :stop].copy()
-                half[:, :, start:] *= _lower_half(stop - start)
-                by_variance += 2 * np.einsum("bij,bij->b", half, correlation)
-                by_rows, by_columns = spread(half, True)
-                by_u[:, start:stop] += by_rows
-                by_u[:, :stop] += by_columns
-                if self.mean == "linear":
-                    by_points[:, start:stop] += 2 * MEAN_VARIANCE * half @ a[:, :stop]
-                    by_points[:, :stop] += 2 * MEAN_VARIANCE * half.mT @ a[:, start:stop]
-            by_u *= 2 * variance[:, None, None]
-            by_points += by_u * (self.profile.stretch / lengths[:, None, :])
-            return KernelGradient(by_points, -(by_u * u).sum(1) / lengths, by_variance)
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
+        points = self._scale(inputs)[None]
 
-        return matrix, pullback
+        def moments(theta: Array, own: Array) -> Bordered:
+            lengths, variance = own[:, :-1], own[:, -1] ** 2
+            border, _ = self._shape.between(points, points[:, :size], lengths, variance, False)
+            jitter = _JITTER * variance[:, None]
+            linalg.diagonal(border[:, :size])[:] += jitter
+            variances = self._shape.alone(points, lengths, variance)[0] + jitter
+            return Bordered(np.zeros_like(variances), variances, border)
 
-    def alone(self, a: Array, lengths: Array, variance: Array) -> tuple[Array, Pullback]:
-        """The diagonal of k(a, a)."""
-        linear = MEAN_VARIANCE * (self.mean == "linear")
-        constant = MEAN_VARIANCE * (self.mean != "zero")
-
-        def pullback(adjoint: Array) -> KernelGradient:
-            by_points = 2 * linear * adjoint[..., None] * a
-            return KernelGradient(by_points, np.zeros_like(lengths), adjoint.sum(1))
-
-        return variance[:, None] + constant + linear * (a * a).sum(-1), pullback
-
-    def _add_mean(self, matrix: Array, a: Array, b: Array) -> None:
-        if self.mean != "zero":
-            matrix += MEAN_VARIANCE * (1 + a @ b.mT) if self.mean == "linear" else MEAN_VARIANCE
-
-    def _factors(self, points: Array) -> list[Array]:
-        split = self.product and points.shape[-1] > 1
-        return np.split(points, points.shape[-1], axis=-1) if split else [points]
-
-    def _correlate(self, u: Array, prepared: list[Array], gradient: bool) -> tuple[Array, _Spread]:
-        axes = [
-            self._radial(*pair, gradient) for pair in zip(self._factors(u), prepared, strict=True)
-        ]
-        if len(axes) == 1:
-            return axes[0]
-        correlation = np.maximum(np.prod([factor for factor, _ in axes], axis=0), 1e-100)
-
-        def spread(adjoint: Array, both: bool) -> tuple[Array, Array]:
-            weighted = adjoint * correlation
-            by_u, by_v = zip(
-                *(along(weighted / factor, both) for factor, along in axes), strict=True
-            )
-            return np.concatenate(by_u, -1), np.concatenate(by_v, -1)
-
-        return correlation, spread
-
-    def _radial(self, u: Array, right: Array, gradient: bool) -> tuple[Array, _Spread]:
-        # With the extra columns, one matrix product gives |u|² + |v|² − 2u·v.
-        left, v = _with_norms(u), right[..., :-2]
-        if self.profile.rough:
-            squared = np.zeros((len(u), u.shape[1], v.shape[1]))
-            for axis in range(u.shape[-1]):
-                squared += (u[:, :, None, axis] - v[:, None, :, axis]) ** 2
-        else:
-            squared = np.concatenate([-2 * u, left[..., :-3:-1]], -1) @ right.mT
-            np.abs(squared, out=squared)
-        correlation, slope = self.profile.shape(squared, gradient)
-
-        def spread(adjoint: Array, both: bool) -> tuple[Array, Array]:
-            assert slope is not None
-            weights = adjoint * slope
-            rows = weights @ right
-            by_u = rows[..., :-2] - rows[..., -1:] * u
-            if not both:
-                return by_u, np.empty(0)
-            columns = weights.mT @ left
-            return by_u, columns[..., :-2] - columns[..., -1:] * v
-
-        return correlation, spread
+        return moments
 
 
-def _with_norms(points: Array) -> Array:
-    extended = np.ones((*points.shape[:-1], points.shape[-1] + 2))
-    extended[..., :-2] = points
-    np.vecdot(points, points, out=extended[..., -2])
-    return extended
+class SameNames(Kernel):
+    """1 between points whose named inputs are the same, and else 0."""
+
+    def __init__(self) -> None:
+        self.unknowns = []
+
+    def at(self, inputs: pd.DataFrame) -> Response:
+        bordered = self.bordered_at(inputs, len(inputs))
+
+        def moments(theta: Array, own: Array | None, gradient: bool) -> Moments:
+            mean, _, matrix = bordered(theta, theta)
+            return Moments(mean, matrix, lambda *_: (np.zeros_like(theta), None))
+
+        return moments
+
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
+        groups = named_groups(inputs)
+        same = (groups[:, None] == groups[:size]).astype(float)
+
+        def moments(theta: Array, own: Array) -> Bordered:
+            zero = np.zeros((len(theta), len(same)))
+            return Bordered(zero, zero + 1, np.broadcast_to(same, (len(theta), *same.shape)))
+
+        return moments
 
 
-@cache
-def _lower_half(size: int) -> Array:
-    return np.tri(size) - 0.5 * np.eye(size)
+class _Outer(Kernel):
+    """s(x) s(x′)."""
+
+    def __init__(self, size: Term) -> None:
+        self._size, self.unknowns = size, size.unknowns
+
+    def at(self, inputs: pd.DataFrame) -> Response:
+        respond = self._size.at(inputs)
+
+        def moments(theta: Array, own: Array | None, gradient: bool) -> Moments:
+            size = respond(theta, own, gradient)
+
+            def pullback(_: Array, adjoint: Array | None) -> tuple[Array, Array | None]:
+                assert adjoint is not None
+                return size.pullback(2 * np.matvec(linalg.symmetric(adjoint), size.mean), None)
+
+            matrix = size.mean[:, :, None] * size.mean[:, None]
+            return Moments(np.zeros_like(size.mean), matrix, pullback)
+
+        return moments
+
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
+        respond = self._size.at(inputs)
+
+        def moments(theta: Array, own: Array) -> Bordered:
+            sizes = respond(theta, own, False).mean
+            return Bordered(0 * sizes, sizes**2, sizes[:, :, None] * sizes[:, None, :size])
+
+        return moments
+
+
+class _Pair(Kernel):
+    def __init__(self, left: Kernel, right: Kernel, *, product: bool) -> None:
+        self.unknowns, self._product = merged(left.unknowns, right.unknowns), product
+        self._parts = [(part, columns_of(part.unknowns, self.unknowns)) for part in (left, right)]
+        self._join = np.multiply if product else np.add
+
+    def at(self, inputs: pd.DataFrame) -> Response:
+        responses = [(part.at(inputs), columns) for part, columns in self._parts]
+
+        def moments(theta: Array, own: Array | None, gradient: bool) -> Moments:
+            assert own is not None
+            pair = [respond(theta, own[:, columns], gradient) for respond, columns in responses]
+            matrices = [np.asarray(part.covariance) for part in pair]
+
+            def pullback(by_mean: Array, adjoint: Array | None) -> tuple[Array, Array]:
+                by_theta, by_own = np.zeros_like(theta), np.zeros_like(own)
+                for part, other, (_, columns) in zip(pair, matrices[::-1], responses, strict=True):
+                    by = part.pullback(by_mean, other * adjoint if self._product else adjoint)
+                    by_theta += by[0]
+                    by_own[:, columns] += 0.0 if by[1] is None else by[1]
+                return by_theta, by_own
+
+            return Moments(pair[0].mean, self._join(*matrices), pullback)
+
+        return moments
+
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
+        borders = [(part.bordered_at(inputs, size), columns) for part, columns in self._parts]
+
+        def moments(theta: Array, own: Array) -> Bordered:
+            left, right = (border(theta, own[:, columns]) for border, columns in borders)
+            return Bordered(*map(self._join, left, right, strict=True))
+
+        return moments

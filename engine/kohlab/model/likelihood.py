@@ -3,21 +3,22 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
 from kohlab.model.anchor import ANCHORED_SHARE, Anchor
-from kohlab.model.discrepancy import Discrepancy
+from kohlab.model.discrepancy import Site
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.linearised import LinearisedEmulator
-from kohlab.model.noise import Noise
+from kohlab.model.noise import CorrelatedErrors, Noise
 from kohlab.model.normal import Normal
 from kohlab.model.response import Moments, Source
 from kohlab.model.terms import SimulatorTerm, Term
 from kohlab.model.unknowns import hyperpriors
+from kohlab.priors.joint import columns_of, merged
+from kohlab.problem.kinds import DISCREPANCIES
 
 __all__ = ["Likelihood"]
 
@@ -28,9 +29,7 @@ class Likelihood:
     `values` [batch, unknowns] are always those of the noise and all the terms together.
     """
 
-    def __init__(
-        self, dataset: Dataset, name: str, source: Source, *, discrepancy: bool, integrated: bool
-    ) -> None:
+    def __init__(self, dataset: Dataset, name: str, source: Source) -> None:
         settings, data = dataset.problem.observables[name], dataset.observables[name]
         observed, fit, spread = data.observations, dataset.problem.fit, float(source.scale.width)
         priors = hyperpriors(fit.hyperpriors, settings.hyperpriors)
@@ -38,36 +37,27 @@ class Likelihood:
         self.output = source.scale(observed.output)
         self.anchor: Anchor | None = None
 
-        self.inferred = integrated and isinstance(source, Emulator)
+        self.inferred = fit.scheme == "integrated" and isinstance(source, Emulator)
         # The classical methods fit the mean alone. χ² then predicts through its tangent.
         erring = isinstance(source, Emulator if fit.method in BAYESIAN else LinearisedEmulator)
         self.uncertain = erring and (self.inferred or fit.emulator_uncertainty)
         self.simulator = SimulatorTerm(source, random=self.uncertain, inferred=self.inferred)
-        self.discrepancy = None
-        if discrepancy:
-            known = [observed.inputs, *([data.simulations.inputs] if data.simulations else [])]
-            numbers = pd.concat([inputs.select_dtypes("number") for inputs in known])
-            self.discrepancy = Discrepancy(name, settings, numbers, spread, priors)
-        self.biases: list[Term] = [self.discrepancy] if self.discrepancy else []
+        self.site = Site(dataset, name, source, priors)
+        self.biases: list[Term] = DISCREPANCIES[fit.discrepancy].build(settings, self.site)
         self.terms = [self.simulator, *self.biases]
-        self._responses = [term.at(observed.inputs) for term in self.terms]
-
         random = any(term.random for term in self.terms)
-        self.noise = Noise(
+        noise = self.noise = Noise(
             name, settings, observed, spread, priors["noise_sd"], beside_processes=random
         )
-        self.dense = self.noise.dense
+        if noise.correlations is not None:
+            self.terms.append(CorrelatedErrors(noise.correlations, noise.precisions))
+        self.dense, self._responses = noise.dense, [t.at(observed.inputs) for t in self.terms]
+
         # Saved checkpoints have the unknowns in this order.
-        biases = [unknown for term in self.biases for unknown in term.unknowns]
-        self.unknowns = (
-            self.noise.scatter + biases + self.noise.precisions + self.simulator.unknowns
-        )
-        column = {unknown.name: index for index, unknown in enumerate(self.unknowns)}
-        parts: list[Term | Noise] = [*self.terms, self.noise]
-        self.columns = {
-            part: np.array([column[unknown.name] for unknown in part.unknowns], int)
-            for part in parts
-        }
+        biases = (term.unknowns for term in self.biases)
+        self.unknowns = merged(noise.scatter, *biases, noise.precisions, self.simulator.unknowns)
+        parts: list[Term | Noise] = [*self.terms, noise]
+        self.columns = {part: columns_of(part.unknowns, self.unknowns) for part in parts}
 
     def own(self, part: Term | Noise, values: Array) -> Array:
         return values.take(self.columns[part], axis=1)
@@ -82,10 +72,10 @@ class Likelihood:
         first, *rest = [block for block in blocks if block is not None] or [
             np.zeros((len(values), len(self.output), len(self.output)))
         ]
-        total = np.ascontiguousarray(first)
+        total = np.require(first, requirements=["C", "W"])
         for block in rest:
             total += block
-        self.noise.add_to(total, self.own(self.noise, values))
+        linalg.diagonal(total)[:] += self.noise.variances(self.own(self.noise, values))
         return total
 
     def __call__(
@@ -143,7 +133,7 @@ class Likelihood:
             through_anchor, by_values[:, tau] = anchored.pullback()
             by_rest = by_error + through_anchor
         by_values[:, self.columns[self.noise]] = self.noise.pullback(
-            self.own(self.noise, values), linalg.diagonal(by_rest), by_rest
+            self.own(self.noise, values), linalg.diagonal(by_rest)
         )
         return value, by_mean, [by_error, *[by_rest] * len(biases)]
 
@@ -155,7 +145,7 @@ class Likelihood:
             covariance = self.covariance((part.covariance for part in parts), values)
             factor = linalg.root(linalg.symmetric(covariance[0]))
             return mean + factor @ rng.standard_normal(factor.shape[1])
-        misses = rng.standard_t(noise.dof, len(mean)) if noise.dof else rng.normal(size=len(mean))
+        misses = rng.normal(size=len(mean)) * noise.model.widenings(rng, mean.shape)
         return mean + misses * np.sqrt(noise.variances(self.own(noise, values))[0])
 
     @property
@@ -175,7 +165,7 @@ class Likelihood:
     def frozen_cost(self) -> float:
         """The same, without the emulator's variance."""
         count, source = len(self.output), self.source
-        own = self.own_cost(self.dense and bool(self.discrepancy or self.noise.dof))
+        own = self.own_cost(self.dense and bool(self.biases or self.noise.precisions))
         return own + (
             source.mean_cost(count) if isinstance(source, Emulator) else source.cost(count, False)
         )
@@ -189,7 +179,7 @@ class Likelihood:
     def own_cost(self, dense: bool) -> float:
         count = len(self.output)
         if dense:
-            entries = count**2 * (0.8 if self.discrepancy else 0.2)
+            entries = count**2 * (0.8 if self.biases else 0.2)
             return linalg.seconds(count**3 / 3, entries, calls=3)
         rotated = self.uncertain or self.noise.correlations is not None
         return linalg.seconds(4 * count**2 * rotated, count)

@@ -1,18 +1,22 @@
-"""The noise of one observable: reported errors, their correlations, and a fitted scatter σ."""
+"""The errors of one observable: those reported, their correlations, and a fitted scatter σ."""
 
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.data.types import Measurements
 from kohlab.model import linalg
-from kohlab.model.unknowns import Unknown
-from kohlab.priors import NormalMap, normal_map
-from kohlab.problem.schema import Observable, Prior
+from kohlab.model.noise_models import NoiseModel
+from kohlab.model.response import Bordered, Moments, Response
+from kohlab.model.terms import Border, Term
+from kohlab.priors import NormalMap
+from kohlab.priors.joint import Unknown
+from kohlab.problem.kinds import NOISES
+from kohlab.problem.schema import Observable
 
-__all__ = ["Noise"]
+__all__ = ["CorrelatedErrors", "Noise"]
 
 _LEAST_VARIANCE = 1e-12  # of a standardised measurement that reports no error
 
@@ -20,7 +24,7 @@ _LEAST_VARIANCE = 1e-12  # of a standardised measurement that reports no error
 class Noise:
     """Its methods take `own` [batch, unknowns]: σ if there is one, and then any precisions.
 
-    Under Student's t, each variance is divided by its own precision. Those can be integrated out
+    Under heavy tails, each variance is divided by its own precision. Those can be integrated out
     only where the measurements are independent.
     """
 
@@ -39,15 +43,15 @@ class Noise:
         if observed.covariance is not None:
             self.correlations = observed.covariance / spread**2
             np.fill_diagonal(self.correlations, 0.0)
-        self.dof = settings.noise_dof if settings.noise == "student_t" else None
-        self.dense = beside_processes or (self.correlations is not None and self.dof is not None)
+        self.model: NoiseModel = NOISES[settings.noise].build(settings)
+        precision = self.model.precision
+        self.dense = beside_processes or (self.correlations is not None and precision is not None)
 
         self.scatter = [Unknown(f"{name}.noise_sd", scatter_prior, spread)] * settings.extra_noise
         self.precisions = []
-        if self.dof is not None and self.dense:
-            gamma = normal_map(Prior(prior="gamma", shape=self.dof / 2, rate=self.dof / 2))
+        if precision and self.dense:
             points = range(1, len(self.reported) + 1)
-            self.precisions = [Unknown(f"{name}.precision.{point}", gamma) for point in points]
+            self.precisions = [Unknown(f"{name}.precision.{point}", precision) for point in points]
         self.unknowns = self.scatter + self.precisions
 
     def reported_variances(self, errors: Array) -> Array:
@@ -61,20 +65,11 @@ class Noise:
         variances = self.reported + self.scatter_variance(own)
         return variances / own[:, len(self.scatter) :] if self.precisions else variances
 
-    def add_to(self, covariance: Array, own: Array) -> None:
-        linalg.diagonal(covariance)[:] += self.variances(own)
-        if self.correlations is not None:
-            covariance += self._correlated(own)
-
-    def pullback(self, own: Array, by_variances: Array, adjoint: Array | None) -> Array:
-        """The gradient by `own`, from that by the variances and, if dense, by the covariance."""
+    def pullback(self, own: Array, by_variances: Array) -> Array:
         by_own, first = np.empty_like(own), len(self.scatter)
         if self.precisions:
             by_variances = by_variances / own[:, first:]
             by_own[:, first:] = -by_variances * self.variances(own)
-            if self.correlations is not None and adjoint is not None:
-                shared = linalg.symmetric(adjoint) * self._correlated(own)
-                by_own[:, first:] -= shared.sum(2) / own[:, first:]
         by_own[:, :first] = 2 * own[:, :first] * by_variances.sum(1, keepdims=True)
         return by_own
 
@@ -85,11 +80,11 @@ class Noise:
             eigenvalues, axes = self._rotation
             residuals, variances = residuals @ axes, self.scatter_variance(own) + eigenvalues
         squares = residuals**2 / variances
-        weights = (1.0 if self.dof is None else (self.dof + 1) / (self.dof + squares)) / variances
+        weights = self.model.weights(squares) / variances
         by_mean = weights * residuals
         if self.correlations is not None:
             by_mean = by_mean @ axes.T
-        by_own = self.pullback(own, 0.5 * (weights * squares - 1 / variances), None)
+        by_own = self.pullback(own, 0.5 * (weights * squares - 1 / variances))
         return self.log_terms(squares, variances).sum(1), by_mean, by_own
 
     def each_given_the_rest(self, residuals: Array, own: Array) -> Array:
@@ -105,10 +100,7 @@ class Noise:
 
     def log_terms(self, squares: Array, variances: Array) -> Array:
         """The log density of noise whose square, divided by its variance, is `squares`."""
-        if self.dof is None:
-            return -0.5 * (squares + np.log(2 * np.pi * variances))
-        front = -special.betaln(self.dof / 2, 0.5) - 0.5 * np.log(self.dof * variances)
-        return front - (self.dof + 1) / 2 * np.log1p(squares / self.dof)
+        return self.model.log_density(squares) - 0.5 * np.log(variances)
 
     @cached_property
     def _rotation(self) -> tuple[Array, Array]:
@@ -116,13 +108,43 @@ class Noise:
         assert self.correlations is not None
         return np.linalg.eigh(self.correlations + np.diag(self.reported))
 
-    def _correlated(self, own: Array) -> Array:
-        assert self.correlations is not None
-        if not self.precisions:
-            return self.correlations
-        widening = own[:, len(self.scatter) :] ** -0.5
-        return self.correlations * widening[:, None] * widening[:, :, None]
-
     @staticmethod
     def _standardised(errors: Array, spread: float) -> Array:
         return np.where(errors > 0, (errors / spread) ** 2, _LEAST_VARIANCE)
+
+
+class CorrelatedErrors(Term):
+    """What the reported covariance adds to the noise's variances, widened as they are.
+
+    It belongs to the measurements that were made, so at any inputs it gives just their block.
+    """
+
+    random = True
+
+    def __init__(self, correlations: Array, precisions: list[Unknown]) -> None:
+        self._correlations, self.unknowns = correlations, precisions
+
+    def at(self, inputs: pd.DataFrame) -> Response:
+        def moments(theta: Array, own: Array | None, gradient: bool) -> Moments:
+            assert own is not None
+            matrix = self._matrix(own)
+
+            def pullback(_: Array, adjoint: Array | None) -> tuple[Array, Array | None]:
+                if adjoint is None or not self.unknowns:
+                    return np.zeros_like(theta), None
+                return np.zeros_like(theta), -(linalg.symmetric(adjoint) * matrix).sum(2) / own
+
+            return Moments(np.zeros((len(theta), len(inputs))), matrix, pullback)
+
+        return moments
+
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
+        return lambda theta, own: Bordered(
+            zero := np.zeros((len(theta), len(inputs))), zero, self._matrix(own)
+        )
+
+    def _matrix(self, own: Array) -> Array:
+        matrix = self._correlations
+        if self.unknowns:
+            matrix = matrix / np.sqrt(own[:, None] * own[:, :, None])
+        return np.broadcast_to(matrix, (len(own), *self._correlations.shape))

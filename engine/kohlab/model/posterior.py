@@ -7,7 +7,6 @@ import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
-from kohlab.formula import Constraint
 from kohlab.inference.state import Report
 from kohlab.inference.target import Target
 from kohlab.model.anchor import Anchor
@@ -15,64 +14,28 @@ from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.response import Source
-from kohlab.model.unknowns import Transform, Unknown
-from kohlab.priors import normal_map
-from kohlab.problem.schema import Parameter, Prior
+from kohlab.priors.joint import JointPrior, columns_of
+from kohlab.priors.parameters import Parameters
 
-__all__ = ["Parameters", "Posterior"]
-
-
-class Parameters:
-    """The calibration parameters, of which the free ones vary."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset, self._names = dataset, list(dataset.parameters)
-        self.free = [name for name, given in dataset.parameters.items() if given.fixed is None]
-        self._fixed = np.array([given.fixed or 0.0 for given in dataset.parameters.values()])
-        self._constraints = [Constraint(text, self._names) for text in dataset.problem.constraints]
-        self.free_columns = self.columns(self.free)
-
-    def columns(self, names: list[str]) -> np.ndarray:
-        return np.array([self._names.index(name) for name in names], dtype=int)
-
-    def complete(self, free: Array) -> Array:
-        """[batch, free] to [batch, all]."""
-        theta = np.tile(self._fixed, (len(free), 1))
-        theta[:, self.free_columns] = free
-        return theta
-
-    def allowed(self, theta: Array) -> np.ndarray:
-        values, allowed = dict(zip(self._names, theta.T, strict=True)), np.ones(len(theta), bool)
-        for constraint in self._constraints:
-            allowed &= constraint(values)
-        return allowed
+__all__ = ["Posterior"]
 
 
 class Posterior:
     """Unknowns are the free parameters, then each observable's hyperparameters."""
 
     def __init__(self, dataset: Dataset, sources: Mapping[str, Source]) -> None:
-        fit = dataset.problem.fit
-        self.dataset, self.sources, self.parameters = dataset, sources, Parameters(dataset)
-        self.unknowns = [
-            Unknown(name, normal_map(_continuous(dataset.parameters[name])))
-            for name in self.parameters.free
-        ]
+        self.dataset, self.sources = dataset, sources
+        self.parameters = Parameters(dataset.parameters, dataset.problem.constraints)
+        self.unknowns = list(self.parameters.unknowns)
         self.likelihoods: dict[str, Likelihood] = {}
         self._columns: dict[str, tuple[np.ndarray, slice]] = {}
         for name, data in dataset.observables.items():
-            likelihood = self.likelihoods[name] = Likelihood(
-                dataset,
-                name,
-                sources[name],
-                discrepancy=fit.discrepancy == "gp",
-                integrated=fit.scheme == "integrated",
-            )
+            likelihood = self.likelihoods[name] = Likelihood(dataset, name, sources[name])
             start = len(self.unknowns)
             self.unknowns += likelihood.unknowns
             own = slice(start, len(self.unknowns))
             self._columns[name] = self.parameters.columns(data.parameters), own
-        self.transform = Transform(self.unknowns)
+        self.prior = JointPrior(self.unknowns)
         self._units = np.array([unknown.unit for unknown in self.unknowns])
 
     def target(self, tick: Callable[[], None] = lambda: None) -> Target:
@@ -105,12 +68,11 @@ class Posterior:
 
     def columns_of(self, other: Posterior) -> np.ndarray:
         """Where the unknowns of a simpler variant are among these."""
-        column = {unknown.name: index for index, unknown in enumerate(self.unknowns)}
-        return np.array([column[unknown.name] for unknown in other.unknowns])
+        return columns_of(other.unknowns, self.unknowns)
 
     def log_density(self, scores: Array, gradient: bool) -> tuple[Array, Array | None]:
         """Of the standardised data and the unknowns' normal scores [batch, unknowns]."""
-        values, slopes = self.transform(scores)
+        values, pullback = self.prior(scores)
         theta = self._theta(values)
         total = -0.5 * (np.vecdot(scores, scores) + scores.shape[1] * np.log(2 * np.pi))
         by_theta, by_values = np.zeros_like(theta), np.zeros_like(values)
@@ -121,17 +83,17 @@ class Posterior:
             if by:
                 by_theta[:, used] += by[0]
                 by_values[:, own] = by[1]
-        total[~self.parameters.allowed(theta)] = -np.inf
+        total[~self._allowed(values)] = -np.inf
         by_values[:, : len(self.parameters.free)] = by_theta[:, self.parameters.free_columns]
-        return total, by_values * slopes - scores if gradient else None
+        return total, pullback(by_values) - scores if gradient else None
 
     def confined(self, report: Report) -> Report:
         """Without the draws that break a constraint, or for which a simulator has no number."""
         if not report.approximate:
             return report
         with np.errstate(all="ignore"):
-            theta = self._theta(self.transform(report.draws[0])[0])
-            kept = self.parameters.allowed(theta)
+            values = self.prior.values(report.draws[0])
+            theta, kept = self._theta(values), self._allowed(values)
             for name, likelihood in self.likelihoods.items():
                 if isinstance(likelihood.source, DirectSimulator):
                     respond = likelihood.simulator.at(likelihood.observed.inputs)
@@ -142,7 +104,7 @@ class Posterior:
 
     def named(self, scores: Array) -> dict[str, Array]:
         """Each unknown in the user's units, shaped like `scores` less its last axis."""
-        values = self.transform(scores.reshape(-1, len(self.unknowns)))[0] * self._units
+        values = self.prior.values(scores.reshape(-1, len(self.unknowns))) * self._units
         return {
             unknown.name: column.reshape(scores.shape[:-1])
             for unknown, column in zip(self.unknowns, values.T, strict=True)
@@ -157,9 +119,5 @@ class Posterior:
     def _theta(self, values: Array) -> Array:
         return self.parameters.complete(values[:, : len(self.parameters.free)])
 
-
-def _continuous(parameter: Parameter) -> Prior:
-    """Only the classical methods take levels, and they never ask for their prior."""
-    if parameter.levels:
-        return Prior(prior="uniform", low=min(parameter.levels), high=max(parameter.levels))
-    return parameter
+    def _allowed(self, values: Array) -> np.ndarray:
+        return self.parameters.allowed(values[:, : len(self.parameters.free)])

@@ -109,17 +109,22 @@ def _after_observed(likelihood: Likelihood, inputs: pd.DataFrame) -> pd.DataFram
 def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: bool) -> _Batch:
     """Given a draw, the observations say no more about any other point."""
     size, noise = len(likelihood.output) if leave_out or not len(inputs) else 0, likelihood.noise
-    respond = likelihood.simulator.at(_after_observed(likelihood, inputs) if size else inputs)
+    at = _after_observed(likelihood, inputs) if size else inputs
+    responses = {term: term.at(at) for term in (likelihood.simulator, *likelihood.biases)}
 
     def moments(theta: Array, values: Array) -> Predictive:
-        mean = respond(theta, None, False).mean[:, 0 if leave_out else size :]
+        simulated, *biases = (
+            respond(theta, likelihood.own(term, values), False).mean[:, 0 if leave_out else size :]
+            for term, respond in responses.items()
+        )
+        mean = sum(biases, simulated)
         zero, log_weights = np.zeros_like(mean), np.zeros_like(mean)
         own = likelihood.own(noise, values)
         if leave_out:
             residuals = likelihood.output - mean[:, :size]
             log_weights[:, :size] = -noise.each_given_the_rest(residuals, own)
         extra = zero + noise.scatter_variance(own)
-        return Predictive(mean, zero, zero, zero, mean, zero, extra, log_weights)
+        return Predictive(simulated, zero, mean - simulated, zero, mean, zero, extra, log_weights)
 
     return moments
 
@@ -141,7 +146,7 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
             _given(normal, priors[term], wanted)
             if term.random
             else nothing._replace(mean=priors[term].mean[:, wanted])
-            for term in terms
+            for term in (likelihood.simulator, *likelihood.biases)
         )
         bias = reduce(_Given.plus, biases) if biases else nothing
         process = simulator.plus(bias)

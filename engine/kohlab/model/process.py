@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
-from kohlab.model.kernels import Kernel, KernelGradient, Pullback
 from kohlab.model.response import Bordered
+from kohlab.model.stationary import KernelGradient, Pullback, StationaryKernel
 
 __all__ = ["Conditional", "Factor", "Process"]
 
@@ -46,7 +46,7 @@ class Conditional:
 
 @dataclass(frozen=True)
 class Process:
-    kernel: Kernel
+    kernel: StationaryKernel
     points: Array  # [s, dimensions]
     length_of: NDArray[np.intp]  # [dimensions] which length scale each dimension uses
     # [parts, s] known variances of the outputs' noise. Unlike the nugget, no prediction has it.

@@ -1,7 +1,7 @@
 """An observable is a sum of terms. The first is its simulator, or the emulator of that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,24 +9,66 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.linearised import LinearisedEmulator
-from kohlab.model.response import Bordered, Response, Source
-from kohlab.model.unknowns import Unknown
+from kohlab.model.response import Bordered, Moments, Response, Source
+from kohlab.priors.joint import Unknown
 
-__all__ = ["SimulatorTerm", "Term"]
+__all__ = ["Border", "Curve", "SimulatorTerm", "Term"]
+
+Border = Callable[[Array, Array], Bordered]  # of θ and a term's own unknowns
+
+_COMPLEX_STEP = 1e-20  # it has no subtraction, and so is exact to rounding
 
 
 class Term(ABC):
     """A Gaussian process over the inputs, in standardised units, given θ and its own unknowns."""
 
     unknowns: list[Unknown]
-    random: bool  # whether it has a covariance
+    random = False  # whether it has a covariance
 
     @abstractmethod
     def at(self, inputs: pd.DataFrame) -> Response: ...
 
-    @abstractmethod
-    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Callable[[Array, Array], Bordered]:
-        """As `at`, for predictions given the first `size` inputs."""
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
+        """As `at`, for predictions given the first `size` inputs. This serves unless `random`."""
+        respond = self.at(inputs)
+
+        def exact(theta: Array, own: Array) -> Bordered:
+            mean = respond(theta, own, False).mean
+            return Bordered(mean, np.zeros_like(mean), np.zeros((*mean.shape, 0)))
+
+        return exact
+
+
+class Curve(Term):
+    """A known function of the inputs, θ [batch, parameters] and its own unknowns, [batch, n].
+
+    It is differentiated by the complex step.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[pd.DataFrame, Array, Array], Array | float],
+        unknowns: Sequence[Unknown] = (),
+    ) -> None:
+        self._function, self.unknowns = function, list(unknowns)
+
+    def at(self, inputs: pd.DataFrame) -> Response:
+        def respond(theta: Array, own: Array | None, gradient: bool) -> Moments:
+            both, split = theta if own is None else np.hstack([theta, own]), theta.shape[1]
+
+            def curve(at: Array) -> Array:
+                values = self._function(inputs, at[:, :split], at[:, split:])
+                return np.broadcast_to(values, (len(at), len(inputs)))
+
+            def pullback(by_mean: Array, _: Array | None) -> tuple[Array, Array]:
+                steps = 1j * _COMPLEX_STEP * np.eye(both.shape[1])
+                rises = [np.vecdot(np.imag(curve(both + step)), by_mean) for step in steps]
+                by_both = np.reshape(rises, both.T.shape).T / _COMPLEX_STEP
+                return by_both[:, :split], by_both[:, split:]
+
+            return Moments(curve(both), None, pullback)
+
+        return respond
 
 
 class SimulatorTerm(Term):
@@ -43,14 +85,8 @@ class SimulatorTerm(Term):
             respond = self.source.at(inputs)
         return lambda theta, own, gradient: respond(theta, own if self.unknowns else None, gradient)
 
-    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Callable[[Array, Array], Bordered]:
+    def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
         if self.random and isinstance(self.source, Emulator | LinearisedEmulator):
             bordered = self.source.bordered_at(inputs, size)
             return lambda theta, own: bordered(theta, own if self.unknowns else None)
-        respond = self.at(inputs)
-
-        def exact(theta: Array, own: Array) -> Bordered:
-            mean = respond(theta, own, False).mean
-            return Bordered(mean, np.zeros_like(mean), np.zeros((*mean.shape, 0)))
-
-        return exact
+        return super().bordered_at(inputs, size)

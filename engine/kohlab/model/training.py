@@ -10,7 +10,7 @@ from kohlab.inference.modes import laplace_scale
 from kohlab.inference.target import Target
 from kohlab.model import linalg
 from kohlab.model.process import Factor, Process
-from kohlab.model.unknowns import Transform, Unknown
+from kohlab.priors.joint import JointPrior, Unknown
 
 __all__ = ["SMALL", "compressed", "fit_and_hold", "leave_one_out", "precision", "train"]
 
@@ -26,7 +26,7 @@ def train(
     start: Array | None = None,
 ) -> Array:
     """The normal scores of the most probable hyperparameters for `outputs` [columns, s]."""
-    return _train(process, outputs, Transform(unknowns), len(unknowns), tick, start)[0]
+    return _train(process, outputs, JointPrior(unknowns), len(unknowns), tick, start)[0]
 
 
 def compressed(outputs: Array) -> tuple[Array, float]:
@@ -44,7 +44,7 @@ def fit_and_hold(
     tick: Callable[[], None] = lambda: None,
 ) -> Factor:
     scores = train(process, outputs, unknowns, tick)
-    return process.hold(Transform(unknowns)(scores[None])[0], outputs[None])
+    return process.hold(JointPrior(unknowns)(scores[None])[0], outputs[None])
 
 
 def precision(factor: Factor) -> Array:
@@ -62,7 +62,7 @@ def leave_one_out(factor: Factor) -> tuple[Array, Array]:
 def _train(
     process: Process,
     outputs: Array,
-    transform: Transform,
+    prior: JointPrior,
     size: int,
     tick: Callable[[], None],
     start: Array | None,
@@ -70,20 +70,18 @@ def _train(
     count, (columns, weight) = len(process.points), compressed(outputs)
 
     def log_density(scores: Array, gradient: bool) -> tuple[Array, Array | None]:
-        values, slopes = transform(scores)
+        values, pullback = prior(scores)
         factor = process.factor(values, columns[None], gradient)
         value = weight * factor.log_evidence - 0.5 * np.vecdot(scores, scores)
         if not gradient:
             return value, None
-        return value, weight * process.evidence_gradients(factor)[0] * slopes - scores
+        return value, weight * pullback(process.evidence_gradients(factor)[0]) - scores
 
     cost = linalg.seconds(count**3 / 3 + count**2 * len(columns), count**2 / 2)
     target = Target(size, log_density, cost, tick)
     if count > SMALL:
         rows = np.random.default_rng(0).permutation(count)[: max(count // 4, SMALL // 2)]
-        start, smaller = _train(
-            process.subset(rows), outputs[:, rows], transform, size, tick, start
-        )
+        start, smaller = _train(process.subset(rows), outputs[:, rows], prior, size, tick, start)
         scale = laplace_scale(smaller, start) * np.sqrt(len(rows) / count)
         return climb(target, start, scale, tolerance=0.1).point, target
     # Two explanations compete: a wiggly signal, and a smooth one under noise.

@@ -1,19 +1,17 @@
-"""The quantities that a fit infers, and the priors of the hyperparameters among them."""
+"""The hyperparameters that a fit infers, and their priors."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
 
 from kohlab.arrays import Array
-from kohlab.priors import NormalMap, normal_map
-from kohlab.problem.schema import Hyperpriors, Prior
+from kohlab.priors import NormalMap, families, normal_map
+from kohlab.priors.joint import Unknown
+from kohlab.problem.schema import Hyperpriors
 
 __all__ = [
     "RMS_ERROR_SCALE",
-    "Transform",
-    "Unknown",
     "error_scale",
     "hyperpriors",
     "process_unknowns",
@@ -23,29 +21,6 @@ __all__ = [
 # of a design it is several times larger, at all points together. So τ is Pareto, with this index.
 _ERROR_TAIL = 4.0
 RMS_ERROR_SCALE = float(np.sqrt(_ERROR_TAIL / (_ERROR_TAIL - 2)))
-
-
-@dataclass(frozen=True)
-class Unknown:
-    name: str
-    prior: NormalMap
-    unit: float = 1.0  # its value times this is in the user's units
-
-
-class Transform:
-    """Normal scores [batch, unknowns] to values and slopes, with one call for each prior."""
-
-    def __init__(self, unknowns: Sequence[Unknown]) -> None:
-        columns: dict[NormalMap, list[int]] = {}
-        for column, unknown in enumerate(unknowns):
-            columns.setdefault(unknown.prior, []).append(column)
-        self._columns = [(prior, np.array(indices)) for prior, indices in columns.items()]
-
-    def __call__(self, scores: Array) -> tuple[Array, Array]:
-        values, slopes = np.empty_like(scores), np.empty_like(scores)
-        for prior, columns in self._columns:
-            values[:, columns], slopes[:, columns] = prior(scores[:, columns])
-        return values, slopes
 
 
 def hyperpriors(preset: str, overrides: Hyperpriors) -> dict[str, NormalMap]:
@@ -81,7 +56,7 @@ def _pareto(u: Array) -> tuple[Array, Array]:
 
 
 def _sd_from_precision(shape: float, rate: float) -> NormalMap:
-    precision_of = normal_map(Prior(prior="gamma", shape=shape, rate=rate))
+    precision_of = families.gamma(shape, rate)
 
     def transform(u: Array) -> tuple[Array, Array]:
         precision, slope = precision_of(-u)
@@ -100,9 +75,9 @@ def _sons_length(u: Array) -> tuple[Array, Array]:
     return length, 4 * length**2 * rest * hazard / (0.3 * rho)
 
 
-_ORDER_ONE = normal_map(Prior(prior="log_normal", log_mean=0, log_sd=1))
-_SMALL = normal_map(Prior(prior="half_normal", sd=0.5))
-_NUGGET = normal_map(Prior(prior="log_normal", log_mean=np.log(0.001), log_sd=2))
+_ORDER_ONE = families.log_normal(0, 1)
+_SMALL = families.half_normal(0.5)
+_NUGGET = families.log_normal(np.log(0.001), 2)
 
 _PRESETS: dict[str, dict[str, NormalMap]] = {
     "default": {

@@ -17,11 +17,9 @@ from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.posterior import Posterior
-from kohlab.model.prior_draws import PriorDraws
 from kohlab.model.process import Factor
 from kohlab.parallel import single_threaded_blas
 from kohlab.planning.space_filling import design_table
-from kohlab.priors import support
 from kohlab.runs.folder import RunFolder
 
 __all__ = ["MOST_POINTS", "next_design"]
@@ -62,11 +60,11 @@ def next_design(run: RunFolder, points: int, *, problem: Trusted = None) -> pd.D
 
 def _candidates(posterior: Posterior, sample: Array, count: int, rng: np.random.Generator) -> Array:
     """The posterior widened, since its edges need neighbours too, and some of the prior."""
-    priors = PriorDraws(posterior.dataset.parameters, posterior.dataset.problem.constraints)
+    priors = posterior.parameters
     a, b, c = rng.choice(sample, (3, 20 * count))
     # A difference of two draws has the posterior's shape, and a random size suits separate peaks.
     near = a + (b - c) * rng.uniform(0, _WIDER, (len(a), 1))
-    low, high = np.array([support(given) for given in priors.free.values()]).T
+    low, high = np.array([priors.given[name].support for name in priors.free]).T
     near = near[((near >= low) & (near <= high)).all(1) & priors.allowed(near)][:count]
     return np.vstack([near, priors.sample(count + count // 5 - len(near), rng)])
 

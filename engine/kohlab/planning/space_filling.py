@@ -11,8 +11,8 @@ from kohlab.analysis.study import check_count
 from kohlab.arrays import Array
 from kohlab.data.load import load_data
 from kohlab.errors import InputError
-from kohlab.model.prior_draws import PriorDraws
 from kohlab.phrases import listed
+from kohlab.priors.parameters import Parameters
 from kohlab.problem.schema import Parameter, Problem
 
 __all__ = ["MOST_POINTS", "design_table", "first_design"]
@@ -27,7 +27,7 @@ def first_design(problem: Problem, points: int, *, seed: int | None = None) -> p
     probable slices of its prior, as the constraints leave that."""
     check_count("design points", points, MOST_POINTS)
     parameters = _with_priors(problem)
-    priors = PriorDraws(parameters, problem.constraints)
+    priors = Parameters(parameters, problem.constraints)
     if not priors.free:
         raise InputError("Every parameter is fixed, so there is nothing to design.")
     rng = np.random.default_rng(problem.fit.seed if seed is None else seed)
@@ -66,7 +66,7 @@ def _with_priors(problem: Problem) -> Mapping[str, Parameter]:
         ) from error
 
 
-def _constrained(priors: PriorDraws, count: int, rng: np.random.Generator) -> Array:
+def _constrained(priors: Parameters, count: int, rng: np.random.Generator) -> Array:
     """Evenly spread allowed points, each moved into a slice of its own where that is allowed."""
     pool = priors.sample(max(2**13, 8 * count), rng, least=count)
     spread = pool[:count]

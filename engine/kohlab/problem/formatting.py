@@ -6,16 +6,21 @@ from typing import Any
 
 import tomli_w
 
+from kohlab.problem.kinds import DISCREPANCIES, NOISES, numbers_of
 from kohlab.problem.schema import Problem
 
 __all__ = ["to_toml"]
+
+_NUMBERS = numbers_of(DISCREPANCIES, NOISES)
 
 
 def to_toml(problem: Problem) -> str:
     content = problem.model_dump(exclude_defaults=True)
     sections = {"parameters": content.pop("parameters")}
     for name, observable in content.pop("observables").items():
-        sections[f"observables.{_key(name)}"] = observable
+        # A kind's numbers come first in the schema, but read best last.
+        last = {key: observable.pop(key) for key in _NUMBERS if key in observable}
+        sections[f"observables.{_key(name)}"] = observable | last
     always = problem.fit.model_dump(include={"scheme", "discrepancy", "method", "seed"})
     sections["fit"] = always | content.pop("fit", {})
     if (sweep := content.pop("sweep", None)) is not None:

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from kohlab.methods import DEFAULT_METHOD, MethodName
+from kohlab.problem.kinds import DISCREPANCIES, NOISES, PRIORS, numbers_of
 
 __all__ = [
-    "PRIOR_FIELDS",
     "SOURCE_KEYS",
     "TABLE_KEYS",
     "AsymmetricError",
@@ -28,58 +36,60 @@ Positive = Annotated[float, Field(gt=0)]
 type Table = Path | pd.DataFrame
 # Several named tables are stacked, and their names become the column "dataset".
 type Tables = Table | Annotated[dict[str, Table], Field(min_length=1)]
-Family = Literal[
-    "uniform",
-    "log_uniform",
-    "normal",
-    "truncated_normal",
-    "log_normal",
-    "half_normal",
-    "gamma",
-    "beta",
-]
 KernelName = Literal["matern12", "matern32", "matern52", "matern", "squared_exponential"]
 KernelForm = Literal["radial", "product"]
 MeanName = Literal["zero", "constant", "linear"]
 EmulatorName = Literal["auto", "dense", "sparse", "shared", "groups", "per_point", "components"]
 Scheme = Literal["modular", "integrated"]
-Discrepancy = Literal["gp", "none"]
 
 # The keys of an observable that name a file.
 TABLE_KEYS = ("observations", "test", "simulations", "simulation_error", "design", "covariance")
 SOURCE_KEYS = (*TABLE_KEYS, "simulator")
-
-# For each family: the fields that it needs, and those that it may have.
-PRIOR_FIELDS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "uniform": (("low", "high"), ()),
-    "log_uniform": (("low", "high"), ()),
-    "normal": (("mean", "sd"), ()),
-    "truncated_normal": (("mean", "sd"), ("low", "high")),
-    "log_normal": (("log_mean", "log_sd"), ()),
-    "half_normal": (("sd",), ()),
-    "gamma": (("shape", "rate"), ()),
-    "beta": (("alpha", "beta"), ("low", "high")),
-}
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
-class Prior(Section):
+# The names and keys that come from the kinds. A type checker sees only those that others read.
+if TYPE_CHECKING:
+    Family = str
+    Discrepancy = str
+    Noise = str
+
+    class _PriorKeys(Section):
+        prior: Family | None = None
+        low: float | None = None
+        high: float | None = None
+
+    class _KindKeys(Section): ...
+
+else:
+    Family, Discrepancy, Noise = (Literal[*kinds] for kinds in (PRIORS, DISCREPANCIES, NOISES))
+    _PriorKeys = create_model(
+        "PriorKeys",
+        __base__=Section,
+        prior=(Family | None, None),
+        **{key: (float | None, Field(None, gt=n.above)) for key, n in numbers_of(PRIORS).items()},
+    )
+    _KindKeys = create_model(
+        "KindKeys",
+        __base__=Section,
+        **{
+            key: (float, Field(number.default, gt=number.above))
+            for key, number in numbers_of(DISCREPANCIES, NOISES).items()
+        },
+    )
+
+
+class Prior(_PriorKeys):
     """A distribution over one number."""
 
-    prior: Family | None = None
-    mean: float | None = None
-    sd: Positive | None = None
-    low: float | None = None
-    high: float | None = None
-    log_mean: float | None = None
-    log_sd: Positive | None = None
-    shape: Positive | None = None
-    rate: Positive | None = None
-    alpha: Positive | None = None
-    beta: Positive | None = None
+    @property
+    def support(self) -> tuple[float, float]:
+        """The least and greatest values that it allows."""
+        low, high = PRIORS[self.prior or "uniform"].support
+        return (low if self.low is None else self.low, high if self.high is None else self.high)
 
     @model_validator(mode="after")
     def _fields_suit_the_family(self) -> Self:
@@ -88,19 +98,18 @@ class Prior(Section):
             if given:
                 raise ValueError(f'{given[0]} needs a family, such as prior = "uniform"')
             return self
-        needed, optional = PRIOR_FIELDS[self.prior]
-        if missing := [name for name in needed if name not in given]:
+        kind = PRIORS[self.prior]
+        if missing := [number.key for number in kind.numbers if number.key not in given]:
             raise ValueError(f"a {self.prior} prior needs {' and '.join(missing)}")
-        if unused := [name for name in given if name not in ("prior", *needed, *optional)]:
-            raise ValueError(
-                f"a {self.prior} prior takes {', '.join(needed + optional)}, not {unused[0]}"
-            )
-        low, high = self.low, self.high
-        if self.prior == "beta":
-            low, high = 0.0 if low is None else low, 1.0 if high is None else high
-        if self.prior == "log_uniform" and low is not None and low <= 0:
-            raise ValueError(f"low ({low:g}) must be above 0 in a log_uniform prior")
-        if low is not None and high is not None and low >= high:
+        if unused := [name for name in given if name not in ("prior", *kind.keys)]:
+            raise ValueError(f"a {self.prior} prior takes {', '.join(kind.keys)}, not {unused[0]}")
+        for key, _, above, *_ in kind.numbers:
+            if above is not None and (value := getattr(self, key)) <= above:
+                raise ValueError(
+                    f"{key} ({value:g}) must be above {above:g} in a {self.prior} prior"
+                )
+        low, high = self.support
+        if low >= high:
             raise ValueError(f"low ({low:g}) must be less than high ({high:g})")
         return self
 
@@ -138,8 +147,7 @@ class Hyperpriors(Section):
         # Release 0.1 accepted these, and its runs must still open.
         if given is None or (info.context or {}).get("of_a_run"):
             return given
-        unbounded = given.prior in ("normal", "truncated_normal") and given.low is None
-        if unbounded or (given.low or 0) < 0:
+        if given.support[0] < 0:
             raise ValueError(
                 "a length scale or an sd cannot be negative, and this prior allows that. "
                 "Choose a positive family, or one with low at 0 or above"
@@ -154,7 +162,7 @@ class AsymmetricError(Section):
     high: str
 
 
-class Observable(Section):
+class Observable(_KindKeys, Section):
     """One measured quantity, with its simulator and its statistical model."""
 
     observations: Tables
@@ -185,8 +193,7 @@ class Observable(Section):
     normalisation_error: Positive | str | None = None
     normalisation_group: str | None = None
     extra_noise: bool = True
-    noise: Literal["normal", "student_t"] = "normal"
-    noise_dof: Annotated[float, Field(gt=2)] = 4.0
+    noise: Noise = "normal"
 
     emulator: EmulatorName = "auto"
     emulator_transform: Literal["auto", "none", "log"] = "auto"

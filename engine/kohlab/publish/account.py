@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from kohlab.analysis.study import result_of
 from kohlab.figures.style import axis_label
 from kohlab.methods import BAYESIAN
+from kohlab.problem.kinds import DISCREPANCIES, NOISES, PRIORS, Kind
 from kohlab.problem.schema import Observable, Prior
 from kohlab.runs import files
 from kohlab.runs.folder import RunFolder
@@ -39,8 +40,13 @@ def model(run: RunFolder) -> Grid:
     bayesian, rows = summary["method"] in BAYESIAN, []
     for name, own in run.problem.observables.items():
         discrepancy = "none"
-        if bayesian and fit.discrepancy == "gp":
-            discrepancy = f"Gaussian process, {own.discrepancy_kernel}"
+        if bayesian and fit.discrepancy != "none":
+            kind = (
+                "Gaussian process"
+                if fit.discrepancy == "gp"
+                else _named(DISCREPANCIES[fit.discrepancy], own)
+            )
+            discrepancy = f"{kind}, {own.discrepancy_kernel}"
         simulator = own.formula or "Python function"
         if own.simulations is not None:
             found = summary["observables"][name]
@@ -106,9 +112,14 @@ def _number(value: float | str) -> str:
 
 
 def _prior(prior: Prior) -> str:
-    given = {key: getattr(prior, key) for key in Prior.model_fields if key != "prior"}
+    given = {key: getattr(prior, key) for key in PRIORS[str(prior.prior)].keys}
     numbers = ", ".join(f"{key} {value:.6g}" for key, value in given.items() if value is not None)
     return f"{prior.prior}: {numbers}".replace("_", " ")
+
+
+def _named(kind: Kind, own: Observable) -> str:
+    numbers = (f"{key.replace('_', ' ')} {getattr(own, key):g}" for key in kind.keys)
+    return ", ".join([kind.label, *numbers])
 
 
 def _noise(own: Observable) -> str:
@@ -118,5 +129,5 @@ def _noise(own: Observable) -> str:
         "normalisation": own.normalisation_error,
         "a fitted sd": own.extra_noise or None,
     }
-    family = "normal" if own.noise == "normal" else f"Student t, ν = {own.noise_dof:g}"
+    family = _named(NOISES[own.noise], own)
     return f"{family}: {', '.join(name for name, given in sources.items() if given is not None)}"

@@ -20,8 +20,9 @@ from kohlab.model.process import Factor, Process
 from kohlab.model.response import Bordered, Response, Source
 from kohlab.model.scaling import Scale
 from kohlab.model.training import leave_one_out, train
-from kohlab.model.unknowns import RMS_ERROR_SCALE, Transform, Unknown, error_scale
+from kohlab.model.unknowns import RMS_ERROR_SCALE, error_scale
 from kohlab.parallel import map_threads
+from kohlab.priors.joint import JointPrior, Unknown
 
 __all__ = ["Emulator", "State", "mean_at"]
 
@@ -76,7 +77,7 @@ class Emulator(ABC):
             return train(self.process.part(part), self.outputs[part], unknowns, tick, starts[part])
 
         scores = np.array(map_threads(fit, range(parts), linalg.seconds(elements=size**2)))
-        self.scores, self.hyperparameters = scores.ravel(), Transform(unknowns)(scores)[0]
+        self.scores, self.hyperparameters = scores.ravel(), JointPrior(unknowns)(scores)[0]
 
     def restore(self, saved: State) -> None:
         self.scores, self.hyperparameters = saved["scores"], saved["hyperparameters"]

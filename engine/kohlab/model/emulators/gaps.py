@@ -8,7 +8,7 @@ from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.process import Process
 from kohlab.model.training import fit_and_hold, precision
-from kohlab.model.unknowns import Unknown
+from kohlab.priors.joint import Unknown
 
 __all__ = ["fill_gaps"]
 

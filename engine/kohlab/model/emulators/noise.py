@@ -15,13 +15,12 @@ from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.kinds import build
 from kohlab.model.emulators.noise_levels import separate_levels
 from kohlab.model.training import leave_one_out
-from kohlab.priors import normal_map
-from kohlab.problem.schema import Prior
+from kohlab.priors import families
 
 __all__ = ["fitted_noise", "plainly_noisy", "steadied_errors"]
 
 _ROUGH = "matern32"  # a kernel that follows kinks and thresholds without a nugget
-_NO_NUGGET = normal_map(Prior(prior="log_normal", log_mean=np.log(1e-5), log_sd=0.1))
+_NO_NUGGET = families.log_normal(np.log(1e-5), 0.1)
 _STRONG_EVIDENCE = 5.0  # in the log of a Bayes factor (Kass and Raftery 1995)
 _NEGLIGIBLE = 1e-3  # as a share of the outputs' spread
 _CLEAR_SLOPE = 3.0  # standard errors

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kohlab.model.kernels import Kernel
 from kohlab.model.profiles import profile
-from kohlab.model.unknowns import Unknown, process_unknowns
+from kohlab.model.stationary import StationaryKernel
+from kohlab.model.unknowns import process_unknowns
 from kohlab.priors import NormalMap
+from kohlab.priors.joint import Unknown
 from kohlab.problem.schema import Observable
 
 __all__ = ["USUAL_KERNEL", "Form", "Recipe"]
@@ -36,11 +37,11 @@ class Recipe:
     inferred: bool = False
 
     @property
-    def kernel(self) -> Kernel:
+    def kernel(self) -> StationaryKernel:
         return self._kernel(self.form.kernel, self.form.mean)
 
     @property
-    def input_kernel(self) -> Kernel:
+    def input_kernel(self) -> StationaryKernel:
         """Between a campaign's points, of which cross-validation over θ says nothing."""
         kernel, mean = self.settings.kernel, self.settings.mean
         return self._kernel(
@@ -52,6 +53,6 @@ class Recipe:
         nugget = Unknown(f"{name}.nugget_sd", self.priors["nugget_sd"], spread)
         return [*process_unknowns(name, "emulator", widths, spread, self.priors), nugget]
 
-    def _kernel(self, name: str, mean: str) -> Kernel:
+    def _kernel(self, name: str, mean: str) -> StationaryKernel:
         nu = self.settings.nu if name == "matern" else None
-        return Kernel(profile(name, nu), self.settings.kernel_form == "product", mean)
+        return StationaryKernel(profile(name, nu), self.settings.kernel_form == "product", mean)

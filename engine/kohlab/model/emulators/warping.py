@@ -16,7 +16,7 @@ from kohlab.inference.target import Target
 from kohlab.model import linalg
 from kohlab.model.process import Process
 from kohlab.model.training import SMALL, compressed, train
-from kohlab.model.unknowns import Transform, Unknown
+from kohlab.priors.joint import JointPrior, Unknown
 
 __all__ = ["even_warps", "fit_warps", "warp"]
 
@@ -69,13 +69,13 @@ def fit_warps(
     # Points that move together are one piece of evidence, not many.
     shares = np.linalg.svd(outputs, compute_uv=False) ** 2
     weight = max(1.0, shares.sum() ** 2 / max(float(shares @ shares), 1e-300)) / len(outputs)
-    size, transform = len(unknowns), Transform(unknowns)
+    size, prior = len(unknowns), JointPrior(unknowns)
 
     def warps_of(scores: Array) -> Array:
         return centres + _WARP_SD * axes * scores[size:]
 
     def log_density(scores: Array, _: bool) -> tuple[Array, Array]:
-        values, slopes = transform(scores[:, :size])
+        values, to_scores = prior(scores[:, :size])
         warps = warps_of(scores[0])
         here, up, down = (warp(process.points, warps + step)[0] for step in (0, 1e-4, -1e-4))
         warped = replace(process, points=here)
@@ -83,7 +83,7 @@ def fit_warps(
         by_values, by_points = warped.evidence_gradients(factor)
         by_warps = _WARP_SD * axes * (by_points * (up - down)).sum(1) / 2e-4
         value = weight * factor.log_evidence - 0.5 * np.vecdot(scores, scores)
-        return value, weight * np.hstack([by_values * slopes, by_warps]) - scores
+        return value, weight * np.hstack([to_scores(by_values), by_warps]) - scores
 
     if start is None:
         even = replace(process, points=warp(process.points, centres)[0])

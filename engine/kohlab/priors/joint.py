@@ -1,0 +1,71 @@
+"""One prior over all the unknowns, made of independent blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kohlab.arrays import Array
+from kohlab.priors.families import NormalMap
+
+__all__ = ["Block", "JointPrior", "Unknown", "columns_of", "merged"]
+
+Pullback = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Block:
+    """The prior of several unknowns together. Each of them names it, in the map's order.
+
+    The map takes scores [batch, members] to values and ∂ value / ∂ score [batch, members, members].
+    """
+
+    map: Callable[[Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Unknown:
+    name: str
+    prior: NormalMap | Block
+    unit: float = 1.0  # its value times this is in the user's units
+
+
+class JointPrior:
+    """Unknowns with one map share a call of it."""
+
+    def __init__(self, unknowns: Sequence[Unknown]) -> None:
+        columns: dict[NormalMap | Block, list[int]] = {}
+        for column, unknown in enumerate(unknowns):
+            columns.setdefault(unknown.prior, []).append(column)
+        self._columns = [(prior, np.array(indices)) for prior, indices in columns.items()]
+
+    def values(self, scores: Array) -> Array:
+        return self(scores)[0]
+
+    def __call__(self, scores: Array) -> tuple[Array, Pullback]:
+        """The values of normal scores [batch, unknowns], and the way back for a gradient."""
+        values, slopes, blocks = np.empty_like(scores), np.zeros_like(scores), []
+        for prior, columns in self._columns:
+            if isinstance(prior, Block):
+                values[:, columns], jacobian = prior.map(scores[:, columns])
+                blocks.append((columns, jacobian))
+            else:
+                values[:, columns], slopes[:, columns] = prior(scores[:, columns])
+
+        def pullback(by_values: Array) -> Array:
+            by_scores = by_values * slopes
+            for columns, jacobian in blocks:
+                by_scores[:, columns] = np.vecmat(by_values[:, columns], jacobian)
+            return by_scores
+
+        return values, pullback
+
+
+def merged(*lists: Sequence[Unknown]) -> list[Unknown]:
+    """Unknowns of one name are one unknown."""
+    return list({unknown.name: unknown for unknowns in lists for unknown in unknowns}.values())
+
+
+def columns_of(some: Sequence[Unknown], among: Sequence[Unknown]) -> np.ndarray:
+    column = {unknown.name: index for index, unknown in enumerate(among)}
+    return np.array([column[unknown.name] for unknown in some], int)

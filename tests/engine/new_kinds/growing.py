@@ -1,0 +1,8 @@
+"""A discrepancy that is as large as x to a power."""
+
+from kohlab.model.terms import Curve
+
+
+def growing(site, power):
+    size = Curve(lambda inputs, theta, own: inputs["x"].to_numpy() ** power)
+    return [site.kernel.scaled(size)]
