@@ -33,6 +33,7 @@ POOR = Mixture(
     np.array([[-1.0, 0.0], [1.5, 0.5]]),
     np.array([0.6 * np.eye(2), [[1.5, 0], [0.8, 1.0]]]),
 )
+HALF, UNKNOWN = DualAveraging.starting(0.5, 0.8), (np.empty(0),) * 2
 
 
 def gaussian(mean, precision, **options):
@@ -66,8 +67,8 @@ def test_the_flows_gradient_equals_finite_differences():
     layers = flow._layers(flow.weights)
 
     def value(layers):
-        squares, log_slope, _ = _to_noise(layers, inputs)
-        return adjoint @ (log_slope - squares / 2)
+        noise, log_slope, _ = _to_noise(layers, inputs)
+        return adjoint @ (log_slope - (noise**2).sum(0) / 2)
 
     for name, slope in _to_noise(layers, inputs)[2](adjoint)._asdict().items():
         step = 1e-6 * rng.normal(size=slope.shape)
@@ -104,18 +105,19 @@ def test_long_tails_ask_for_more_draws():
     np.testing.assert_allclose(diagnostics.tail_factor(draws), [2 / 4, 5 / 4], rtol=0.05)
 
 
-@pytest.mark.parametrize("move", ["nuts_step", "surrogate_nuts_step", "mixture", "flow"])
+@pytest.mark.parametrize("move", ["nuts", "nuts_in_flow", "surrogate_nuts", "mixture", "flow"])
 def test_each_move_leaves_the_target_invariant(move):
     rng = np.random.default_rng(0)
     surrogate = gaussian(np.array([0.6, 0.0]), 1.5 * np.eye(2))
     target = gaussian(np.zeros(2), np.eye(2), surrogate=surrogate)
     start = points = rng.standard_normal((4000, 2))
     for _ in range(4):
-        values, step = target.values(points), np.full(len(points), 0.5)
-        if move == "nuts_step":
-            points = nuts_step(target, POOR, points, step, DEEP, rng).points
-        elif move == "surrogate_nuts_step":
-            points = surrogate_nuts_step(target, POOR, points, values, step, DEEP, rng).points
+        values, gradients = target.gradients(points)
+        if "nuts" in move:
+            step = surrogate_nuts_step if move == "surrogate_nuts" else nuts_step
+            shape = bent(POOR, 1) if move == "nuts_in_flow" else POOR
+            moved = step(target, shape, points, values, gradients, HALF, DEEP, rng)
+            np.testing.assert_allclose(moved.values, target.values(points := moved.points))
         else:
             proposer = Proposer(POOR) if move == "mixture" else Proposer(POOR, bent(POOR, 1), 0.7)
             weights = values - proposer.log_density(points)
@@ -147,9 +149,9 @@ def test_hmc_keeps_one_draw_and_its_energy_for_each_transition():
     draws = report.draws.reshape(-1, 3)
     assert report.converged and report.figures["nuts_transitions"] == len(draws)
     np.testing.assert_allclose(draws.std(0), sds, rtol=0.1)
-    # What is left of the Hamiltonian is the kinetic energy, half a χ² of three degrees.
-    kinetic = report.energies.ravel() + target.values(draws)
-    assert kinetic.min() >= 0 and kinetic.mean() == pytest.approx(1.5, abs=0.2)
+    # Position and momentum each give the Hamiltonian half a χ² of three degrees.
+    assert report.energies.var() == pytest.approx(3, rel=0.25)
+    assert np.corrcoef(report.energies.ravel(), -target.values(draws))[0, 1] > 0.4
 
 
 def test_dual_averaging_finds_the_wanted_acceptance_from_a_tiny_step():
@@ -157,11 +159,12 @@ def test_dual_averaging_finds_the_wanted_acceptance_from_a_tiny_step():
     unit = Mixture(np.ones(1), np.zeros((1, 10)), np.eye(10)[None])
     points, step = rng.standard_normal((50, 10)), DualAveraging.starting(0.2, 0.8)
     for _ in range(60):
-        moved = nuts_step(target, unit, points, step, DEEP, rng)
+        moved = nuts_step(target, unit, points, *UNKNOWN, step, DEEP, rng)
         points, step = moved.points, moved.averaging
     frozen = DualAveraging.starting(np.exp(step.log_average_step), 0.8)
-    found = nuts_step(target, unit, rng.standard_normal((1000, 10)), frozen, DEEP, rng)
-    assert found.acceptance.mean() == pytest.approx(0.8, abs=0.06)
+    start = rng.standard_normal((1000, 10))
+    found = nuts_step(target, unit, start, *UNKNOWN, frozen, DEEP, rng)
+    assert found.averaging.error_sum == pytest.approx(0, abs=0.06)  # the miss in the acceptance
 
 
 @pytest.mark.parametrize("method", [Mcmc, Hmc])
@@ -232,6 +235,6 @@ def test_a_graph_on_a_compute_thread_does_not_wait_for_the_others():
     def transition(wanted):
         points, rng = np.zeros((2, 2)), np.random.default_rng(0)
         target = Target(2, log_density, 1e-6)
-        return wanted and nuts_step(target, POOR, points, np.full(2, 0.5), SHALLOW, rng).leapfrogs
+        return wanted and nuts_step(target, POOR, points, *UNKNOWN, HALF, SHALLOW, rng).leapfrogs
 
     assert map_threads(transition, [True, False])[0] > 1

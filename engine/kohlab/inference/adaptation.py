@@ -7,30 +7,39 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.flow import Examples, Flow
-from kohlab.inference.mixture import resample, softmax
+from kohlab.inference.mixture import resample
 from kohlab.inference.proposals import Proposals, Proposer
 from kohlab.inference.state import Goal, State, empty, extended
 from kohlab.inference.target import Target
 
-__all__ = ["GOOD_EFFICIENCY", "MOST_SURROGATE_ERROR", "Adaptive", "surrogate_error"]
+__all__ = ["GOOD_EFFICIENCY", "Adaptive", "surrogate_holds"]
 
-_MOST_FLOW_DIMENSIONS = 48
-GOOD_EFFICIENCY = 0.5  # independent draws for each proposal
-MOST_SURROGATE_ERROR = 1.0  # half of the NUTS steps on it are then still accepted
-_MOST_SURROGATE_ROUNDS = 10
-_FADING = 0.75  # later points come from better proposals
+GOOD_EFFICIENCY = 0.5  # independent draws for each proposal, beyond which little can be gained
+_MOST_SURROGATE_ERROR = 1.0  # half of the NUTS steps on it are then still accepted
+_SURROGATE_CHECKS = 32  # points, which give that error to a fifth
+_SURROGATE_ROUNDS = 3, 10  # at least and at most
+_SURROGATE_ROUND = 60  # its cost, in exact values
+_SURROGATE_PROPOSALS = 300, 40  # in a round at least, and at most this many more for each dimension
+_MOST_FLOW_DIMENSIONS = 48  # its weights grow as their square
+_FIRST_FLOW_SHARE = 0.7  # until a round has compared it with the mixture
 _STIFFNESS, _PRIMED_STIFFNESS = 5, 15  # how many draws the flow's anchor counts for
+_FADING, _EXAMPLE_FADING = 0.75, 0.9  # each round, since later points come from better proposals
+_SAMPLE = 500, 8000  # points that the mixture is fitted to: 4 for each independent draw, between
+_OUTSTANDING = 50.0  # times the mean weight: a point so hardly proposed gets its own component
+_REACHES, _REACH_SHARE = 3, 0.03  # such components in a round, and the weight of each
+_MOST_LOG_WEIGHT = 7.0  # of a chain's state, so that one alone cannot condemn the proposal
 
 
-def surrogate_error(target: Target, points: Array, values: Array | None = None) -> float:
-    """The sd of the surrogate's error in the log density, leaving out a few wild points."""
-    assert target.surrogate
-    values = target.values(points) if values is None else values
-    allowed = np.isfinite(values)
-    gaps = values[allowed] - target.surrogate.values(points[allowed])
-    if len(gaps) < 8 or not np.isfinite(gaps).all():
-        return np.inf
-    return float(np.ptp(np.quantile(gaps, [0.16, 0.84]))) / 2
+def surrogate_holds(target: Target, proposals: Proposals, rng: np.random.Generator) -> bool:
+    """Whether its error in the log density has a small sd, leaving out a few wild points."""
+    if target.surrogate is None or not np.isfinite(proposals.values).any():
+        return False
+    counts = np.exp(diagnostics.log_clipped_weights(proposals.log_weights))
+    rows = np.unique(resample(rng, counts, _SURROGATE_CHECKS))
+    gaps = proposals.values[rows] - target.surrogate.values(proposals.points[rows])
+    if len(gaps) < _SURROGATE_CHECKS / 4 or not np.isfinite(gaps).all():
+        return False
+    return bool(np.ptp(np.quantile(gaps, [0.16, 0.84])) / 2 < _MOST_SURROGATE_ERROR)
 
 
 @dataclass(kw_only=True)
@@ -55,70 +64,65 @@ class Adaptive(State):
     def surrogate_round(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         """One round on the surrogate. The last leaves a flow that the target need only correct."""
         assert target.surrogate
-        if (
-            not self.surrogate_rounds
-            and surrogate_error(target, self.mixture.normal_draws(rng, 24)) > MOST_SURROGATE_ERROR
-        ):
-            self.on_surrogate = False
-            return
-        count = int(
-            np.clip(60 * target.cost / target.surrogate.cost, 300, 400 + 40 * target.dimension)
-        )
-        proposals = self.proposer.propose(target.surrogate, count, rng)
-        self.efficiency = diagnostics.independence_efficiency(proposals.log_weights)
-        self.add_proposals(proposals, reach=True)
+        if not self.surrogate_rounds:
+            values = target.values(points := self.mixture.normal_draws(rng, _SURROGATE_CHECKS))
+            even = np.where(np.isfinite(values), 0.0, -np.inf)
+            if not surrogate_holds(target, Proposals(points, values, even), rng):
+                self.on_surrogate = False
+                return
+        least, more = _SURROGATE_PROPOSALS
+        count = _SURROGATE_ROUND * target.cost / target.surrogate.cost
+        count = np.clip(count, least, least + more * target.dimension)
+        self.study(self.proposer.propose(target.surrogate, int(count), rng))
         self.learn(goal, rng)
         self.surrogate_rounds += 1
-        if self.surrogate_rounds == _MOST_SURROGATE_ROUNDS or (
-            self.surrogate_rounds > 2 and self.efficiency > GOOD_EFFICIENCY
-        ):
+        if self.surrogate_rounds >= _SURROGATE_ROUNDS[self.efficiency < GOOD_EFFICIENCY]:
             self.on_surrogate, self.examples = False, empty()
             self.sample_weights = self.sample_weights / 2
             if self.flow:
                 self.flow = replace(self.flow, anchor=self.flow.weights)
 
-    @property
-    def can_reach(self) -> bool:
-        """Whether a new component could be learnt. In many dimensions one point says too little."""
-        return bool(self.sample_weights.sum() > max(30, self.mixture.dimension**2 / 3))
+    def study(self, proposals: Proposals, walked: Array | None = None, worth: float = 0.0) -> None:
+        """Measure the proposal, and add its points to those that it will learn from.
 
-    def add_to_sample(self, points: Array, counts: Array) -> None:
-        """The weighted sample that the mixture is fitted to."""
-        self.sample = extended(self.sample, points)
-        self.sample_weights = extended(self.sample_weights, counts)
-
-    def add_examples(self, points: Array, values: Array, log_counts: Array) -> None:
-        """Examples for the flow."""
-        rows = np.column_stack([points, values, log_counts])
-        if self.mixture.dimension <= _MOST_FLOW_DIMENSIONS:
-            self.examples = extended(self.examples, rows[np.isfinite(rows).all(1)])
-
-    def add_proposals(self, proposals: Proposals, *, reach: bool) -> None:
-        """Weights are clipped, so with `reach` a point of outstanding weight gets a component."""
+        Proposals cannot show what they miss, but chains walk into it, and weigh much there.
+        `walked` holds their states and values, each worth so many independent draws.
+        """
         points, values, log_weights = proposals
-        if not np.isfinite(log_weights).any():
-            return
-        log_counts = diagnostics.log_clipped_weights(log_weights)
-        if self.flow:
-            self.flow_share = self.proposer.best_share(points, np.exp(log_counts))
-        self.add_to_sample(points, np.exp(log_counts))
-        self.add_examples(points, values, log_counts)
-        if reach and self.can_reach:
-            weights = softmax(log_weights)
-            for row in np.argsort(-weights)[:2]:
-                if weights[row] > max(0.03, 40 / len(weights)):
-                    self.mixture = self.mixture.reaching(points[row], min(weights[row], 0.1))
+        self.efficiency = diagnostics.independence_efficiency(log_weights)
+        log_counts, log_mean = np.full(len(values), -np.inf), np.inf
+        if np.isfinite(log_weights).any():
+            log_counts = diagnostics.log_clipped_weights(log_weights)
+            log_mean = np.logaddexp.reduce(log_weights) - np.log(len(values))
+        share = self.proposer.best_share(points, np.exp(log_counts)) if self.flow else 0.0
+        if walked is not None:
+            own = walked[:, -1] - self.proposer.log_density(walked[:, :-1])
+            typical = np.exp(np.clip(own - log_mean, 0, _MOST_LOG_WEIGHT)).mean()
+            self.efficiency = min(self.efficiency, 1 / typical)
+            points, values = np.vstack([points, walked[:, :-1]]), np.r_[values, walked[:, -1]]
+            log_weights = np.r_[log_weights, own]
+            log_counts = np.r_[log_counts, np.full(len(own), np.log(worth))]
+        self.flow_share, self.sample = share, extended(self.sample, points)
+        self.sample_weights = extended(self.sample_weights, np.exp(log_counts))
+        if self.mixture.dimension <= _MOST_FLOW_DIMENSIONS:
+            rows = np.column_stack([points, values, log_counts])
+            self.examples = extended(self.examples, rows[np.isfinite(rows).all(1)])
+        if self.mixture.affordable(self.sample_weights.sum()) >= 1:
+            for row in np.argsort(-log_weights)[:_REACHES]:
+                if log_weights[row] > log_mean + np.log(_OUTSTANDING):
+                    self.mixture = self.mixture.reaching(points[row], _REACH_SHARE)
 
     def learn(self, goal: Goal, rng: np.random.Generator, *, grow: bool = True) -> float:
         """Refit the mixture and the flow, and return the nominal seconds that it took."""
         total = self.sample_weights.sum()
         if total < 2:
             return 0.0
-        count = int(np.clip(4 * total, 500, 8000))
+        count = int(np.clip(4 * total, *_SAMPLE))
         rows, repeats = np.unique(resample(rng, self.sample_weights, count), return_counts=True)
         self.sample, counts = self.sample[rows], repeats * total / count
-        grow &= self.flow_share < 0.8 or self.efficiency < GOOD_EFFICIENCY / 5
-        self.mixture = self.mixture.refit(rng, self.sample, counts, grow=grow and self.steps > 1)
+        grow &= self.flow is not None or not self.examples.size  # the flow is tried first
+        grow &= self.flow_share < _FIRST_FLOW_SHARE or self.efficiency < GOOD_EFFICIENCY
+        self.mixture = self.mixture.refit(rng, self.sample, counts, grow=grow)
         self.sample_weights = _FADING * counts
         return self._fit_flow(goal) if self.examples.size else 0.0
 
@@ -126,6 +130,6 @@ class Adaptive(State):
         flow = self.flow or Flow.around(self.mixture, goal.watched)
         examples = flow.telling(Examples(self.examples[:, :-2], *self.examples[:, -2:].T))
         self.flow = flow.fitted(examples, _PRIMED_STIFFNESS if flow.anchor.any() else _STIFFNESS)
-        self.flow_share = self.flow_share or 0.7
-        self.examples = np.column_stack(examples._replace(log_counts=examples.log_counts - 0.1))
+        self.flow_share = self.flow_share or _FIRST_FLOW_SHARE
+        self.examples = np.column_stack([*examples[:2], examples[2] + np.log(_EXAMPLE_FADING)])
         return flow.fitting_cost(len(self.examples))

@@ -18,16 +18,20 @@ __all__ = [
     "independence_efficiency",
     "log_clipped_weights",
     "mixing",
+    "share_converged",
     "smooth_weights",
-    "spread_ess",
     "tail_factor",
 ]
 
-MOST_R_HAT = 1.01
-MOST_PARETO_K = 0.7
+MOST_R_HAT = 1.01  # Vehtari et al. 2021
+MOST_PARETO_K = 0.7  # Vehtari et al. 2024
+# θ is an average over the other unknowns, so they too must have mixed, if less well.
+_OTHERS_ESS, _OTHERS_R_HAT = 100, 1.05
 _MOST_DIVERGENT = 0.01  # as a share of the NUTS transitions
-_BY_CHANCE = 0.01
-_MOST_TAIL_FACTOR = 5
+_BY_CHANCE = 0.01  # the level of the test of that share
+_TAIL_FACTORS = 0.5, 5.0  # a normal's, and a cap, since a kurtosis may not exist
+_LEAST_DRAWS, _LEAST_WEIGHTS = 8, 50  # that ArviZ needs, for an ESS and to fit a tail
+_EXACT = 0.01  # log weights within this range have no tail to fit
 
 
 class Mixing(NamedTuple):
@@ -38,7 +42,7 @@ class Mixing(NamedTuple):
 
 def mixing(draws: Array) -> Mixing:
     """For draws [unknowns, chains, draws]. Too few, or a chain that never moves, fails."""
-    if draws.shape[-1] < 8:
+    if draws.shape[-1] < _LEAST_DRAWS:
         return Mixing(np.full(len(draws), np.inf), np.zeros(len(draws)), np.zeros(len(draws)))
     with np.errstate(all="ignore"):
         r_hat = np.nan_to_num(array_stats.rhat(draws), nan=np.inf, posinf=np.inf)
@@ -76,14 +80,30 @@ def tail_factor(draws: Array, weights: Array | None = None) -> Array:
     """
     squares = (draws - np.average(draws, 1, weights)[:, None]) ** 2
     kurtosis = np.average(squares**2, 1, weights) / (np.average(squares, 1, weights) ** 2 + 1e-300)
-    return np.clip((kurtosis - 1) / 4, 0.5, _MOST_TAIL_FACTOR)
+    return np.clip((kurtosis - 1) / 4, *_TAIL_FACTORS)
 
 
-def spread_ess(draws: Array) -> Array:
-    """For draws [unknowns, chains, draws]: the ESS of each sd, marked down for long tails."""
+def share_converged(draws: Array, quantities: Array, min_ess: int) -> float:
+    """1 or more once chains [chains, draws, unknowns] have converged.
+
+    `quantities` [watched, chains, draws] are the first unknowns as the summary will see them. Each
+    needs `min_ess` in its bulk and its tails, and for its sd more where those are long.
+    """
+    mixed = mixing(quantities)
+    if not mixed.ess_bulk.all():
+        return 0.0
     with np.errstate(all="ignore"):
-        ess = np.nan_to_num(array_stats.ess(draws, method="sd"))
-    return ess / tail_factor(draws.reshape(len(draws), -1))
+        spread = np.nan_to_num(array_stats.ess(quantities, method="sd"))
+    spread /= tail_factor(quantities.reshape(len(quantities), -1))
+    share = min(np.min([*mixed[1:], spread]) / min_ess, _agreement(mixed, MOST_R_HAT))
+    if share < 1 or draws.shape[2] == len(quantities):
+        return float(share)
+    others = mixing(np.moveaxis(draws, 2, 0)[len(quantities) :])
+    return float(min(others.ess_bulk.min() / _OTHERS_ESS, _agreement(others, _OTHERS_R_HAT)))
+
+
+def _agreement(mixed: Mixing, most_r_hat: float) -> float:
+    return (most_r_hat - 1) / max(float(mixed.r_hat.max()) - 1, 1e-9)
 
 
 def independence_efficiency(log_weights: Array) -> float:
@@ -97,9 +117,9 @@ def independence_efficiency(log_weights: Array) -> float:
 def smooth_weights(log_weights: Array) -> tuple[Array, float]:
     """Pareto-smoothed importance weights that sum to 1, and k (Vehtari et al. 2024)."""
     finite = np.isfinite(log_weights)
-    if finite.sum() < 50:
+    if finite.sum() < _LEAST_WEIGHTS:
         return softmax(log_weights) if finite.any() else np.zeros(len(log_weights)), np.inf
-    if np.ptp(log_weights[finite]) < 0.01:  # an exact proposal has no tail to fit
+    if np.ptp(log_weights[finite]) < _EXACT:
         return softmax(log_weights), 0.0
     weights = np.zeros(len(log_weights))
     with np.errstate(all="ignore"):

@@ -20,8 +20,18 @@ __all__ = ["Examples", "Flow"]
 _SHARED_UNITS = 12  # hidden units that see all the unwatched coordinates
 _REACH = 5.0  # widths and centres level off this many sds out, so that they extrapolate safely
 _WIDE = 0.3  # the share of draws from Student's t noise
-_ITERATIONS = 60
-_MOST_EXAMPLES = 5000
+_WIDENING = 0.7  # of that noise, over the root of the dimension, which keeps it within reach
+_LEAST_DOF = 5.0  # of that noise, with half a degree more for each dimension
+_ITERATIONS, _TOLERANCE = 60, 0.02  # of one fit, which the next round carries on
+_MOST_EXAMPLES = 5000  # several for each weight of the largest flow
+_PLAIN_LIKELIHOOD = (
+    0.05  # its share in the loss, which keeps the flow's mass where the examples are
+)
+_HIDDEN_PACE = 3.0  # hidden weights move the density less than the others, so take longer steps
+_HIDDEN_SPREAD = 1.2  # the sd of a shared unit's first input, which spans its bend
+_UNIT_SLOPE = 0.7  # of the activation, which gives it about mean 0 there
+_MOST_ANGLE = 25.0  # which keeps its square within a float32
+_COORDINATE, _ITERATION = 2e-7, 2e-4  # nominal seconds, for each of a draw and of a fit
 
 
 class Examples(NamedTuple):
@@ -57,31 +67,45 @@ class Flow:
     @property
     def cost(self) -> float:
         """Nominal seconds to draw one point and find its density."""
-        return 2e-7 * len(self.centre)
+        return _COORDINATE * len(self.centre)
 
     def fitting_cost(self, examples: int) -> float:
-        return _ITERATIONS * (2e-4 + min(examples, _MOST_EXAMPLES) * self.cost / 4)
+        return _ITERATIONS * (_ITERATION + min(examples, _MOST_EXAMPLES) * self.cost / 4)
+
+    @property
+    def origin(self) -> Array:
+        return np.roll(self.centre, self.watched)
 
     def draws(self, rng: np.random.Generator, count: int) -> Array:
-        dimension, layers = len(self.centre), self._layers(self.weights)
         stretch = self._widening * np.sqrt(self._dof / rng.chisquare(self._dof, count))
-        noise = rng.standard_normal((dimension, count))
-        noise *= np.where(rng.uniform(size=count) < _WIDE, stretch, 1.0)
-        noise = np.sinh((np.arcsinh(noise) + layers.shapes[0]) * np.exp(-layers.shapes[1]))
-        features = np.zeros((layers.heads.shape[2], count))
+        stretch[rng.uniform(size=count) >= _WIDE] = 1.0
+        noise = rng.standard_normal((len(self.centre), count)) * stretch
+        return self.origin + self.offsets(noise.T)[0]
+
+    def offsets(self, noise: Array) -> tuple[Array, Array]:
+        """From `origin`, for noise [count, dimension]; and the log Jacobian, up to a constant."""
+        dimension, layers = len(self.centre), self._own_layers
+        angles = (np.arcsinh(noise.T) + layers.shapes[0]) * np.exp(-layers.shapes[1])
+        skewed, log_volume = np.sinh(angles), np.log(np.cosh(angles) / np.hypot(1, noise.T)).sum(0)
+        features = np.zeros((layers.heads.shape[2], len(noise)))
         levelled, whitened, units = np.split(features, [1 + dimension, 1 + 2 * dimension])
         levelled[0] = 1.0
         for axis in range(dimension):
             ready = self._degrees == axis
             units[ready] = _activation(layers.hidden[ready] @ levelled)
             centre, log_width = layers.heads[:, axis] @ features
-            whitened[axis] = centre + np.exp(log_width) * noise[axis]
+            whitened[axis] = centre + np.exp(log_width) * skewed[axis]
             levelled[1 + axis] = _level(whitened[axis])
-        return np.roll(self.centre + (self.root @ whitened).T, self.watched, axis=1)
+            log_volume += log_width
+        return np.roll((self.root @ whitened).T, self.watched, axis=1), log_volume
+
+    def noise(self, points: Array) -> Array:
+        return _to_noise(self._own_layers, self._inputs(points))[0].T
 
     def log_density(self, points: Array) -> Array:
-        dimension, layers = len(self.centre), self._layers(self.weights)
-        squares, log_slope, _ = _to_noise(layers, self._inputs(points))
+        dimension, layers = len(self.centre), self._own_layers
+        noise, log_slope, _ = _to_noise(layers, self._inputs(points))
+        squares = (noise * noise).sum(0)
         half, spread = self._dof / 2, self._dof * self._widening**2
         narrow = -0.5 * (squares + dimension * np.log(2 * np.pi))
         wide = special.gammaln(half + dimension / 2) - special.gammaln(half)
@@ -110,21 +134,21 @@ class Flow:
         counts, log_volumes = np.exp(examples.log_counts), examples.log_counts - examples.values
         total = counts.sum()
         inputs: np.ndarray = self._inputs(examples.points).astype(np.float32)
+        normalised = (1 - _PLAIN_LIKELIHOOD) * total
         unit = 1 / np.sqrt(total + stiffness)
 
         def loss(steps: Array) -> tuple[float, Array]:
             layers = self._layers((self.anchor + unit * steps).astype(np.float32))
-            squares, log_slope, pullback = _to_noise(layers, inputs)
-            log_flow = (log_slope - 0.5 * squares).astype(float)
-            # A little plain likelihood keeps the flow's mass where the examples are.
-            value = 0.95 * total * special.logsumexp(log_flow + log_volumes) - counts @ log_flow
-            adjoint = 0.95 * total * softmax(log_flow + log_volumes) - counts
+            noise, log_slope, pullback = _to_noise(layers, inputs)
+            log_flow = (log_slope - 0.5 * (noise * noise).sum(0)).astype(float)
+            value = normalised * special.logsumexp(log_flow + log_volumes) - counts @ log_flow
+            adjoint = normalised * softmax(log_flow + log_volumes) - counts
             by_layers = zip(pullback(adjoint.astype(np.float32)), self._masks, strict=True)
             slope = np.concatenate([by[mask] for by, mask in by_layers])
             pull = stiffness * unit**2 * steps
             return value + 0.5 * pull @ steps, unit * slope + pull
 
-        options = {"maxiter": _ITERATIONS, "gtol": 0.02, "ftol": 1e-12}
+        options = {"maxiter": _ITERATIONS, "gtol": _TOLERANCE, "ftol": 1e-12}
         with np.errstate(all="ignore"):
             start = (self.weights - self.anchor) / unit
             best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
@@ -141,9 +165,12 @@ class Flow:
         ends = np.cumsum([mask.sum() for mask in self._masks])
         for layer, mask, part in zip(layers, self._masks, np.split(weights, ends[:2]), strict=True):
             layer[mask] = part
-        # Hidden weights move the density less than the others do, so they take longer steps.
-        layers.hidden[:] = self._first_hidden + 3 * layers.hidden
+        layers.hidden[:] = self._first_hidden + _HIDDEN_PACE * layers.hidden
         return layers
+
+    @cached_property
+    def _own_layers(self) -> _Layers:
+        return self._layers(self.weights)
 
     @cached_property
     def _degrees(self) -> np.ndarray:
@@ -166,7 +193,7 @@ class Flow:
         """One unit for each coordinate, and the shared ones in scattered directions."""
         mask, own = self._masks.hidden, len(self.centre) - 1
         first = np.random.default_rng(0).standard_normal(mask.shape) * mask
-        first *= 1.2 / np.sqrt(self._degrees)[:, None]
+        first *= _HIDDEN_SPREAD / np.sqrt(self._degrees)[:, None]
         first[:own] = np.eye(own, mask.shape[1], 1)
         return first
 
@@ -176,11 +203,11 @@ class Flow:
 
     @property
     def _dof(self) -> float:
-        return 5.0 + len(self.centre) / 2
+        return _LEAST_DOF + len(self.centre) / 2
 
     @property
     def _widening(self) -> float:
-        return 1 + 0.7 / len(self.centre) ** 0.5
+        return 1 + _WIDENING / len(self.centre) ** 0.5
 
 
 def _level(whitened: Array) -> Array:
@@ -188,11 +215,11 @@ def _level(whitened: Array) -> Array:
 
 
 def _activation(sums: Array) -> Array:
-    return 0.7 * np.sqrt(1 + sums * sums) - 1
+    return _UNIT_SLOPE * np.sqrt(1 + sums * sums) - 1
 
 
 def _to_noise(layers: _Layers, inputs: Array) -> tuple[Array, Array, Callable[[Array], _Layers]]:
-    """Each point's squared noise and log Jacobian, and the pullback of log Jacobian − squares / 2.
+    """Each point's noise and log Jacobian, and the pullback of log Jacobian − |noise|² / 2.
 
     Noise is skewed by the sinh-arcsinh map (Jones and Pewsey 2009).
     """
@@ -205,7 +232,7 @@ def _to_noise(layers: _Layers, inputs: Array) -> tuple[Array, Array, Callable[[A
     scaled = (whitened - centres) * narrowing
     radii = np.sqrt(1 + scaled * scaled)
     angles = tails * np.copysign(np.log(np.abs(scaled) + radii), scaled)
-    growth = np.exp(np.clip(angles - layers.shapes[0], -25, 25))
+    growth = np.exp(np.clip(angles - layers.shapes[0], -_MOST_ANGLE, _MOST_ANGLE))
     noise, slopes = (growth - 1 / growth) / 2, (growth + 1 / growth) / 2
     log_slope = (np.log(slopes / radii) - log_widths).sum(0) + layers.shapes[1].sum()
 
@@ -215,7 +242,7 @@ def _to_noise(layers: _Layers, inputs: Array) -> tuple[Array, Array, Callable[[A
         by_heads = -np.array([by_scaled * narrowing, by_scaled * scaled + adjoint])
         by_shapes = np.array([-by_angles, by_angles * angles + adjoint]).sum(2, keepdims=True)
         by_units = np.tensordot(layers.heads[..., len(inputs) :], by_heads, ((0, 1), (0, 1)))
-        by_sums = by_units * 0.49 * sums / (units + 1)
+        by_sums = by_units * _UNIT_SLOPE**2 * sums / (units + 1)
         return _Layers(by_heads @ features.T, by_shapes, by_sums @ levelled.T)
 
-    return (noise * noise).sum(0), log_slope, pullback
+    return noise, log_slope, pullback

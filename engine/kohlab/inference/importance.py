@@ -9,12 +9,20 @@ from kohlab.inference import diagnostics
 from kohlab.inference.adaptation import Adaptive
 from kohlab.inference.mixture import resample
 from kohlab.inference.proposals import Proposals
-from kohlab.inference.state import Goal, Report, empty, extended
+from kohlab.inference.state import LEAST_DRAWS, Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
 __all__ = ["Importance"]
 
-_MOST_REFITS = 12
+_BATCH_WORK, _BATCH = 0.12, (100, 10_000)  # nominal seconds between two reports; and proposals
+_LEAST_PROPOSALS = 1000  # from which Pareto k is known to a tenth
+_FIRST_ROUND, _ROUND_GROWTH = 300, 1.5  # proposals before a refit
+_EAGER_REFITS, _MOST_REFITS = 4, 12
+# Effective draws for each proposal that spare a refit: where a value is cheap, where it is not, and
+# after the eager refits. Tails that are too light hide from k until they are sampled.
+_THRIFTY, _CHEAP = (0.35, 0.12, 0.03), 1e-3
+_MOST_PROPOSALS = 1000  # for each effective draw wanted
+_FEWEST_SHOWN, _MOST_DRAWS = 20, 40_000  # effective draws that make a plot; and draws saved
 
 
 @dataclass(kw_only=True)
@@ -32,7 +40,7 @@ class Importance(Adaptive):
         if self.learns_from_surrogate(target):
             self.surrogate_round(target, goal, rng)
         else:
-            weights = self._add(self.proposer.propose(target, self._batch(target, goal), rng))
+            weights = self._add(self.proposer.propose(target, self._batch(target), rng))
             self._judge(target, goal, weights, rng)
 
     def progress(self, goal: Goal) -> tuple[str, float]:
@@ -40,18 +48,17 @@ class Importance(Adaptive):
 
     def report(self, goal: Goal) -> Report:
         """Draws resampled by the smoothed weights, or those of the mixture while there are few."""
-        rng = np.random.default_rng([goal.seed, 2])
-        draws = self.mixture.normal_draws(rng, 4000)
-        if self.effective_draws <= 20:
-            return Report(draws[None], self.passed)
+        if self.effective_draws <= _FEWEST_SHOWN:
+            return Report(self.approximate_draws(goal), self.passed)
         weights, _ = diagnostics.smooth_weights(self.log_weights)
-        count = int(np.clip(2 * self.effective_draws, 4000, 40000))
+        count = int(np.clip(2 * self.effective_draws, LEAST_DRAWS, _MOST_DRAWS))
+        rng = np.random.default_rng([goal.seed, 2])
         draws = self.points[rng.permutation(resample(rng, weights, count))]
         return Report(draws[None], self.passed, None, min(self.effective_draws, count))
 
     @staticmethod
-    def _batch(target: Target, goal: Goal) -> int:
-        return int(np.clip(0.12 / target.cost, 100, 10000) * min(1, goal.min_ess / 400))
+    def _batch(target: Target) -> int:
+        return int(np.clip(_BATCH_WORK / target.cost, *_BATCH))
 
     def _add(self, proposals: Proposals) -> Array:
         """Returns the smoothed weights of all the points so far."""
@@ -67,22 +74,30 @@ class Importance(Adaptive):
 
     def _judge(self, target: Target, goal: Goal, weights: Array, rng: np.random.Generator) -> None:
         count, reliable = len(weights), self.pareto_k <= diagnostics.MOST_PARETO_K
-        if count < 300 * 1.5**self.refits:
+        if count < _FIRST_ROUND * _ROUND_GROWTH**self.refits:
             return
-        enough = count >= 1000 and self.effective_draws >= goal.min_ess
+        enough = count >= _LEAST_PROPOSALS and self.effective_draws >= goal.min_ess
         if enough:
             factors = diagnostics.tail_factor(goal.quantities(self.points), weights)
             enough = self.effective_draws >= goal.min_ess * float(factors.max())
-        # Tails that are too light hide from k until they are sampled, so be stricter where cheap.
-        wanted = 0.03 if self.refits >= 4 else 0.35 if target.cost < 1e-3 else 0.12
-        thrifty = self.effective_draws > wanted * count
-        self.passed = self.done = reliable and enough and (thrifty or self.refits >= 4)
-        if self.done or (thrifty and (reliable or count < 1000)):
+        eager = self.refits < _EAGER_REFITS
+        thrifty = self.effective_draws > _THRIFTY[target.cost >= _CHEAP if eager else 2] * count
+        self.passed = self.done = reliable and enough and (thrifty or not eager)
+        if self.done or (thrifty and (reliable or count < _LEAST_PROPOSALS)):
             return
         if self.refits == _MOST_REFITS:
-            self.done = not reliable or count > 1000 * goal.min_ess
+            self.done = not reliable or count > _MOST_PROPOSALS * goal.min_ess
             return
-        self.efficiency = diagnostics.independence_efficiency(self.log_weights)
-        self.add_proposals(Proposals(self.points, self.values, self.log_weights), reach=True)
+        self.study(Proposals(self.points, self.values, self.log_weights))
         self.learn(goal, rng)
         self.refits, self.stale = self.refits + 1, True
+
+    def _check_alone(self, target: Target, rng: np.random.Generator) -> None:
+        """Weigh the draws of the mixture's one normal, and leave it as it is."""
+        points = self.mixture.normal_draws(rng, self._batch(target))
+        values = target.values(points)
+        weights = self._add(
+            Proposals(points, values, values - self.mixture.normal_log_density(points))
+        )
+        self.done = len(weights) >= _LEAST_PROPOSALS
+        self.passed = self.done and self.pareto_k <= diagnostics.MOST_PARETO_K

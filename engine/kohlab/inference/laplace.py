@@ -19,5 +19,4 @@ class Laplace(State):
         return "Measuring the curvature", 1.0
 
     def report(self, goal: Goal) -> Report:
-        draws = self.mixture.normal_draws(np.random.default_rng([goal.seed, 2]), 4000)
-        return Report(draws[None], self.done, centre=self.mixture.means[0])
+        return Report(self.approximate_draws(goal), self.done, centre=self.mixture.means[0])

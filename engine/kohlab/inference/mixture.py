@@ -10,7 +10,18 @@ from kohlab.arrays import Array
 
 __all__ = ["Mixture", "pick", "resample", "softmax", "triangular"]
 
-_MOST_COMPONENTS = 12
+_NOTABLE = 0.01  # a weight, as a share of the largest
+_MOST_SPLIT = 12  # notable components that splitting may reach, beyond which the flow does better
+_MOST_COMPONENTS = 48  # beyond this, each new one takes the place of the lightest
+_SPLITS, _EM_STEPS = 3, 6  # in one refit, which the next round carries on
+_DRAWS_PER_COMPONENT = 30  # besides one for each of its free numbers
+_WEIGHT_PRIOR = 5.0  # draws that the earlier weights count for, so that no mode is lost by chance
+_FREE_DIMENSIONS = 8  # beyond which the earlier mean counts for two more draws with each
+_MOST_SHAPE_PRIOR = 200.0  # draws that the earlier covariance counts for
+_LEAST_DOF = 5.0  # of a component, with one degree more for each dimension
+_EVEN_SHARE, _WIDE_SHARE = 0.03, 0.15  # of the proposal: for all components alike, and the wide one
+_WIDENING = 1.6  # of that, over the root of the dimension, which keeps its weights bounded
+_ENTRY = 1e-8  # nominal seconds for each coordinate of each component
 
 
 def softmax(log_weights: Array) -> Array:
@@ -50,6 +61,19 @@ class Mixture:
     def dimension(self) -> int:
         return self.means.shape[1]
 
+    @property
+    def notable(self) -> np.ndarray:
+        return self.weights > _NOTABLE * self.weights.max()
+
+    @property
+    def cost(self) -> float:
+        """Nominal seconds for the density at one point."""
+        return _ENTRY * self.means.size
+
+    def affordable(self, draws: float) -> float:
+        """How many components so many independent draws can determine."""
+        return draws / (self.dimension * (self.dimension + 3) / 2 + _DRAWS_PER_COMPONENT)
+
     @cached_property
     def inverse_scales(self) -> Array:
         return np.linalg.inv(self.scales).astype(float)
@@ -73,9 +97,10 @@ class Mixture:
         Every component keeps a share, and one more is spread widely over them all.
         """
         centre, overall = self.overall
-        widening = 1 + 1.6 / np.sqrt(self.dimension)
+        own = (1 - _EVEN_SHARE - _WIDE_SHARE) * self.weights
+        widening = 1 + _WIDENING / np.sqrt(self.dimension)
         return Mixture(
-            np.r_[0.82 * self.weights + 0.03 / len(self.weights), 0.15],
+            np.r_[own + _EVEN_SHARE / len(own), _WIDE_SHARE],
             np.vstack([self.means, centre]),
             np.concatenate([self.scales, widening * overall[None]]),
         )
@@ -89,6 +114,12 @@ class Mixture:
 
     def log_density(self, points: Array) -> Array:
         return np.logaddexp.reduce(self.log_components(points)[0], axis=1)
+
+    def normal_log_density(self, points: Array) -> Array:
+        """That of `normal_draws`."""
+        offsets = (points - self.means[:, None]) @ self.inverse_scales.mT
+        squares = np.vecdot(offsets, offsets).T + self.dimension * np.log(2 * np.pi)
+        return np.logaddexp.reduce(self._log_heights - squares / 2, axis=1)
 
     def log_components(self, points: Array) -> tuple[Array, Array]:
         """log q(point, component) [points, components], and the whitened offsets behind it."""
@@ -113,16 +144,12 @@ class Mixture:
 
         With `grow`, components are added as far as the points can determine them.
         """
-        affordable = counts.sum() / (self.dimension * (self.dimension + 3) / 2 + 30)
-        mixture = self
-        for _ in range(3 * grow):
-            if (
-                np.sum(mixture.weights > 0.01) + 1 <= min(affordable, _MOST_COMPONENTS)
-                and len(mixture.weights) < 3 * _MOST_COMPONENTS
-            ):
+        mixture, most = self, min(self.affordable(counts.sum()), _MOST_SPLIT)
+        for _ in range(_SPLITS * grow):
+            if mixture.notable.sum() + 1 <= most and len(mixture.weights) < _MOST_COMPONENTS:
                 mixture = mixture._split(rng)
         anchor = mixture
-        for _ in range(6 if len(mixture.weights) > 1 else 1):
+        for _ in range(_EM_STEPS if len(mixture.weights) > 1 else 1):
             mixture = mixture._maximise(points, counts, anchor)
         return mixture
 
@@ -130,7 +157,9 @@ class Mixture:
         """With one more component, at a point that deserves `share` of the weight but was hardly
         proposed (Raftery and Bao 2010). It takes the shape of its nearest neighbour."""
         nearest = int(np.argmax(self.log_components(point[None])[0]))
-        kept = np.argsort(-self.weights, kind="stable")[: 4 * _MOST_COMPONENTS - 1]
+        kept = np.argsort(-self.weights, kind="stable")[
+            : max(_MOST_COMPONENTS - 1, int(self.notable.sum()))
+        ]
         weights = np.r_[self.weights[kept], share]
         return Mixture(
             weights / weights.sum(),
@@ -154,15 +183,15 @@ class Mixture:
         """One EM step, with the anchor's components counted as a few points each."""
         shares = softmax(self.log_components(points)[0]).T * counts
         # Noise in a mean costs in proportion to the dimension, and in a covariance to its square.
-        totals, mean_prior = shares.sum(1), max(2.0, 2.0 * self.dimension - 16)
-        prior = max(2.0 * self.dimension + 2, min(self.dimension**2 / 4, 200.0))
+        totals, mean_prior = shares.sum(1), 2.0 * max(1, self.dimension - _FREE_DIMENSIONS)
+        prior = max(2.0 * self.dimension + 2, min(self.dimension**2 / 4, _MOST_SHAPE_PRIOR))
         # In the anchor's whitened coordinates even a very thin component is well conditioned.
         offsets = (points - anchor.means[:, None]) @ anchor.inverse_scales.mT
         shift = np.einsum("kn,knd->kd", shares, offsets) / (totals + mean_prior)[:, None]
         offsets -= shift[:, None]
         scatter = (offsets * shares[..., None]).mT @ offsets + prior * np.eye(self.dimension)
         roots = np.linalg.cholesky(scatter / (totals + prior)[:, None, None])
-        weights = totals + 5 * anchor.weights + 1e-9
+        weights = totals + _WEIGHT_PRIOR * anchor.weights + 1e-9
         means = anchor.means + np.matvec(anchor.scales, shift)
         return Mixture(weights / weights.sum(), means, anchor.scales @ roots)
 
@@ -174,11 +203,14 @@ class Mixture:
 
     @property
     def _dof(self) -> float:
-        return 5.0 + self.dimension
+        return _LEAST_DOF + self.dimension
 
     @cached_property
     def _log_fronts(self) -> Array:
         half, d = self._dof / 2, self.dimension
         constant = special.gammaln(half + d / 2) - special.gammaln(half)
-        volumes = np.log(np.einsum("kii->ki", self.scales)).sum(1)
-        return np.log(self.weights) - volumes + constant - d / 2 * np.log(self._dof * np.pi)
+        return self._log_heights + constant - d / 2 * np.log(self._dof * np.pi)
+
+    @cached_property
+    def _log_heights(self) -> Array:
+        return np.log(self.weights) - np.log(np.einsum("kii->ki", self.scales)).sum(1)

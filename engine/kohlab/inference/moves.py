@@ -12,8 +12,11 @@ import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
-from kohlab.inference.mixture import Mixture, pick
+from kohlab.inference.charts import chart
+from kohlab.inference.flow import Flow
+from kohlab.inference.mixture import Mixture
 from kohlab.inference.proposals import Proposals
+from kohlab.inference.state import empty
 from kohlab.inference.target import Target
 
 __all__ = [
@@ -26,7 +29,7 @@ __all__ = [
     "surrogate_nuts_step",
 ]
 
-SHALLOW, DEEP = 4, 8  # tree depths
+SHALLOW, DEEP = 4, 8  # tree depths: enough to free a chain, and to cross any whitened mode
 _PRIOR_REACH = 8.0  # in normal scores. Beyond it, a path has not met a wall but blown up.
 
 
@@ -48,73 +51,71 @@ class DualAveraging(NamedTuple):
 class NutsStep(NamedTuple):
     points: Array  # [chains, dimension]
     values: Array  # [chains]
-    acceptance: Array  # [chains] NaN where the path met a forbidden region, whatever its step
+    gradients: Array  # or empty, where they are not known
     diverged: np.ndarray
     energies: Array
     leapfrogs: int
-    averaging: DualAveraging | None
+    averaging: DualAveraging
+    walled: bool  # whether a path met a forbidden region, which no step is short enough to pass
 
 
 def nuts_step(
     target: Target,
-    mixture: Mixture,
+    shape: Mixture | Flow,
     points: Array,
-    step: Array | DualAveraging,
+    values: Array,
+    gradients: Array,
+    step: DualAveraging,
     depth: int,
     rng: np.random.Generator,
 ) -> NutsStep:
-    """One NUTS transition of every chain, whitened by a component near it.
+    """One NUTS transition of every chain, in the coordinates that `shape` gives.
 
-    The component is an auxiliary variable drawn from q(k | x), and the move leaves
-    p(x) q(k | x) invariant. So modes of any shapes each get their own metric, exactly.
+    Unless `gradients` is empty, it and `values` save evaluating the target at the start.
     """
-    joint, offsets = mixture.log_components(points)
-    members, chains = pick(rng, joint), np.arange(len(points))
-    means, scales = mixture.means[members], mixture.scales[members]
-    walled, leapfrogs = np.zeros(len(points), dtype=bool), 0
+    start, place = chart(shape, points, rng)
+    walled, path = np.zeros(len(points), dtype=bool), list[tuple[Array, ...]]()
 
-    def density(whitened: Array) -> tuple[Array, Array]:
-        nonlocal leapfrogs
-        leapfrogs += 1
-        at = means + np.matvec(scales, whitened)
-        values, gradients = target.gradients(at)
-        walled[np.isinf(values) & (np.abs(at).max(1) < _PRIOR_REACH)] = True
-        if len(mixture.weights) > 1:
-            with np.errstate(all="ignore"):
-                shares, slopes = mixture.log_membership(at, members)
-            values, gradients = values + np.nan_to_num(shares), gradients + np.nan_to_num(slopes)
-        return values, np.vecmat(gradients, scales)
+    def density(coordinates: Array) -> tuple[Array, Array]:
+        with np.errstate(all="ignore"):
+            at, log_factor, pullback = place(coordinates)
+            known = gradients.size and not path
+            heights, slopes = (values, gradients) if known else target.gradients(at)
+            path.append((coordinates.copy(), at, heights, slopes))
+            walled[np.isinf(heights) & (np.abs(at).max(1) < _PRIOR_REACH)] = True
+            total = heights + log_factor
+            return np.where(np.isfinite(total), total, -np.inf), np.nan_to_num(pullback(slopes))
 
-    transition = (_adapting_nuts if isinstance(step, DualAveraging) else _nuts)(depth)
-    whitened, values, log_acceptance, diverged, energies, *adapted = run(
-        transition, density, seed_from(rng), offsets[members, chains], step
+    moved, diverged, energies, adapted = run(_nuts(depth), density, seed_from(rng), start, step)
+    visited, *found = map(np.array, zip(*path, strict=True))
+    ends = (visited == moved).all(2).argmax(0), np.arange(len(points))
+    points, values, gradients = (along[ends] for along in found)
+    step = step if walled.any() else DualAveraging(*adapted.tolist())
+    return NutsStep(
+        points, values, gradients, diverged & ~walled, energies, len(path), step, bool(walled.any())
     )
-    moved = means + np.matvec(scales, whitened)
-    values = values - mixture.log_membership(moved, members)[0]
-    acceptance = np.where(walled, np.nan, np.exp(np.minimum(np.nan_to_num(log_acceptance), 0)))
-    averaging = None
-    if isinstance(step, DualAveraging):  # no step is short enough to pass through a wall
-        averaging = step if walled.any() else DualAveraging(*adapted[0].tolist())
-    return NutsStep(moved, values, acceptance, diverged & ~walled, energies, leapfrogs, averaging)
 
 
 def surrogate_nuts_step(
     target: Target,
-    mixture: Mixture,
+    shape: Mixture | Flow,
     points: Array,
     values: Array,
-    step: Array,
+    gradients: Array,
+    step: DualAveraging,
     depth: int,
     rng: np.random.Generator,
 ) -> NutsStep:
     """NUTS on the surrogate, accepted by the exact density (Liu 2001, surrogate transitions)."""
     assert target.surrogate is not None
-    moved = nuts_step(target.surrogate, mixture, points, step, depth, rng)
+    rough, slopes = target.surrogate.gradients(points)
+    moved = nuts_step(target.surrogate, shape, points, rough, slopes, step, depth, rng)
     heights = np.array([values, target.values(moved.points)])
-    log_weights = heights - [target.surrogate.values(points), moved.values]
-    (taken,) = _accept(log_weights, rng).astype(bool)
+    (taken,) = _accept(heights - [rough, moved.values], rng).astype(bool)
     points = np.where(taken[:, None], moved.points, points)
-    return moved._replace(points=points, values=np.where(taken, heights[1], values))
+    return moved._replace(
+        points=points, values=np.where(taken, heights[1], values), gradients=empty()
+    )
 
 
 def independence_steps(
@@ -142,24 +143,10 @@ def _accept(log_weights: Array, rng: np.random.Generator) -> np.ndarray:
     return np.maximum.accumulate(taken * np.arange(1, len(log_weights))[:, None])
 
 
-def _outcome(moved: tf.Tensor, results: Any) -> list[tf.Tensor]:
-    """TFP's energy is the log density of position and momentum, so minus the Hamiltonian."""
-    values, acceptance = results.target_log_prob, results.log_accept_ratio
-    return [moved, values, acceptance, results.has_divergence, -results.energy]
-
-
 @cache
 def _nuts(depth: int) -> Any:
-    @graph(2, 1)
-    def transition(key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, step: tf.Tensor) -> Any:
-        kernel = tfp.mcmc.NoUTurnSampler(bridged(key), step[:, None], max_tree_depth=depth)
-        return _outcome(*kernel.one_step(points, kernel.bootstrap_results(points), seed=seed))
+    """One graph serves warm-up and sampling, which ignores the adapted step."""
 
-    return transition
-
-
-@cache
-def _adapting_nuts(depth: int) -> Any:
     @graph(2, 1)
     def transition(key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, carried: tf.Tensor) -> Any:
         before = DualAveraging(*tf.unstack(carried, len(DualAveraging._fields)))
@@ -181,6 +168,8 @@ def _adapting_nuts(depth: int) -> Any:
             error_sum=results.error_sum[0],
             updates=before.updates + 1,
         )
-        return [*_outcome(moved, results.inner_results), tf.stack(list(after))]
+        # TFP's energy is the log density of position and momentum, so minus the Hamiltonian.
+        inner = results.inner_results
+        return [moved, inner.has_divergence, -inner.energy, tf.stack(list(after))]
 
     return transition

@@ -12,11 +12,18 @@ from kohlab.inference.target import Target
 
 __all__ = ["Proposals", "Proposer"]
 
+_SHARES = np.linspace(0.1, 0.9, 5)  # of the flow. Each part keeps some, in case the other errs.
+
 
 class Proposals(NamedTuple):
     points: Array
     values: Array  # the target's log density
     log_weights: Array  # target over proposer
+
+    @classmethod
+    def of(cls, table: Array) -> Proposals:
+        """From their columns side by side."""
+        return cls(table[:, :-2], *table[:, -2:].T)
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Proposer:
     @property
     def cost(self) -> float:
         """Nominal seconds for each proposal, besides the target's."""
-        return self.flow.cost if self.flow else 0.0
+        return self.mixture.cost + (self.flow.cost if self.flow else 0.0)
 
     def propose(self, target: Target, count: int, rng: np.random.Generator) -> Proposals:
         points = self.mixture.heavy_draws(rng, count)
@@ -51,6 +58,8 @@ class Proposer:
     def best_share(self, points: Array, counts: Array) -> float:
         """The flow's share that explains points best. Neither part may have learnt from them."""
         assert self.flow
-        odds = np.clip(self.flow.log_density(points) - self.mixture.log_density(points), -30, 30)
-        shares = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
-        return float(shares[np.argmax(np.log1p(np.outer(shares, np.expm1(odds))) @ counts)])
+        own = self.flow.log_density(points), self.mixture.log_density(points)
+        mixed = np.logaddexp(
+            np.log(_SHARES)[:, None] + own[0], np.log1p(-_SHARES)[:, None] + own[1]
+        )
+        return float(_SHARES[np.argmax(np.nan_to_num(mixed) @ counts)])

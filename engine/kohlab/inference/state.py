@@ -12,7 +12,9 @@ from kohlab.inference.flow import Flow
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.target import Target
 
-__all__ = ["Goal", "Report", "State", "empty", "extended", "flattened", "taken"]
+__all__ = ["LEAST_DRAWS", "Goal", "Report", "State", "empty", "extended", "flattened", "taken"]
+
+LEAST_DRAWS = 4000  # of an approximation, which puts their own noise below 2% of an sd
 
 
 def empty() -> Array:
@@ -87,6 +89,10 @@ class State(ABC):
             raise
         self.steps += 1
 
+    def approximate_draws(self, goal: Goal) -> Array:
+        """Of the mixture, as one chain."""
+        return self.mixture.normal_draws(np.random.default_rng([goal.seed, 2]), LEAST_DRAWS)[None]
+
     def saved(self) -> dict[str, Any]:
         own = {f.name: getattr(self, f.name) for f in fields(self)}
         return flattened("mixture", own.pop("mixture")) | flattened("flow", own.pop("flow")) | own
@@ -95,6 +101,8 @@ class State(ABC):
     def restore(cls, saved: Mapping[str, np.ndarray]) -> Self:
         values: dict[str, Any] = {k: v.item() if v.ndim == 0 else v for k, v in saved.items()}
         mixture, flow = taken("mixture", values), taken("flow", values)
+        # An earlier release may have tuned more, none of which the draws depend on.
+        values = {f.name: values[f.name] for f in fields(cls) if f.name in values}
         return cls(mixture=Mixture(**mixture), flow=Flow(**flow) if flow else None, **values)
 
     @abstractmethod

@@ -5,24 +5,26 @@ the score term (Roeder et al. 2017), and are taken in each component's own white
 which makes them natural gradients and lets the steps be long.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
 from kohlab.arrays import Array
-from kohlab.inference import diagnostics
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.importance import Importance
 from kohlab.inference.mixture import Mixture, softmax
-from kohlab.inference.proposals import Proposals
 from kohlab.inference.state import Goal, Report, empty
 from kohlab.inference.target import Target
 
 __all__ = ["Vi"]
 
-_WINDOW = 8  # steps over which the ELBO must rise
-_FIRST_RATE, _LAST_RATE = 0.4, 0.025
+_WINDOW, _LEAST_RISE = 8, 0.01  # steps over which the ELBO must rise by this, besides its noise
+_FIRST_RATE, _LAST_RATE = 0.4, 0.025  # a natural gradient's, for which 1 is Newton's step
 _MOST_STEPS = 2000
+_STEP_WORK, _DRAWS = 8e-3, (4, 64)  # nominal seconds of a step; and its draws of each component
+_MOST_GROWTH = -0.6, 0.4  # in the log of a variance, in one step. A mean moves one sd at most.
+_LEAST_WEIGHT = 1e-6  # from which a component can still recover
+_FORBIDDEN = 10.0  # how far below the others a component counts, none of whose draws is allowed
 
 
 @dataclass(kw_only=True)
@@ -40,7 +42,7 @@ class Vi(Importance):
         elif self.family == "auto":
             super()._step(target, goal, rng)
         else:
-            self._check(target, goal, rng)
+            self._check_alone(target, rng)
 
     def progress(self, goal: Goal) -> tuple[str, float]:
         if self.climbing:
@@ -50,15 +52,14 @@ class Vi(Importance):
         return "Checking by importance sampling", 0.55 + 0.45 * share
 
     def report(self, goal: Goal) -> Report:
-        rng, mixture = np.random.default_rng([goal.seed, 2]), self.mixture
+        mixture = self.mixture
         figures = {"elbo": float(self.elbos[-_WINDOW:].mean())} if self.elbos.size else {}
         centre = mixture.means[np.argmax(mixture.weights)]
         if not self.climbing:
             figures |= {"pareto_k": self.pareto_k, "components": len(mixture.weights)}
         if self.family == "auto":
             return replace(super().report(goal), centre=centre, figures=figures)
-        draws = mixture.normal_draws(rng, 4000)
-        return Report(draws[None], self.passed, centre=centre, figures=figures)
+        return Report(self.approximate_draws(goal), self.passed, centre=centre, figures=figures)
 
     def _choose_family(self) -> None:
         mixture = self.mixture
@@ -70,16 +71,9 @@ class Vi(Importance):
 
     def _climb(self, target: Target, rng: np.random.Generator) -> None:
         mixture, (components, dimension) = self.mixture, self.mixture.means.shape
-        pairs = int(np.clip(4e-3 / (target.cost * components), 2 + 2 / components, 32))
-        noise = rng.standard_normal((components, pairs, dimension))
+        count = 2 * np.round(np.clip(_STEP_WORK / (target.cost * components), *_DRAWS) / 2)
         gains, by_means, by_scales, allowed = run(
-            _elbo_gradient,
-            target.gradients,
-            seed_from(rng),
-            mixture.weights,
-            mixture.means,
-            mixture.scales,
-            np.concatenate([noise, -noise], axis=1),
+            _elbo_gradient, target.gradients, seed_from(rng), count, *astuple(mixture)
         )
         metric = self.metric if self.family == "mean_field" else mixture.scales
         shifts = self.rate * np.vecmat(by_means, metric)
@@ -87,12 +81,12 @@ class Vi(Importance):
         stretch = mixture.scales.mT @ by_scales
         if self.family == "mean_field":
             stretch = stretch * np.eye(dimension)
-        changes, axes = np.linalg.eigh((stretch + stretch.mT) / 2)
-        growth = np.exp(np.clip(self.rate * changes, -0.6, 0.4))
+        changes, axes = np.linalg.eigh(stretch)  # of its lower triangle
+        growth = np.exp(np.clip(self.rate * changes, *_MOST_GROWTH))
         scales = mixture.scales @ np.linalg.cholesky((axes * growth[:, None]) @ axes.mT)
         elbo = float(mixture.weights @ gains)
         weights = softmax(np.log(mixture.weights) + np.clip(self.rate * (gains - elbo), -1, 1))
-        weights = (weights + 1e-6) / (1 + 1e-6 * components)
+        weights = (weights + _LEAST_WEIGHT) / (1 + _LEAST_WEIGHT * components)
         self.mixture = Mixture(weights, mixture.means + np.matvec(metric, shifts), scales)
         self.elbos = np.r_[self.elbos, elbo]
 
@@ -101,42 +95,57 @@ class Vi(Importance):
             self.mixture, self.climbing = mixture, False
         elif len(self.elbos) % _WINDOW == 0 and len(self.elbos) > _WINDOW:
             before, now = self.elbos[-2 * _WINDOW :].reshape(2, -1)
-            if now.mean() - before.mean() < 0.01 + now.std() / np.sqrt(_WINDOW):
+            if now.mean() - before.mean() < _LEAST_RISE + now.std() / np.sqrt(_WINDOW):
                 self.climbing = self.rate > _LAST_RATE and self.steps < _MOST_STEPS
                 self.rate = max(self.rate / 2, _LAST_RATE)
 
-    def _check(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        """Weigh the normal's own draws, and leave it as it is."""
-        points = self.mixture.normal_draws(rng, self._batch(target, goal))
-        offsets, values = self.mixture.log_components(points)[1][0], target.values(points)
-        weights = self._add(Proposals(points, values, values + 0.5 * np.vecdot(offsets, offsets)))
-        self.done = len(weights) >= 1000
-        self.passed = self.done and self.pareto_k <= diagnostics.MOST_PARETO_K
+
+class _Antithetic(tfp.distributions.Normal):
+    """Draws in opposite pairs, which cancels the odd part of an estimate's noise."""
+
+    def _sample_n(self, n: tf.Tensor, seed: tf.Tensor | None = None) -> tf.Tensor:
+        half = super()._sample_n(n // 2, seed)
+        return tf.concat([half, -half], 0)
 
 
-@graph(1, 2, 3, 3)
+def _normals(means: tf.Tensor, scales: tf.Tensor) -> tfp.distributions.Distribution:
+    noise = _Antithetic(tf.zeros_like(means), tf.ones_like(means))
+    shape = tfp.bijectors.Shift(means)(tfp.bijectors.ScaleMatvecTriL(scales))
+    return tfp.distributions.TransformedDistribution(tfp.distributions.Independent(noise, 1), shape)
+
+
+@graph(0, 1, 2, 3)
 def _elbo_gradient(
     key: tf.Tensor,
     seed: tf.Tensor,
+    count: tf.Tensor,
     weights: tf.Tensor,
     means: tf.Tensor,
     scales: tf.Tensor,
-    noise: tf.Tensor,
 ) -> list[tf.Tensor]:
     """For each component: E[log p − log q], its gradients, and the share of draws allowed."""
-    components = tfp.distributions.MultivariateNormalTriL(means, scales)
-    with tf.GradientTape() as tape:
-        # Copies are watched, so that no gradient passes through q's own parameters.
-        moving = [tf.identity(means), tf.identity(scales)]
-        tape.watch(moving)
-        draws = moving[0][:, None] + tf.matmul(noise, moving[1], transpose_b=True)
+    held, shares = _normals(tf.stop_gradient(means), tf.stop_gradient(scales)), []
+
+    def own_part(draws: tf.Tensor) -> tf.Tensor:
+        """log p(x) q(k | x) / weight, whose ELBO for component k is its term in the mixture's."""
         points = tf.reshape(draws, [-1, tf.shape(means)[1]])
-        log_q = tf.reduce_logsumexp(components.log_prob(points[:, None]) + tf.math.log(weights), 1)
-        terms = tf.reshape(bridged(key)(points) - log_q, tf.shape(noise)[:2])
+        log_q = tf.reduce_logsumexp(held.log_prob(points[:, None]) + tf.math.log(weights), 1)
+        terms = tf.reshape(bridged(key)(points) - log_q, tf.shape(draws)[:2])
         allowed = tf.math.is_finite(terms)
-        shares = tf.reduce_mean(tf.cast(allowed, tf.float64), 1)
-        totals = tf.reduce_mean(tf.where(allowed, terms, tf.zeros_like(terms)), 1)
-        gains = tf.math.divide_no_nan(totals, shares)
-    by_means, by_scales = tape.gradient(gains, moving)
-    lowest = tf.reduce_min(gains) - 10
-    return [tf.where(shares > 0, gains, lowest), by_means, by_scales, shares]
+        shares.append(tf.reduce_mean(tf.cast(allowed, tf.float64), 0))
+        return tf.where(allowed, terms, tf.zeros_like(terms)) + held.log_prob(draws)
+
+    with tf.GradientTape() as tape:
+        tape.watch([means, scales])
+        losses = tfp.vi.monte_carlo_variational_loss(
+            own_part,
+            _normals(means, scales),
+            tf.cast(count, tf.int32),
+            gradient_estimator=tfp.vi.GradientEstimators.DOUBLY_REPARAMETERIZED,
+            stopped_surrogate_posterior=held,
+            seed=seed,
+        )
+        gains = tf.math.divide_no_nan(-losses, shares[0])
+    by_means, by_scales = tape.gradient(gains, [means, scales])
+    lowest = tf.reduce_min(gains) - _FORBIDDEN
+    return [tf.where(shares[0] > 0, gains, lowest), by_means, by_scales, shares[0]]

@@ -37,7 +37,7 @@ def problem(saved: Problem) -> Problem:
 
 
 def checkpoint(saved: Mapping[str, Array]) -> dict[str, Array]:
-    return {_STATE_NAMES.get(key, key): saved[key] for key in saved if key != "clean_glides"}
+    return {_STATE_NAMES.get(key, key): value for key, value in saved.items()}
 
 
 def summary(saved: dict[str, Any], family: Callable[[], str]) -> dict[str, Any]:
