@@ -1,0 +1,1 @@
+"""Hard posteriors with independent answers."""
