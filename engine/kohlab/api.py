@@ -3,13 +3,14 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from kohlab.data.load import load_data
 from kohlab.fitting import execute
 from kohlab.methods import variant_name
 from kohlab.model.size import check_size
 from kohlab.problem.file import ProblemSource, as_problem
+from kohlab.problem.overrides import FitOverrides
 from kohlab.run import Run
 from kohlab.runs.files import Progress
 from kohlab.runs.folder import RunFolder
@@ -23,7 +24,7 @@ def fit(
     out: str | Path | None = None,
     *,
     on_progress: Callable[[Progress], None] | None = None,
-    **settings: Any,
+    **settings: Unpack[FitOverrides],
 ) -> Run:
     """Calibrate, and return the run.
 

@@ -12,7 +12,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from kohlab.errors import InputError
@@ -22,7 +22,7 @@ from kohlab.phrases import quoted, suggestion
 __all__ = ["FUNCTIONS", "Constraint", "Formula"]
 
 Operation = Callable[..., Any]
-Values = Mapping[str, Any]
+Values = Mapping[str, ArrayLike]
 
 
 def _on_real_domain(function: Operation) -> Operation:

@@ -1,11 +1,11 @@
 """The draws that a fit ends with."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from kohlab.arrays import Array
+from kohlab.runs.summary import Diagnostics
 
 __all__ = ["Outcome"]
 
@@ -20,6 +20,7 @@ class Outcome:
     diverging: np.ndarray | None = None  # only Markov chains have this
     effective_draws: float | None = None
     estimate: dict[str, Array] | None = None  # the mode or the variational mean
-    figures: dict[str, Any] = field(default_factory=dict)
+    figures: Diagnostics = field(default_factory=Diagnostics)
     notes: list[str] = field(default_factory=list)
     energies: Array | None = None
+    steps: int = 0  # for the last row of the history

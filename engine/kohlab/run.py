@@ -1,13 +1,15 @@
 """A run as users hold it: its folder, and the questions that can be put to it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal, Unpack
 
 from kohlab.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from kohlab.figures.figure import Figure
+    from kohlab.figures.view import FigureOptions
     from kohlab.problem.file import ProblemSource
 
 __all__ = ["Run"]
@@ -49,11 +51,15 @@ class Run(RunFolder):
         """
         from kohlab.analysis.joint_draws import only_numbers, predict_draws
 
-        options: dict[str, Any] = {"draws": draws, "scatter": scatter, "part": part}
-        return only_numbers(predict_draws(self, inputs, observable, problem=problem, **options))
+        drawn = predict_draws(
+            self, inputs, observable, problem=problem, draws=draws, scatter=scatter, part=part
+        )
+        return only_numbers(drawn)
 
-    def figure(self, name: str, **options: Any) -> Any:
+    def figure(
+        self, name: str, *, problem: ProblemSource | None = None, **options: Unpack[FigureOptions]
+    ) -> Figure:
         """A figure of `kohlab.figures.catalogue`, such as "corner". A notebook shows it."""
         from kohlab.figures.catalogue import figure
 
-        return figure(name, self, **options)
+        return figure(name, self, problem=problem, **options)

@@ -33,6 +33,7 @@ def fit_with_names(folder, parameter="a", observable="y", column="x"):
         ("50%2F", "../y", "mean"),
         ("posterior", "a b.c", "precision"),
         ("index", "seconds", "<i>"),
+        ("a.precision.1", "y.precision", "x"),
     ],
 )
 def test_awkward_names_work(tmp_path, names):
@@ -44,8 +45,18 @@ def test_awkward_names_work(tmp_path, names):
     assert predicted["mean"].to_numpy() == pytest.approx(OBSERVED["y"].to_numpy(), abs=0.1)
 
 
+def test_the_precisions_of_students_noise_are_saved_but_never_shown(tmp_path):
+    run = kohlab.fit(
+        write_problem(tmp_path, more='noise = "student_t"'), tmp_path / "run", method="map"
+    )
+    saved = set(run.posterior()["hyperparameters"].data_vars)
+    latent = {f"y.precision.{point + 1}" for point in range(len(OBSERVED))}
+    assert saved - set(run.summary()["hyperparameters"]) == latent
+    assert saved - set(run.table("draws")) == latent
+
+
 @pytest.mark.parametrize(
-    "name", ["chain", "draw", "diverging", "seconds", "y.noise_sd", "a.precision.1", " ", "a\0"]
+    "name", ["chain", "draw", "diverging", "seconds", "y.noise_sd", " ", "a\0"]
 )
 def test_impossible_names_are_refused_before_the_fit(tmp_path, name):
     with pytest.raises(kohlab.InputError) as refusal:

@@ -7,6 +7,7 @@ import panel as pn
 from markupsafe import Markup
 
 from kohlab.figures.symbols import with_subscripts
+from kohlab.untyped import Untyped
 
 __all__ = [
     "bar",
@@ -29,10 +30,10 @@ __all__ = [
 ]
 
 _DESIGN_WIDTH = 1100  # the narrowest screen, in pixels, on which cards have their full width
-WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 0}
+WIDE: Untyped = {"sizing_mode": "stretch_width", "margin": 0}
 
 
-def _sized(width: int | None, fill: bool, height: int | None = None) -> dict[str, Any]:
+def _sized(width: int | None, fill: bool, height: int | None = None) -> Untyped:
     if width:
         return {"width": width, "sizing_mode": "stretch_height" if fill else None, "margin": 0}
     mode = "stretch_both" if fill else "stretch_width"

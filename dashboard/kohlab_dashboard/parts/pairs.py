@@ -20,7 +20,7 @@ class Typed:
     parse: Callable[[str], Any] = str.strip
 
 
-Side = Typed | Mapping[str, Any]
+Side = Typed | Mapping[str, object]
 
 
 def pairs(

@@ -9,6 +9,7 @@ from bokeh.models import BoxZoomTool, CustomJS, DataRange1d, Spacer
 from bokeh.models.ui.panes import Pane
 
 from kohlab.figures.symbols import with_subscripts
+from kohlab.untyped import Untyped
 from kohlab_dashboard.parts.layout import column, empty, html
 from kohlab_dashboard.parts.legend import Legend
 from kohlab_dashboard.parts.linking import Linking
@@ -16,7 +17,7 @@ from kohlab_dashboard.parts.linking import Linking
 __all__ = ["Plot"]
 
 # Out of the flow, so that the box sizes the plot and never the plot its box.
-_FILLING: dict[str, Any] = {"position": "absolute", "width": "100%", "height": "100%"}
+_FILLING: Untyped = {"position": "absolute", "width": "100%", "height": "100%"}
 
 
 class Plot:

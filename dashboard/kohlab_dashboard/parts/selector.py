@@ -24,7 +24,7 @@ class Selector:
         self.panel = menu(visible=False)
         on_change(self.panel, self._remember)
 
-    def choose(self, options: Mapping[str, Any], *, always: bool = False) -> Any:
+    def choose(self, options: Mapping[str, object], *, always: bool = False) -> Any:
         """The user's choice if it is on offer, or else the first option. One option is no menu."""
         kept = self._session.menus.get(self._key)
         label = kept if kept in options else next(iter(options), None)

@@ -12,6 +12,7 @@ from threading import Lock
 from typing import Any, Literal, Self
 
 from kohlab.runs.files import write_json
+from kohlab.untyped import Untyped
 from kohlab_dashboard.state.store import name_of
 
 __all__ = [
@@ -48,7 +49,7 @@ def _new_id() -> str:
     return secrets.token_hex(8)
 
 
-def _digest(settings: dict[str, Any]) -> str:
+def _digest(settings: Untyped) -> str:
     return hashlib.sha256(
         json.dumps(_without_blanks(settings), sort_keys=True).encode()
     ).hexdigest()
@@ -67,14 +68,14 @@ def _folder(home: Path) -> Path:
 
 @dataclass
 class Draft:
-    settings: dict[str, Any]
+    settings: Untyped
     tables: list[str] = field(default_factory=list)
     # A guess becomes the user's own once they have set anything but the method's options.
     origin: Literal["guess", "own"] = "own"
     example: str | None = None  # for as long as its tables are the example's
     waiting: list[str] = field(default_factory=list)  # dropped tables whose use is not yet settled
     # Settings that a switch has turned off, kept for when it is turned on again.
-    shelf: dict[str, Any] = field(default_factory=dict)
+    shelf: Untyped = field(default_factory=dict)
     run: str | None = None
     fitted: dict[str, str] = field(default_factory=dict)  # a digest of the settings of each run
     id: str = field(default_factory=_new_id)
@@ -99,7 +100,7 @@ class Draft:
         """Whether the settings or the tables are no longer those of the open run."""
         return self.fitted.get(self.run or "") not in (None, _digest(self.settings))
 
-    def attach(self, run: str, settings: dict[str, Any]) -> None:
+    def attach(self, run: str, settings: Untyped) -> None:
         """Make this the open run, which was fitted with `settings`."""
         self.run, self.fitted = run, self.fitted | {run: _digest(settings)}
 
@@ -212,7 +213,7 @@ class Draft:
         self.shelf = {place.replace(was, now, 1): value for place, value in self.shelf.items()}
 
 
-def table_roles(section: dict[str, Any]) -> list[str]:
+def table_roles(section: Untyped) -> list[str]:
     """Without a design table, the simulations' errors are a column."""
     return [role for role in TABLE_ROLES if role != "simulation_error" or "design" in section]
 
@@ -222,7 +223,7 @@ def tables_in(value: Any) -> list[str]:
     return [] if value is None else list(value.values()) if isinstance(value, dict) else [value]
 
 
-def map_tables(settings: dict[str, Any], change: Callable[[Any], Any]) -> None:
+def map_tables(settings: Untyped, change: Callable[[Any], Any]) -> None:
     for section in settings.get("observables", {}).values():
         for key in table_roles(section):
             if isinstance(value := section.get(key), dict):

@@ -9,6 +9,7 @@ from kohlab.phrases import listed
 from kohlab.tables import Table, read_matrix, read_table
 from kohlab.tables.guess import guess_observable
 from kohlab.tables.table import split_unit
+from kohlab.untyped import Untyped
 from kohlab_dashboard.state.draft import Draft, tables_in
 from kohlab_dashboard.state.store import TableStore, name_of, stem_of
 
@@ -122,7 +123,7 @@ def plain_column(name: str) -> str:
     return split_unit(name)[0].casefold().replace(" ", "_")
 
 
-def _further_output(draft: Draft, store: TableStore) -> dict[str, Any]:
+def _further_output(draft: Draft, store: TableStore) -> Untyped:
     """An observable from the last one's tables, if they have a column with errors to spare."""
     sections = list(draft.get(("observables",), {}).values())
     if not sections or not isinstance(measured := sections[-1].get("observations"), str):
@@ -145,7 +146,7 @@ def _first(tables: Any, store: TableStore) -> Table | None:
         return None
 
 
-def _guess(section: dict[str, Any], store: TableStore, output: str | None = None) -> dict[str, Any]:
+def _guess(section: Untyped, store: TableStore, output: str | None = None) -> Untyped:
     observations = _first(section.get("observations"), store)
     if observations is None or output not in (None, *observations.columns):
         return {}
@@ -163,7 +164,7 @@ def _guess(section: dict[str, Any], store: TableStore, output: str | None = None
     return guess
 
 
-def assign(tables: list[str], store: TableStore) -> dict[str, Any]:
+def assign(tables: list[str], store: TableStore) -> Untyped:
     """The tables of one observable, by their roles."""
     found: dict[str | None, list[str]] = {}
     for table in sorted(tables, key=lambda table: store.preview(table).rows):
@@ -191,13 +192,13 @@ def assign(tables: list[str], store: TableStore) -> dict[str, Any]:
     return section
 
 
-def _stacked(found: dict[str | None, list[str]]) -> dict[str, Any]:
+def _stacked(found: dict[str | None, list[str]]) -> Untyped:
     """A wide campaign's data sets, whose measurements and outputs share the rest of their names."""
     measured = sorted(found["observations"], key=name_of)
     if "design" not in found or len(measured) < 2:
         return {}
     names = [_ROLES["observations"].sub("", stem_of(table)).strip("_-. ") for table in measured]
-    section: dict[str, Any] = {"observations": dict(zip(names, measured, strict=True))}
+    section: Untyped = {"observations": dict(zip(names, measured, strict=True))}
     for role in ("simulations", "covariance"):
         matches = {name: [t for t in found.get(role, []) if name in stem_of(t)] for name in names}
         if all(len(tables) == 1 for tables in matches.values()):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 from kohlab.errors import InputError
 from kohlab.problem.archive import stays_inside
@@ -16,6 +15,8 @@ from kohlab.runs import files
 from kohlab.runs.colours import own_colour, unused_colour
 from kohlab.runs.files import Progress
 from kohlab.runs.names import unused_name
+from kohlab.runs.records import RunInfo
+from kohlab.runs.summary import Summary, has_result
 from kohlab.sweep.service import Workers
 from kohlab_dashboard.state.naming import telling_name
 
@@ -31,19 +32,19 @@ class Entry:
     """One line of the list. A run that cannot be read has only its key and the reason."""
 
     key: str
-    info: dict[str, Any]
+    info: RunInfo | None
     progress: Progress
-    summary: dict[str, Any]
+    result: Summary | None
     title: str = ""
     resumable: bool = False
 
     @property
     def name(self) -> str:
-        return self.info.get("name", self.key)
+        return self.info["name"] if self.info else self.key
 
     @property
     def has_result(self) -> bool:
-        return "verdict" in self.summary
+        return self.result is not None
 
 
 class Library:
@@ -120,7 +121,7 @@ class Library:
         found = []
         for key, folder in (self._folders() | self._binned_folders()).items():
             with suppress(InputError):
-                found.append(Entry(key, Run(folder).info, Progress(), {}, _title(folder)))
+                found.append(Entry(key, Run(folder).info, Progress(), None, _title(folder)))
         return [entry for entry in _newest_first(found) if entry.key != self.key(run)]
 
     def _oldest(self, entries: list[Entry]) -> Run | None:
@@ -160,15 +161,18 @@ class Library:
         try:
             run = Run(folder)
             progress, summary = self._workers.progress(run), run.summary()
-            title = summary.get("title") or _title(folder)
+            result = summary if has_result(summary) else None
+            title = result["title"] if result else _title(folder)
             resumable = not progress.active and summary["status"] != "converged" and run.resumable
-            return Entry(key, run.info, progress, summary, title, resumable)
+            return Entry(key, run.info, progress, result, title, resumable)
         except (InputError, OSError) as error:
-            return Entry(key, {}, Progress(state="failed", message=str(error)), {})
+            return Entry(key, None, Progress(state="failed", message=str(error)), None)
 
 
 def _newest_first(entries: list[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: entry.info.get("created", ""), reverse=True)
+    return sorted(
+        entries, key=lambda entry: entry.info["created"] if entry.info else "", reverse=True
+    )
 
 
 def _colours(entries: list[Entry]) -> set[str | None]:

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -18,6 +17,7 @@ from kohlab.problem.file import load_confined, parse_problem, save_problem
 from kohlab.problem.schema import Problem
 from kohlab.run import Run
 from kohlab.runs.names import check_names
+from kohlab.untyped import Untyped
 from kohlab_dashboard.state.draft import Draft, map_tables, table_roles, tables_in
 from kohlab_dashboard.state.store import TableStore, is_missing, missing, name_of
 
@@ -44,7 +44,7 @@ def of_run(run: Run, store: TableStore) -> Draft:
     return draft
 
 
-def design(settings: dict[str, Any], store: TableStore, points: int) -> pd.DataFrame:
+def design(settings: Untyped, store: TableStore, points: int) -> pd.DataFrame:
     """A first design needs only the priors, so an unfinished observable is no obstacle."""
     from kohlab.planning import first_design  # takes a second, which the start cannot spare
 
@@ -56,7 +56,7 @@ def design(settings: dict[str, Any], store: TableStore, points: int) -> pd.DataF
     return first_design(parse_problem(settings, store.folder), points)
 
 
-def check(settings: dict[str, Any], store: TableStore) -> Dataset:
+def check(settings: Untyped, store: TableStore) -> Dataset:
     """The data of a set-up that is ready to fit. Otherwise, raises all that is wrong."""
     if gaps := _gaps(settings):
         raise InputError(*gaps)
@@ -67,7 +67,7 @@ def check(settings: dict[str, Any], store: TableStore) -> Dataset:
     return dataset
 
 
-def packed(settings: dict[str, Any], store: TableStore) -> bytes:
+def packed(settings: Untyped, store: TableStore) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         save_problem(parse_problem(settings, store.folder), folder)
         return pack(Path(folder))
@@ -85,7 +85,7 @@ def draft_of(problem: Problem, keep: Callable[[Path], str]) -> Draft:
     return draft
 
 
-def _gaps(settings: dict[str, Any]) -> list[Complaint]:
+def _gaps(settings: Untyped) -> list[Complaint]:
     """What has yet to be filled in, said in the page's words rather than the file's."""
     if not settings.get("observables"):
         return [Complaint("Drop your tables, or choose an example.", ("observables",))]
@@ -96,7 +96,7 @@ def _gaps(settings: dict[str, Any]) -> list[Complaint]:
     ]
 
 
-def _gaps_of(section: dict[str, Any], has_parameters: bool) -> Iterator[tuple[str, str]]:
+def _gaps_of(section: Untyped, has_parameters: bool) -> Iterator[tuple[str, str]]:
     wanted = {"observations": "Choose the measurements.", "output": "Choose the output."}
     if "formula" in section:
         wanted["formula"] = "Type the formula, or switch to a table of simulations."

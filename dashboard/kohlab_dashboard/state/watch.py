@@ -15,6 +15,7 @@ from kohlab.run import Run
 from kohlab.runs.colours import run_colours
 from kohlab.runs.files import Progress
 from kohlab.runs.replay import replay_frames
+from kohlab.runs.summary import RunSummary, Summary, has_result
 from kohlab.sweep.service import Workers
 from kohlab_dashboard.state.background import Background
 from kohlab_dashboard.state.ownership import is_anothers
@@ -35,13 +36,14 @@ class Snapshot:
 
     run: Run
     dataset: Dataset
-    summary: dict[str, Any]
+    summary: RunSummary
     draws: pd.DataFrame | None
     history: pd.DataFrame | None
     predictions: pd.DataFrame | None
     colour: str
     name: str
     resumable: bool
+    replayed: bool = False  # a moment of a finished fit, from before its result
 
     @classmethod
     def of(cls, run: Run) -> Snapshot:
@@ -53,8 +55,12 @@ class Snapshot:
         )
 
     @property
+    def result(self) -> Summary | None:
+        return self.summary if has_result(self.summary) and not self.replayed else None
+
+    @property
     def has_result(self) -> bool:
-        return "verdict" in self.summary
+        return self.result is not None
 
     @property
     def subject(self) -> tuple[Any, ...]:
@@ -65,15 +71,11 @@ class Snapshot:
         """What a watcher saw during the fit, and when."""
         if len(saved := replay_frames(self.run)) < 2:
             raise InputError("This fit ended in one step, so there is nothing to replay.")
-        summary: dict[str, Any] = self.summary | {"parameters": {}}
-        del summary["verdict"]
         history, frames = self.history, []
         for drawn, predicted in saved:
             seconds = float(drawn["seconds"].iloc[0])
             so_far = None if history is None else history[history["seconds"] <= seconds]
-            frame = replace(
-                self, summary=summary, draws=drawn, history=so_far, predictions=predicted
-            )
+            frame = replace(self, replayed=True, draws=drawn, history=so_far, predictions=predicted)
             frames.append((seconds, frame))
         return frames
 

@@ -5,6 +5,7 @@ from typing import Any
 import panel as pn
 
 from kohlab.problem.schema import Observable
+from kohlab.untyped import Untyped
 from kohlab_dashboard.parts.folding import Fold
 from kohlab_dashboard.parts.form import (
     NOTHING,
@@ -88,7 +89,7 @@ class _Columns(Form):
         self.folds: list[Fold] = []
 
     @property
-    def _section(self) -> dict[str, Any]:
+    def _section(self) -> Untyped:
         return self.session.draft.get(self.key, {})
 
     def essentials(self) -> list[Any]:

@@ -30,7 +30,7 @@ class ComparePage:
 
     def refresh(self) -> None:
         session, chosen = self._session, self._session.runs.chosen
-        ready = [entry for entry in chosen if entry.has_result]
+        ready = [(e.key, e.info, e.result) for e in chosen if e.info and e.result]
         if session.runs.entries is None:
             self._gallery.say("", "Reading the results…")
         elif not chosen:
@@ -38,16 +38,16 @@ class ComparePage:
         elif not ready:
             self._gallery.say("No results yet", "Each ticked run appears here when its fit ends.")
         else:
-            waiting = [entry.info.get("name", "") for entry in chosen if not entry.has_result]
+            waiting = [entry.name for entry in chosen if not entry.has_result]
             chips = [
                 chip(f"{len(ready)} run{'s' * (len(ready) > 1)}"),
                 chip(f"No result yet: {', '.join(waiting[:6])}" if waiting else None),
             ]
-            subject = [(entry.key, entry.info["name"], entry.summary["seconds"]) for entry in ready]
-            topics = partial(self._topics, [entry.key for entry in ready])
-            labels = labels_of([entry.info for entry in ready])
+            subject = [(key, info["name"], result["seconds"]) for key, info, result in ready]
+            topics = partial(self._topics, [key for key, _, _ in ready])
+            labels = labels_of([info for _, info, _ in ready])
             cautions = results.cautions(
-                {label: entry.summary for label, entry in zip(labels, ready, strict=True)}
+                {label: result for label, (_, _, result) in zip(labels, ready, strict=True)}
             )
             self._gallery.show(subject, Markup(" ").join(chips), cautions, topics)
 

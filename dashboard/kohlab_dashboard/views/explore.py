@@ -6,6 +6,7 @@ from typing import Any
 from kohlab.analysis.scales import is_logarithmic
 from kohlab.figures import classical
 from kohlab.figures.style import axis_label
+from kohlab.methods import METHODS
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -109,13 +110,13 @@ class _Surface:
         session, snapshot = self._session, self._session.watch.snapshot
         if snapshot is None or not snapshot.has_result:
             return
-        is_chi2 = snapshot.dataset.problem.fit.method == "chi2"
+        least_squares = METHODS[snapshot.dataset.problem.fit.method].least_squares
         names = list(snapshot.summary["parameters"])
         self.panel.visible = len(names) > 1
-        offered = names if is_chi2 and len(names) > 1 else []
+        offered = names if least_squares and len(names) > 1 else []
         first = self._first.choose({name: name for name in offered})
         second = self._second.choose({name: name for name in offered if name != first}, always=True)
-        self._refit.visible = not is_chi2
+        self._refit.visible = not least_squares
         if not offered:
             self._plot.say("Only a χ² fit has this surface.")
             return

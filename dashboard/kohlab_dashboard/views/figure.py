@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import panel as pn
 
 from kohlab.errors import InputError
 from kohlab.figures import catalogue
 from kohlab.figures.predictions import what_if_of
-from kohlab.figures.view import Drawing
+from kohlab.figures.view import Drawing, FigureOptions
 from kohlab.run import Run
 from kohlab_dashboard.parts.download import download
 from kohlab_dashboard.parts.layout import (
@@ -49,12 +49,12 @@ class FigureCard:
         name: str,
         runs: Sequence[Run],
         linking: Linking | None = None,
-        **fixed: Any,
+        **fixed: Unpack[FigureOptions],
     ) -> None:
         self._session, self._name, self._runs = session, name, runs
         self._entry, self._linking, self._fixed = catalogue.FIGURES[name], linking, fixed
         self._question = Question(session.background, self._draw)
-        self._options: dict[str, Any] = {}
+        self._options: FigureOptions = {}
         self._figure: Any = None
         self._sliders, self._moving = Sliders(self._moved), False
         self._menus = FigureMenus(session, name, runs, self.refresh)
@@ -102,7 +102,9 @@ class FigureCard:
 
     def _ask(self, function: str, *arguments: Any) -> Future[Any]:
         folders, session = [run.folder for run in self._runs], self._session
-        options = self._options | ({"values": values} if (values := self._sliders.values) else {})
+        options = self._options.copy()
+        if values := self._sliders.values:
+            options["values"] = values
         return session.workers.questions.submit(
             session.draft.id, f"{_EXPORTS}:{function}", self._name, folders, options, *arguments
         )

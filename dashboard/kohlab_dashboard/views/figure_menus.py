@@ -1,13 +1,13 @@
 """The menus of a figure of the catalogue, and the options that they stand for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Final
 
 import pandas as pd
 
 from kohlab.figures import catalogue
 from kohlab.figures.corner import MOST_IN_CORNER, corner_default
-from kohlab.figures.view import View
+from kohlab.figures.view import FigureOptions, View
 from kohlab.run import Run
 from kohlab_dashboard.parts.form import as_text
 from kohlab_dashboard.parts.picker import Picker
@@ -18,6 +18,7 @@ from kohlab_dashboard.views.results import signed
 __all__ = ["FigureMenus"]
 
 _MENUS = ("observable", "parameters", "second", "axis", "at", "part", "colour_by")
+_WORDED: Final = ("part", "colour_by")
 _PARAMETERS_SHOWN = 6
 _MOST_SLICES = 200
 _WORDS = {"process": "with discrepancy", "simulator": "simulator alone"}
@@ -32,8 +33,8 @@ class FigureMenus:
         self.picker = Picker(session, "corner", changed, MOST_IN_CORNER)
         self.panels = [menu.panel for menu in self._menus.values()]
 
-    def chosen(self, fixed: Mapping[str, Any]) -> dict[str, Any]:
-        menus, name, options = self._menus, self._name, dict(fixed)
+    def chosen(self, fixed: FigureOptions) -> FigureOptions:
+        menus, name, options = self._menus, self._name, fixed.copy()
         lists = catalogue.choices(name, self._runs)
         if "observable" in lists and "observable" not in options:
             data = self._runs[0].dataset.observables
@@ -53,20 +54,22 @@ class FigureMenus:
         elif len(names) > _PARAMETERS_SHOWN and name in ("densities", "traces", "ranks"):
             options["parameters"] = menus["parameters"].page(names, _PARAMETERS_SHOWN)
         if inputs := lists.get("axis"):
-            table = self._runs[0].dataset.observables[options["observable"]].observations.inputs
-            axes: dict[str, Any] = {f"along {axis}": axis for axis in by_spread(table[inputs])}
+            table = (
+                self._runs[0].dataset.observables[options["observable"] or ""].observations.inputs
+            )
+            axes = {f"along {axis}": axis for axis in by_spread(table[inputs])}
             if name != "predictions" and len(inputs) > 1:
                 axes = {"by row": ""} | axes
             options["axis"] = menus["axis"].choose(axes) or None
             if name == "predictions" and len(inputs) > 1:
                 options["at"] = menus["at"].choose(_slices(table.drop(columns=options["axis"])))
-        for key in ("part", "colour_by"):
+        for key in _WORDED:
             if key in lists:
                 options[key] = menus[key].choose({_WORDS.get(v, v): v for v in lists[key]})
         return options
 
 
-def _slices(others: pd.DataFrame) -> dict[str, dict[str, Any]]:
+def _slices(others: pd.DataFrame) -> dict[str, dict[Hashable, float | str]]:
     """Values at which the other inputs can be held, those with the most measurements first."""
     common = others.value_counts().head(_MOST_SLICES).index.to_frame().to_dict("records")
     return {

@@ -1,6 +1,6 @@
 """Predictions of the open run at a dropped table of inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
@@ -54,7 +54,7 @@ class PredictCard:
         self._needs, self._about = html(), html(classes="about")
         self._table = html(fill=True, classes="scrolls-both predicted")
         self._draws = pn.widgets.IntInput(label="Joint draws", value=500, **WIDE)
-        actions: dict[str, Any] = {
+        actions: dict[str, Callable[[], tuple[str, Future[Any]]]] = {
             "Download predictions": self._predictions,
             "Download joint draws": partial(self._joint, True),
             "Download trend draws": partial(self._joint, False),

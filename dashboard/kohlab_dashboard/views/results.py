@@ -13,8 +13,9 @@ from kohlab.figures.symbols import symbols_of
 from kohlab.methods import BAYESIAN
 from kohlab.phrases import as_sentences
 from kohlab.rounding import ends_of
-from kohlab.runs.describe import figure
+from kohlab.runs.describe import mixing_cells
 from kohlab.runs.quote import Quote, cautions_among, quotes_of
+from kohlab.runs.summary import Moments, RunSummary, Scores
 from kohlab.runs.text import Grid, filled
 from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table, typeset
 from kohlab_dashboard.state.watch import Snapshot
@@ -57,7 +58,7 @@ def frame(found: pd.DataFrame, form: str = ".5g") -> Markup:
     return table(list(found.columns), rows) + hint(more)
 
 
-def cautions(summaries: Mapping[str, Mapping[str, Any]]) -> Markup:
+def cautions(summaries: Mapping[str, RunSummary]) -> Markup:
     """What must stand beside the numbers of runs, given by label. A click unfolds the advice."""
     found = [signed(text.replace("not_converged: ", "")) for text in cautions_among(summaries)]
     if not found:
@@ -88,9 +89,9 @@ def badges(snapshot: Snapshot) -> Markup:
 
 
 def parameter_table(snapshot: Snapshot | None) -> Markup:
-    if snapshot is None or not snapshot.has_result:
+    if snapshot is None or not snapshot.result:
         return empty("", "The table of parameters appears when the fit ends.")
-    summary, parameters = snapshot.summary, snapshot.dataset.parameters
+    summary, parameters = snapshot.result, snapshot.dataset.parameters
     symbols = symbols_of(snapshot.dataset.problem)
 
     def label(name: str) -> Markup:
@@ -103,7 +104,7 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
 
     rows: list[list[Any]] = []
     for name, quote in quotes_of(summary).items():
-        value, *rest = _cells(quote, summary["parameters"].get(name, {}))
+        value, *rest = _cells(quote, summary["parameters"].get(name))
         rows.append(
             [label(name), Markup(" or ").join(map(_WHOLE.format, value.split(" or "))), *rest]
         )
@@ -128,10 +129,10 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
 
 
 def verdict(snapshot: Snapshot | None) -> Markup:
-    if snapshot is None or not snapshot.has_result:
+    if snapshot is None or not snapshot.result:
         caveat = snapshot and snapshot.dataset.problem.caveat
         return empty("", f"The verdict appears when the fit ends. {caveat or ''}")
-    summary = snapshot.summary
+    summary = snapshot.result
     found = summary["verdict"]
     checks = [
         line
@@ -142,25 +143,27 @@ def verdict(snapshot: Snapshot | None) -> Markup:
         found["level"],
         found["headline"],
         bullets([*map(in_page_words, found["reasons"]), *checks]),
-        bullets([*filter(None, [summary.get("caveat")]), *summary.get("notes", [])]),
+        bullets([*filter(None, [summary["caveat"]]), *summary["notes"]]),
     )
 
 
-def _cells(quote: Quote, moments: Mapping[str, Any]) -> list[str]:
-    ends = [moments.get(key) for key in ("q05", "q95")]
+def _cells(quote: Quote, moments: Moments | None) -> list[str]:
+    low, high = (moments["q05"], moments["q95"]) if moments else (None, None)
+    interval = ""
     # A limit or separate peaks have no central interval.
-    central = quote.kind in ("mean", "median") and quote.sd and None not in ends
-    interval = " to ".join(ends_of([moments["q05"], moments["q95"]], quote.sd)) if central else ""
-    mixing = figure(moments.get("ess_bulk"), ",.0f"), figure(moments.get("r_hat"), ".3f")
-    return [signed(str(quote)), signed(interval), *mixing]
+    if quote.kind in ("mean", "median") and quote.sd and low is not None and high is not None:
+        interval = " to ".join(ends_of([low, high], quote.sd))
+    return [signed(str(quote)), signed(interval), *mixing_cells(moments)]
 
 
-def _check(name: str, figures: dict[str, Any], snapshot: Snapshot) -> str | None:
+def _check(name: str, scores: Scores, snapshot: Snapshot) -> str | None:
     unit = fitted_unit(snapshot.dataset.problem.observables[name])
-    for kind, words in (("test", "test"), ("loo", "leave-one-out")):
-        if (rmse := figures.get(f"{kind}_rmse")) is not None:
+    for words, rmse, covered in (
+        ("test", scores["test_rmse"], scores["test_coverage_90"]),
+        ("leave-one-out", scores["loo_rmse"], scores["loo_coverage_90"]),
+    ):
+        if rmse is not None:
             error = f"{rmse:.3g} {unit}".strip()
-            covered = figures.get(f"{kind}_coverage_90")
             coverage = "" if covered is None else f"; the 90% intervals cover {covered:.0%}"
             return f"{name}: {words} RMSE {error}{coverage}."
     return None

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from kohlab.runs.colours import own_colour
 from kohlab.runs.quote import cautions_of, quotes_of
+from kohlab.runs.records import RunInfo
 from kohlab_dashboard.parts.layout import chip, hint
 from kohlab_dashboard.parts.sheet import action, entry_box, tick_box
 from kohlab_dashboard.state.library import Entry
@@ -44,7 +45,9 @@ def row(entry: Entry, *, selected: bool, confirming: bool) -> list[Any]:
         tick_box("select", key, f"Select {entry.name}", selected),
         name + entry_box("note", key, entry.info["note"], "Add a note"),
         _result(entry),
-        _state(entry) + (action("resume", key, "Resume") if entry.resumable else "") + _made(entry),
+        _state(entry)
+        + (action("resume", key, "Resume") if entry.resumable else "")
+        + _made(entry.info, entry.title),
         actions,
     ]
 
@@ -60,7 +63,7 @@ def binned_row(entry: Entry) -> list[Any]:
         "",
         name + hint(entry.info["note"]),
         _result(entry),
-        _state(entry) + _made(entry),
+        _state(entry) + _made(entry.info, entry.title),
         restore,
     ]
 
@@ -69,28 +72,26 @@ def _swatch(colour: str | None) -> Markup:
     return Markup('<i class="swatch" style="background: {}"></i>').format(colour or "none")
 
 
-def _made(entry: Entry) -> Markup:
+def _made(info: RunInfo, title: str) -> Markup:
     try:
-        made = f"{datetime.fromisoformat(entry.info['created']).astimezone():%d %b %H:%M}"
+        made = f"{datetime.fromisoformat(info['created']).astimezone():%d %b %H:%M}"
     except ValueError:
         made = ""
-    return Markup('<span class="cut hint" title="{0}">{1} · {0}</span>').format(entry.title, made)
+    return Markup('<span class="cut hint" title="{0}">{1} · {0}</span>').format(title, made)
 
 
 def _result(entry: Entry) -> Markup:
     """The numbers, and never without what is to be said against them."""
-    if not entry.has_result:
+    if not entry.result:
         return hint(entry.progress.message or "")
     quotes = [
         signed(f"{name} {quote}" if "limit" in quote.kind else f"{name} = {quote}")
-        for name, quote in quotes_of(entry.summary).items()
+        for name, quote in quotes_of(entry.result).items()
     ]
     shown = Markup(", ").join(map(Markup("<span>{}</span>").format, quotes[:_MOST_QUOTED]))
     more = f" and {len(quotes) - _MOST_QUOTED} more" * (len(quotes) > _MOST_QUOTED)
     numbers = Markup('<p class="quotes" title="{}">{}{}</p>').format("\n".join(quotes), shown, more)
-    cautions = [
-        in_page_words(c.removeprefix("not_converged: ")) for c in cautions_of(entry.summary)
-    ]
+    cautions = [in_page_words(c.removeprefix("not_converged: ")) for c in cautions_of(entry.result)]
     if not cautions:
         return numbers
     lines = [Markup('<span title="{0}">⚠ {0}</span>').format(caution) for caution in cautions]
@@ -106,9 +107,9 @@ def _state(entry: Entry) -> Markup:
         return chip(f"Running, {progress.fraction:.0%}")
     if progress.active:
         return chip(progress.state.title())
-    if entry.summary["status"] == "not_converged":
+    if entry.result and entry.result["status"] == "not_converged":
         return chip("Not converged", "bad")
-    if entry.has_result:
-        good = entry.summary["verdict"]["level"] == "good"
+    if entry.result:
+        good = entry.result["verdict"]["level"] == "good"
         return chip(f"Done in {duration(progress.seconds)}", "good" if good else "caution")
     return chip(progress.state.title(), "bad")

@@ -5,6 +5,7 @@ from typing import Any
 from markupsafe import Markup
 
 from kohlab.phrases import counted
+from kohlab.untyped import Untyped
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -59,7 +60,7 @@ class RunsPage:
         self._compare = button("Compare", lambda: session.param.update(view="compare"))
         self._question = Question(session.background, self.refresh)
         self._differences = html(fill=True, classes="scrolls-both differences")
-        wide: dict[str, Any] = {"sizing_mode": "stretch_width"}
+        wide: Untyped = {"sizing_mode": "stretch_width"}
         self._queueing = [
             button("Queue these settings", session.fits.queue, **wide),
             button("Fit all variants", lambda: session.fits.sweep(declared=False), **wide),

@@ -17,6 +17,7 @@ from kohlab.problem.schema import TABLE_KEYS
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.names import unused_name
 from kohlab.runs.quote import quotes_of
+from kohlab.runs.records import RunInfo
 
 __all__ = [
     "coverage_curves",
@@ -40,7 +41,7 @@ def labelled(runs: Sequence[RunFolder]) -> dict[str, RunFolder]:
     return dict(zip(labels_of([run.info for run in runs]), runs, strict=True))
 
 
-def labels_of(infos: Sequence[Mapping[str, Any]]) -> list[str]:
+def labels_of(infos: Sequence[RunInfo]) -> list[str]:
     labels: dict[int, str] = {}
     for place in sorted(range(len(infos)), key=lambda place: infos[place]["created"]):
         labels[place] = unused_name(infos[place]["name"], labels.values())
@@ -67,9 +68,8 @@ def parameter_table(runs: Sequence[RunFolder]) -> pd.DataFrame:
             about = {"run": label, "status": summary["status"], "parameter": name}
             said = {"quote": str(quote), "kind": quote.kind}
             unit = {"unit": run.problem.parameters[name].unit or ""}
-            rows.append(
-                about | summary["parameters"].get(name, {"mean": quote.value}) | said | unit
-            )
+            moments = summary["parameters"].get(name) or {"mean": quote.value}
+            rows.append({**about, **moments, **said, **unit})
     columns = ["run", "status", "parameter", *figures, "quote", "kind", "unit"]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(figures, float))
 
@@ -80,11 +80,15 @@ def score_table(runs: Sequence[RunFolder]) -> pd.DataFrame:
     for label, run in labelled(runs).items():
         summary = result_of(run)
         variant = summary["variant"] if summary["method"] in BAYESIAN else ""
-        about = {key: summary[key] for key in ("status", "method", "seconds")}
+        about = {
+            "status": summary["status"],
+            "method": summary["method"],
+            "seconds": summary["seconds"],
+        }
         for name, scores in summary["observables"].items():
             which = {"run": label, "variant": variant, "observable": name}
             unit = {"unit": fitted_unit(run.problem.observables[name])}
-            rows.append(which | about | scores | unit)
+            rows.append({**which, **about, **scores, **unit})
     columns = ["run", "status", "method", "variant", "observable", *_SCORES, "seconds", "unit"]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(_SCORES, float))
 
@@ -162,7 +166,7 @@ def _settings(run: RunFolder) -> Iterator[tuple[str, str]]:
                 yield f"observables.{name}.{field}", _described(rows)
 
 
-def _flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flat(section: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in section.items():
         if isinstance(value, Mapping):
             yield from _flat(value, f"{prefix}{key}.")

@@ -1,8 +1,5 @@
 """What a verdict says of the emulators behind a result."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 
 from kohlab.data.parameters import reach
@@ -10,6 +7,7 @@ from kohlab.data.rows import rows_among
 from kohlab.data.types import Dataset, Simulations
 from kohlab.methods import BAYESIAN, METHODS
 from kohlab.phrases import counted, listed
+from kohlab.runs.summary import Findings
 
 __all__ = ["emulator_cautions"]
 
@@ -19,7 +17,7 @@ _MOST_UNCOUNTED_SHARE = 0.3  # which makes an sd a sixth too small
 _LEAST_DESIGN = 5  # design points for each parameter, down to which the intervals have been tested
 
 
-def emulator_cautions(summary: Mapping[str, Any], dataset: Dataset) -> list[str]:
+def emulator_cautions(summary: Findings, dataset: Dataset) -> list[str]:
     reasons = [
         f"The emulator of {name} explains only {explained:.0%} of how the parameters move the "
         "simulator, too little to be used. Add design points, or narrow their ranges."
@@ -37,7 +35,7 @@ def emulator_cautions(summary: Mapping[str, Any], dataset: Dataset) -> list[str]
     most = _MOST_EMULATOR_SHARE if included else _MOST_UNCOUNTED_SHARE
     if not (names := [name for name, share in shares.items() if (share or 0) > most]):
         return reasons
-    factor = max(1 - max(shares[name] for name in names), 1e-6) ** -0.5
+    factor = max(1 - max(shares[name] or 0 for name in names), 1e-6) ** -0.5
     times = f"{'up to ' * (len(names) > 1)}{float(f'{factor:.2g}'):g} times"
     advice = "Simulate at the measured inputs" if between else "Add design points near the fit"
     if included:

@@ -1,7 +1,6 @@
 """The emulator check: how well each emulator predicts simulations that it has not seen."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from kohlab.data.types import Dataset, Measurements
 from kohlab.model.emulators.choice import Choice, choose_emulator
 from kohlab.model.size import check_size
 from kohlab.parallel import map_threads, single_threaded_blas
+from kohlab.runs.summary import EmulatorFigures
 
 __all__ = ["Chooser", "check_emulators", "choose_emulators", "describe_emulators"]
 
@@ -19,7 +19,7 @@ _MOST_ROWS = 5000
 _COLUMNS = ("actual", "predicted", "sd", "miss")
 
 Chooser = Callable[[Dataset, str, Callable[[], None]], Choice]
-Check = tuple[pd.DataFrame, dict[str, dict[str, Any]], list[str]]
+Check = tuple[pd.DataFrame, dict[str, EmulatorFigures], list[str]]
 
 
 def check_emulators(dataset: Dataset) -> Check:
@@ -38,7 +38,8 @@ def choose_emulators(
 
 
 def describe_emulators(dataset: Dataset, choices: dict[str, Choice]) -> Check:
-    tables, figures = [], {}
+    tables = []
+    figures: dict[str, EmulatorFigures] = {}
     for name, choice in choices.items():
         check, simulations = choice.emulator.validation, dataset.observables[name].simulations
         rows = np.sort(np.random.default_rng(0).permutation(len(check.actual))[:_MOST_ROWS])

@@ -23,6 +23,7 @@ from kohlab.model.size import check_size
 from kohlab.model.starts import find_modes
 from kohlab.parallel import single_threaded_blas
 from kohlab.phrases import listed
+from kohlab.problem.overrides import FitOverrides
 from kohlab.rounding import with_error
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.quote import Quote
@@ -110,7 +111,7 @@ def identifiability(run: RunFolder, *, problem: Trusted = None) -> Identifiabili
 def _laplace(space: Space) -> dict[str, Array]:
     """Variant M by the modes and their curvatures."""
     dataset = space.posterior.dataset
-    settings = {"method": "map", "discrepancy": "gp", "emulator_uncertainty": True}
+    settings: FitOverrides = {"method": "map", "discrepancy": "gp", "emulator_uncertainty": True}
     dataset = replace(dataset, problem=dataset.problem.with_settings(**settings))
     check_size(dataset)
     model = Posterior(dataset, space.posterior.sources)

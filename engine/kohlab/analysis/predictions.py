@@ -14,6 +14,7 @@ from kohlab.model.likelihood import Likelihood
 from kohlab.model.linearised import Linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new, pieces, predict_at
+from kohlab.runs.summary import Scores
 
 __all__ = [
     "Part",
@@ -105,16 +106,23 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
     )
 
 
-def scores(table: pd.DataFrame) -> dict[str, float | None]:
+def scores(table: pd.DataFrame) -> Scores:
     """RMSE and coverage of one observable's `predictions` table."""
-    result: dict[str, float | None] = {}
-    for prefix, kind in (("test", "test"), ("loo", "fitted")):
+
+    def of(kind: str) -> tuple[float | None, float | None]:
         rows = table[table["set"] == kind]
+        if rows.empty:
+            return None, None
         misses = (rows["mean"] - rows["observed"]).to_numpy()
-        result[f"{prefix}_rmse"] = float(np.sqrt(np.mean(misses**2))) if len(rows) else None
-        inside = rows["pit"].between(0.05, 0.95)
-        result[f"{prefix}_coverage_90"] = float(inside.mean()) if len(rows) else None
-    return result
+        return float(np.sqrt(np.mean(misses**2))), float(rows["pit"].between(0.05, 0.95).mean())
+
+    (test_rmse, test_coverage), (loo_rmse, loo_coverage) = of("test"), of("fitted")
+    return {
+        "test_rmse": test_rmse,
+        "test_coverage_90": test_coverage,
+        "loo_rmse": loo_rmse,
+        "loo_coverage_90": loo_coverage,
+    }
 
 
 def at_new_inputs(

@@ -1,7 +1,6 @@
 """What the questions asked of a finished run have in common."""
 
 from numbers import Integral
-from typing import Any
 
 from kohlab.analysis.reopen import saved_draws
 from kohlab.arrays import Array
@@ -9,6 +8,7 @@ from kohlab.errors import InputError
 from kohlab.phrases import quoted, suggestion
 from kohlab.problem.file import ProblemSource
 from kohlab.runs.folder import RunFolder
+from kohlab.runs.summary import Summary, has_result
 
 __all__ = [
     "Trusted",
@@ -22,10 +22,10 @@ __all__ = [
 type Trusted = ProblemSource | None
 
 
-def result_of(run: RunFolder) -> dict[str, Any]:
+def result_of(run: RunFolder) -> Summary:
     """The summary of a run that has a result."""
     summary = run.summary()
-    if "diagnostics" not in summary:
+    if not has_result(summary):
         raise InputError(f"{run.folder} has no result: it is {summary['status']}.")
     return summary
 

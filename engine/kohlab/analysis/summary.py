@@ -17,23 +17,18 @@ from kohlab.methods import METHODS, variant_name
 from kohlab.outcome import Outcome
 from kohlab.problem.schema import Parameter
 from kohlab.runs.provenance import what_was_run
+from kohlab.runs.summary import NO_EMULATOR, EmulatorFigures, Findings, Moments, Summary
 
 __all__ = ["summarise"]
-
-_DIAGNOSTICS = ("divergences", "modes", "elbo", "pareto_k")
-_EMULATOR = tuple(
-    f"emulator{ending}"
-    for ending in ("", "_kernel", "_mean", "_transform", "_rmse", "_coverage_90", "_explained")
-)
 
 
 def summarise(
     dataset: Dataset,
     outcome: Outcome,
     predictions: pd.DataFrame,
-    emulators: Mapping[str, Mapping[str, Any]],
+    emulators: Mapping[str, EmulatorFigures],
     seconds: float,
-) -> dict[str, Any]:
+) -> Summary:
     problem, fit = dataset.problem, dataset.problem.fit
     moments = _moments(outcome, exact=METHODS[fit.method].has_errors)
     quotes = {
@@ -45,7 +40,7 @@ def summarise(
         for name in moments
     }
     log_scores = predictions.loc[predictions["set"] == "fitted", "log_score"].to_numpy()
-    summary: dict[str, Any] = {
+    findings: Findings = {
         "status": "converged" if outcome.converged else "not_converged",
         "title": problem.title,
         "caveat": problem.caveat,
@@ -60,47 +55,45 @@ def summarise(
         "quotes": quotes,
         "units": units_of(problem, [*dataset.parameters, *moments]),
         "observables": {
-            name: scores(table) | dict.fromkeys(_EMULATOR) | dict(emulators.get(str(name), {}))
+            str(name): {**scores(table), **NO_EMULATOR, **emulators.get(str(name), NO_EMULATOR)}
             for name, table in predictions.groupby("observable", sort=False)
         },
-        "diagnostics": dict.fromkeys(_DIAGNOSTICS)
-        | outcome.figures
-        | {
+        "diagnostics": {
+            "divergences": None,
+            "modes": None,
+            "elbo": None,
+            "pareto_k": None,
+            **outcome.figures,
             "draws": next(iter(outcome.draws.values())).size,
             "elpd_loo": log_scores.sum(),
             "elpd_loo_se": np.sqrt(len(log_scores)) * log_scores.std(),
         },
     }
     if not METHODS[fit.method].has_errors:
-        for figures in summary["observables"].values():
-            figures |= {"test_coverage_90": None, "loo_coverage_90": None}
-    summary = _plain(summary)
-    summary["what_was_run"] = what_was_run(fit.method, summary["diagnostics"], fit.family)
-    summary["verdict"] = verdict(summary, dataset, outcome.draws, outcome.ending)
-    return summary
+        for figures in findings["observables"].values():
+            figures["test_coverage_90"] = figures["loo_coverage_90"] = None
+    plain: Findings = _plain(findings)
+    plain["what_was_run"] = what_was_run(fit.method, plain["diagnostics"], fit.family)
+    return {**plain, "verdict": verdict(plain, dataset, outcome.draws, outcome.ending)}
 
 
-def _moments(outcome: Outcome, exact: bool) -> dict[str, dict[str, Any]]:
-    names = [name for name in outcome.draws if ".precision." not in name]
-    draws = np.array([outcome.draws[name] for name in names])
-    flat = draws.reshape(len(draws), -1)
-    quantiles = np.quantile(flat, [0.05, 0.5, 0.95], axis=1)
-    columns: dict[str, Any] = {"mean": flat.mean(1), "sd": flat.std(1) if exact else None}
-    columns |= dict(zip(("q05", "q50", "q95"), quantiles if exact else [None] * 3, strict=True))
-    columns |= {"ess_bulk": None, "r_hat": None}
-    if outcome.diverging is not None:
-        mixed = mixing(draws)
-        columns |= {"ess_bulk": mixed.ess_bulk, "r_hat": mixed.r_hat}
-    elif outcome.effective_draws:
-        columns["ess_bulk"] = np.full(len(names), outcome.effective_draws)
-    if outcome.estimate:
-        columns["estimate"] = [float(outcome.estimate[name].item()) for name in names]
-    moments = {
-        name: {key: None if column is None else column[row] for key, column in columns.items()}
-        for row, name in enumerate(names)
-    }
-    for row in np.flatnonzero(np.ptp(flat, axis=1) == 0):
-        moments[names[row]] |= {"mean": flat[row, 0], "sd": None}  # an estimate without an error
+def _moments(outcome: Outcome, exact: bool) -> dict[str, Moments]:
+    mixed = None if outcome.diverging is None else mixing(np.array([*outcome.draws.values()]))
+    moments: dict[str, Moments] = {}
+    for row, (name, draws) in enumerate(outcome.draws.items()):
+        varies = np.ptp(draws) != 0  # or it is an estimate without an error
+        q05, q50, q95 = np.quantile(draws, [0.05, 0.5, 0.95]) if exact else [None] * 3
+        moments[name] = {
+            "mean": draws.mean() if varies else draws.flat[0],
+            "sd": draws.std() if exact and varies else None,
+            "q05": q05,
+            "q50": q50,
+            "q95": q95,
+            "ess_bulk": (outcome.effective_draws or None) if mixed is None else mixed.ess_bulk[row],
+            "r_hat": None if mixed is None else mixed.r_hat[row],
+        }
+        if outcome.estimate:
+            moments[name]["estimate"] = float(outcome.estimate[name].item())
     return moments
 
 

@@ -1,7 +1,6 @@
 """Whether to trust a result, in plain words."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -15,16 +14,14 @@ from kohlab.inference.diagnostics import MOST_PARETO_K, MOST_R_HAT, diverge_too_
 from kohlab.methods import METHODS
 from kohlab.phrases import listed
 from kohlab.priors import quantile, support
-from kohlab.runs.quote import quotes_of
+from kohlab.runs.summary import Findings, Level, Verdict
 
 __all__ = ["verdict"]
 
-Summary = Mapping[str, Any]
-
 
 def verdict(
-    summary: Summary, dataset: Dataset, draws: Mapping[str, Array], ending: str | None
-) -> dict[str, Any]:
+    summary: Findings, dataset: Dataset, draws: Mapping[str, Array], ending: str | None
+) -> Verdict:
     """`ending` says why the fit was cut short, if it was: "stopped" or "budget"."""
     cautions = [
         *emulator_cautions(summary, dataset),
@@ -47,11 +44,11 @@ def verdict(
     if cautions and method.checked:
         headline = "The fit converged, but read this before you quote it."
         return {"level": "caution", "headline": headline, "reasons": cautions}
-    level = "caution" if cautions or method.rough else "good"
+    level: Level = "caution" if cautions or method.rough else "good"
     return {"level": level, "headline": method.when_good, "reasons": cautions}
 
 
-def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[str]:
+def _failures(summary: Findings, dataset: Dataset, ending: str | None) -> list[str]:
     fit, figures, reasons = dataset.problem.fit, summary["diagnostics"], []
     parameters = summary["parameters"]
     if apart := [name for name, p in parameters.items() if (p["r_hat"] or 0) > MOST_R_HAT]:
@@ -81,15 +78,15 @@ def _failures(summary: Summary, dataset: Dataset, ending: str | None) -> list[st
     return [*reasons, f"Try {', or '.join(advice)}."]
 
 
-def _bounds(summary: Summary, dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
-    reasons, quotes = [], quotes_of(summary)
+def _bounds(summary: Findings, dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
+    reasons, quotes = [], summary["quotes"]
     for name, parameter in dataset.parameters.items():
         if not parameter.prior:
             continue
         values = draws[name].ravel()
         if side := bound_reached(values, parameter):
             bound = support(parameter)[side == "upper"]
-            limit = quotes[name].kind.endswith("limit")
+            limit = quotes[name]["kind"].endswith("limit")
             so = "is quoted as a limit" if limit else "depends on where that bound is"
             reasons.append(
                 f"{name} piles up on its {side} bound, {bound:g}, so it {so}. Widen the prior, "
@@ -128,19 +125,19 @@ def _extrapolation(dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
     ]
 
 
-def _predictions(summary: Summary, dataset: Dataset) -> list[str]:
+def _predictions(summary: Findings, dataset: Dataset) -> list[str]:
     reasons = []
     for name, figures in summary["observables"].items():
         data = dataset.observables[name]
-        for key, points, what in (
-            ("test_coverage_90", data.test, "test"),
-            ("loo_coverage_90", data.observations, "fitted"),
+        for covered, points, what in (
+            (figures["test_coverage_90"], data.test, "test"),
+            (figures["loo_coverage_90"], data.observations, "fitted"),
         ):
             judged = METHODS[summary["method"]].explains_data
-            if judged and points and _too_few_covered(figures[key], len(points.output)):
+            if judged and points and _too_few_covered(covered, len(points.output)):
                 plain = dataset.problem.fit.discrepancy == "none"
                 reasons.append(
-                    f"The 90% intervals hold only {figures[key]:.0%} of the {what} points of "
+                    f"The 90% intervals hold only {covered:.0%} of the {what} points of "
                     f"{name}, so the uncertainties are too small. "
                     + ("Try a discrepancy, or extra noise." if plain else "Look for outliers.")
                 )
@@ -160,8 +157,8 @@ def _too_few_covered(coverage: float | None, count: int) -> bool:
     return bool(special.bdtr(round(coverage * count), count, 0.9) < 0.01)
 
 
-def _modes(summary: Summary) -> list[str]:
-    names = [name for name, quote in quotes_of(summary).items() if quote.kind == "peaks"]
+def _modes(summary: Findings) -> list[str]:
+    names = [name for name in summary["parameters"] if summary["quotes"][name]["kind"] == "peaks"]
     if not names:
         return []
     return [

@@ -5,8 +5,6 @@ After Son (2023), appendix B. The weight of a point is w² = e² + s², and s br
 emulator's error at the best fit counts as one more reported error, with its correlations.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import optimize, special
 
@@ -18,6 +16,7 @@ from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.errors import FitError
 from kohlab.model.emulators.base import Emulator
 from kohlab.phrases import listed
+from kohlab.runs.summary import Diagnostics
 
 __all__ = ["ChiSquare", "scatter_about"]
 
@@ -82,7 +81,7 @@ class ChiSquare:
         draws[:, space.continuous] += matched_normals(_DRAWS, len(root), space.rng(1)) @ root.T
         per_dof = best.value / self.dof if self.dof > 0 else np.nan
         names = [space.names[column] for column in space.continuous]
-        figures: dict[str, Any] = {
+        figures: Diagnostics = {
             "chi2": best.value,
             "dof": self.dof,
             "chi2_per_dof": per_dof,

@@ -21,6 +21,7 @@ from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.kernels import Kernel
 from kohlab.model.profiles import profile
+from kohlab.runs.summary import Diagnostics
 
 __all__ = ["KennedyOHagan"]
 
@@ -44,7 +45,7 @@ class KennedyOHagan:
         squares.covariance_root(minima[0].point)  # refuses parameters that are not determined
         how = "as you set it" if phi else "which is h^(−1/2) and so grows as the design fills"
         note = f"φ = {used:.4g}, {how}. The fill distance h is {self.fill_distance:.3g}."
-        figures = {"phi": used, "fill_distance": self.fill_distance}
+        figures: Diagnostics = {"phi": used, "fill_distance": self.fill_distance}
         # The objective is about 1 for each observation, in units where 4 is 2 sds.
         count = sum(len(region.points) for region in self._regions.values())
         cautions = self._space.rivals(minima, (1 + 4 / count) * minima[0].value)

@@ -13,6 +13,7 @@ from kohlab.classical.truth import Truths
 from kohlab.model.posterior import Posterior
 from kohlab.outcome import Outcome
 from kohlab.parallel import single_threaded_blas
+from kohlab.runs.summary import Diagnostics
 
 __all__ = ["estimate"]
 
@@ -38,7 +39,7 @@ def _outcome(space: Space, result: Result) -> Outcome:
             key = f"{name}.noise_sd"
             point[key] = scatter * posterior.sources[name].scale.width
             draws[key] = np.full(len(result.draws), point[key])
-    figures = {"objective": best.value, "cautions": result.cautions} | result.figures
+    figures: Diagnostics = {"objective": best.value, "cautions": result.cautions, **result.figures}
     if len(space.discrete):
         figures["levels"] = [
             {"level": space.levels_of(minimum.point), "objective": minimum.value}

@@ -1,13 +1,13 @@
 """What each classical method finds."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
 from kohlab.arrays import Array
+from kohlab.runs.summary import Diagnostics
 
 __all__ = ["Minimum", "Result", "matched_normals"]
 
@@ -23,7 +23,7 @@ class Minimum:
 class Result:
     minima: list[Minimum]  # best first
     draws: Array  # [draws, free]
-    figures: dict[str, Any] = field(default_factory=dict)
+    figures: Diagnostics = field(default_factory=Diagnostics)
     notes: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)  # for the verdict
     scatters: dict[str, float] | None = None  # standardised, where the method fits them

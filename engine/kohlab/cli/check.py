@@ -1,5 +1,6 @@
 from kohlab.cli.options import ProblemArgument
 from kohlab.cli.terminal import show
+from kohlab.runs.summary import NO_EMULATOR
 from kohlab.runs.text import Block, Bullets, Grid
 
 
@@ -27,14 +28,17 @@ def command(problem: ProblemArgument) -> None:
     header = ["observable", "observations", "test points", "simulations"]
     rows = []
     for name, data in dataset.observables.items():
-        tables, found = (data.observations, data.test, data.simulations), emulators.get(name, {})
+        tables, found = (
+            (data.observations, data.test, data.simulations),
+            emulators.get(name, NO_EMULATOR),
+        )
         rows.append(
             [
                 name,
                 *(f"{len(table.output):,}" if table else "" for table in tables),
-                found.get("emulator", ""),
-                figure(found.get("emulator_rmse")),
-                share(found.get("emulator_coverage_90")),
+                found["emulator"] or "",
+                figure(found["emulator_rmse"]),
+                share(found["emulator_coverage_90"]),
             ]
         )
     blocks: list[Block] = [

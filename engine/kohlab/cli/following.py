@@ -17,6 +17,10 @@ from kohlab.cli.terminal import INTERRUPTED, NOT_CONVERGED, progress_bar, say, s
 if TYPE_CHECKING:
     from kohlab.run import Run
 
+if TYPE_CHECKING:
+    from kohlab.data.types import Dataset
+    from kohlab.problem.schema import Problem
+
 __all__ = ["conclude", "follow", "stop_requests"]
 
 _SHOW_CURSOR = "\x1b[?25h"
@@ -43,7 +47,7 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
             signal.signal(kind, handler)
 
 
-def follow(run: Run, **options: Any) -> None:
+def follow(run: Run, *, trusted: Problem | None, dataset: Dataset | None = None) -> None:
     """Fit on another thread, since the main one sees no signal while TensorFlow computes."""
     from kohlab.fitting import execute
 
@@ -57,7 +61,8 @@ def follow(run: Run, **options: Any) -> None:
             execute,
             run,
             on_progress=lambda now: update(now.stage, now.fraction, now.seconds_left),
-            **options,
+            trusted=trusted,
+            dataset=dataset,
         )
         while not wait([job], 0.05).done:
             if asked_to_stop():

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from kohlab.untyped import Untyped
+
 __all__ = [
     "Chains",
     "MaxSeconds",
@@ -22,7 +24,7 @@ def setting(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, show_default=False)
 
 
-def given(**settings: Any) -> dict[str, Any]:
+def given(**settings: object) -> Untyped:
     """The settings that were on the command line. The rest come from the problem file."""
     return {name: value for name, value in settings.items() if value is not None}
 

@@ -1,18 +1,20 @@
 """What a closure test found, and what that means."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
 from kohlab.phrases import counted, listed
+from kohlab.runs.summary import Level
+from kohlab.runs.summary import Verdict as SavedVerdict
 from kohlab.runs.text import Block, Bullets, Grid, as_html, as_text
 
-__all__ = ["CASES", "FEW_CASES", "MOST_CASES", "TABLE", "Closure", "Verdict"]
+__all__ = ["CASES", "FEW_CASES", "MOST_CASES", "TABLE", "Closure", "ClosureSummary", "Verdict"]
 
 CASES, MOST_CASES = 50, 2000
 TABLE = "closure"
@@ -27,9 +29,43 @@ _LEAST_BIAS = 0.5  # in sds, below which a shift is of no consequence however ce
 
 @dataclass(frozen=True)
 class Verdict:
-    level: Literal["good", "caution", "bad"]
+    level: Level
     headline: str
     reasons: list[str]
+
+
+class ParameterClosure(TypedDict):
+    cases: int
+    coverage_68: float
+    coverage_90: float
+    mean_pull: float | None
+    sd_pull: float | None
+    worst_pull: float | None
+    median_sd: float | None
+
+
+class Case(TypedDict):
+    """One parameter in one case. A fit that failed has no numbers."""
+
+    case: int
+    parameter: str
+    truth: float
+    mean: float | None
+    sd: float | None
+    q05: float | None
+    q50: float | None
+    q95: float | None
+    pull: float | None
+    rank: float | None
+    converged: bool
+    log_axis: bool
+
+
+class ClosureSummary(TypedDict):
+    verdict: SavedVerdict
+    notes: list[str]
+    parameters: dict[str, ParameterClosure]
+    cases: list[Case]
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,10 +111,15 @@ class Closure:
     def finished(self) -> bool:
         return self.done == self.planned
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ClosureSummary:
         """Everything, in the types of JSON."""
+        verdict = self.verdict
         return {
-            "verdict": asdict(self.verdict),
+            "verdict": {
+                "level": verdict.level,
+                "headline": verdict.headline,
+                "reasons": verdict.reasons,
+            },
             "notes": self.notes,
             "parameters": json.loads(self.parameters.to_json(orient="index", double_precision=15)),
             "cases": self.cases.astype(object).where(self.cases.notna(), None).to_dict("records"),

@@ -90,7 +90,7 @@ class Rows:
     def __len__(self) -> int:
         return sum(len(part.rows) for part in self.parts)
 
-    def select(self, where: Mapping[str, Any]) -> None:
+    def select(self, where: Mapping[str, str | float | list[str | float]]) -> None:
         """Keep the rows that `where` asks for. A table without such a column keeps all."""
         keep, key = np.ones(len(self), dtype=bool), (*self.key[:-1], "where")
         for name, wanted in where.items():

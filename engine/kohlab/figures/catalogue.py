@@ -6,17 +6,19 @@
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
+from kohlab.analysis.study import Trusted
 from kohlab.errors import InputError
 from kohlab.figures import corner, learning, nuclides, parameters, predictions, scores
 from kohlab.figures.figure import Figure
-from kohlab.figures.view import Drawing, View
+from kohlab.figures.view import Drawing, FigureOptions, View
 from kohlab.methods import BAYESIAN, METHODS
 from kohlab.phrases import quoted, suggestion
 from kohlab.runs.folder import RunFolder
+from kohlab.untyped import Untyped
 
 __all__ = ["FIGURES", "Entry", "Figure", "Runs", "applicable", "as_runs", "choices", "figure"]
 
@@ -298,10 +300,13 @@ def as_runs(runs: Runs) -> list[RunFolder]:
     return [run if isinstance(run, RunFolder) else RunFolder(run) for run in listed]
 
 
-def applicable(runs: Runs, **options: Any) -> list[Entry]:
+def applicable(
+    runs: Runs, *, problem: Trusted = None, **options: Unpack[FigureOptions]
+) -> list[Entry]:
     """The figures that can be drawn. One that is not for `several` is judged on the first run."""
     chosen = as_runs(runs)
-    views = {True: View(chosen, **options), False: View(chosen[:1], **options)}
+    view = View(chosen, problem=problem, **options)
+    views = {True: view, False: replace(view, runs=chosen[:1])}
     return [entry for entry in _ENTRIES if not entry.unmet(views[entry.several])]
 
 
@@ -319,13 +324,15 @@ def choices(name: str, runs: Runs, observable: str | None = None) -> dict[str, l
     return {option: lists[option] for option in entry.options if option in lists}
 
 
-def figure(name: str, runs: Runs, *, problem: Any = None, **options: Any) -> Figure:
+def figure(
+    name: str, runs: Runs, *, problem: Trusted = None, **options: Unpack[FigureOptions]
+) -> Figure:
     """The figure `name`. One that is not for `several` draws the first run."""
     entry = _entry(name)
     if unknown := [option for option in options if option not in entry.options]:
         known = ", ".join(entry.options) or "none"
         raise InputError(f"The figure {name} has no option {quoted(unknown[0])}. It has: {known}.")
-    view = _view(entry, runs, options | {"problem": problem})
+    view = _view(entry, runs, options, problem)
     if unmet := entry.unmet(view):
         raise InputError(f"The figure {name} needs {unmet[0]}.")
     return Figure(name, entry.title, entry.explanation, entry.draw, view)
@@ -343,9 +350,9 @@ def _suited(entry: Entry, runs: Sequence[RunFolder]) -> list[str]:
     return [view.name for view in views if all(need.met(view) for need in needs)]
 
 
-def _view(entry: Entry, runs: Runs, options: dict[str, Any]) -> View:
+def _view(entry: Entry, runs: Runs, options: FigureOptions, problem: Trusted = None) -> View:
     chosen = as_runs(runs)[: None if entry.several else 1]
-    options = {key: value for key, value in options.items() if value is not None}
-    if "observable" in entry.options and "observable" not in options:
-        options["observable"] = next(iter(_suited(entry, chosen)), None)
-    return View(chosen, **options)
+    given: Untyped = {key: value for key, value in options.items() if value is not None}
+    if "observable" in entry.options and "observable" not in given:
+        given["observable"] = next(iter(_suited(entry, chosen)), None)
+    return View(chosen, problem=problem, **given)

@@ -11,6 +11,7 @@ from kohlab.closure_test.result import Closure
 from kohlab.figures.emulator import against_the_normal, coverage_curve
 from kohlab.figures.marks import band
 from kohlab.figures.style import BLUE, GREY, INK, area, compose, dots, error_bars, line
+from kohlab.untyped import Untyped
 
 __all__ = ["PANELS", "layout", "panels"]
 
@@ -27,7 +28,7 @@ def recovery(rows: pd.DataFrame, label: str) -> hv.Overlay:
         error_bars(truth, rows["q05"].to_numpy(), rows["q95"].to_numpy(), BLUE),
         dots(truth, rows["q50"].to_numpy(), BLUE, size=5, names=names),
     ]
-    options: dict[str, Any] = {"legend": False, "padding": 0.05, "logx": logged, "logy": logged}
+    options: Untyped = {"legend": False, "padding": 0.05, "logx": logged, "logy": logged}
     return compose(layers, f"true {label}", "fitted, with 90% interval", **options)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import holoviews as hv
 
-from kohlab.figures.view import Drawing, View
+from kohlab.figures.view import Drawing, FigureOptions, View
 from kohlab.phrases import as_sentences
 from kohlab.runs.files import replacing
 
@@ -68,7 +68,7 @@ class Figure:
             backend="bokeh", shared_axes=False, merge_tools=False, sizing_mode="stretch_width"
         )
 
-    def changed(self, **options: Any) -> Figure:
+    def changed(self, **options: Unpack[FigureOptions]) -> Figure:
         """With other options. What was costly to compute is kept, so a slider can call this."""
         return replace(self, view=replace(self.view, **options))
 

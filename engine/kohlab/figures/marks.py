@@ -9,6 +9,7 @@ import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.figures.style import INK, PLAIN, compose, hover, line, literal, styled
+from kohlab.untyped import Untyped
 
 __all__ = [
     "DIVERGENT",
@@ -32,7 +33,7 @@ def columns_for(panels: int) -> int:
     return min(panels, 2 if panels == 4 else 3 if panels <= 9 else 4 if panels <= 16 else 5)
 
 
-def row_ticks(names: Sequence[str]) -> dict[str, Any]:
+def row_ticks(names: Sequence[str]) -> Untyped:
     """Options for a plot with one row for each name, the first on top at y = 0."""
     return {
         "yticks": [(-row, name) for row, name in enumerate(names)],

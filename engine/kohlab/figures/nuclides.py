@@ -1,7 +1,5 @@
 """The chart of nuclides, coloured by what a run makes of each."""
 
-from typing import Any
-
 import numpy as np
 
 from kohlab.analysis.units import fitted_unit
@@ -12,6 +10,7 @@ from kohlab.figures.scores import miss_label
 from kohlab.figures.style import GREY, INK, axis_label, dots, rule
 from kohlab.figures.view import Drawing, View, points_of
 from kohlab.problem.schema import Observable
+from kohlab.untyped import Untyped
 
 __all__ = ["COLOURINGS", "nuclide_inputs", "nuclides"]
 
@@ -43,7 +42,7 @@ def nuclides(view: View) -> Drawing:
     limits = (0.0 if view.colour_by == "uncertainty" else -top, top)
     n, z = inputs["N"].to_numpy(float), inputs["Z"].to_numpy(float)
     xlim, ylim = (n.min() - 3, n.max() + 3), (z.min() - 3, z.max() + 3)
-    layers, options = [], dict[str, Any](xlim=xlim, ylim=ylim)
+    layers, options = [], Untyped(xlim=xlim, ylim=ylim)
     for key, (low, high) in (("xticks", xlim), ("yticks", ylim)):
         magic = [number for number in _MAGIC if low < number < high]
         layers += [rule(number, GREY, upright=key == "xticks", dashed=True) for number in magic]

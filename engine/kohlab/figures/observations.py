@@ -1,7 +1,5 @@
 """Figures of the measurements: beside the simulations, and against the predictions."""
 
-from typing import Any
-
 import holoviews as hv
 import numpy as np
 import pandas as pd
@@ -10,6 +8,7 @@ from kohlab.arrays import Array
 from kohlab.data.types import ObservableData
 from kohlab.figures.style import BLUE, GREY, ORANGE, axis_label, compose, dots, error_bars, rule
 from kohlab.problem.schema import Observable
+from kohlab.untyped import Untyped
 
 __all__ = ["fitted_scale_label", "measurements", "residuals"]
 
@@ -56,7 +55,7 @@ def measurements(data: ObservableData, observable: Observable, along: str | None
             x, y = np.asarray(position(part.inputs, len(part.output))), part.output
             bounds = shown(y - part.error), shown(y + part.error)
             layers += _with_bars(x, shown(y), bounds, part.labels, kind)
-    ticks: dict[str, Any] = (
+    ticks: Untyped = (
         {"xticks": list(enumerate(names)), "xrotation": 25} if 0 < len(names) <= 20 else {}
     )
     return compose(

@@ -18,6 +18,7 @@ from kohlab.figures.style import GREY, INK, PALETTE, area, axis_label, dots, lin
 from kohlab.figures.view import Drawing, View, result_table
 from kohlab.methods import BAYESIAN
 from kohlab.problem.schema import Parameter
+from kohlab.runs.summary import Moments
 
 __all__ = [
     "CONTOURS_NOTE",
@@ -201,9 +202,7 @@ def _headroom(layers: list[Any], least: float = 0) -> tuple[float, float]:
     return 0, 1.08 * float(np.nanmax(heights)) or 1.0
 
 
-def _estimate(
-    moments: dict[str, Any], top: float, logged: bool, colour: str, run: str
-) -> list[Any]:
+def _estimate(moments: Moments, top: float, logged: bool, colour: str, run: str) -> list[Any]:
     centre = moments["mean"] if moments.get("estimate") is None else moments["estimate"]
     if centre is None:
         return []
@@ -216,7 +215,7 @@ def _estimate(
     return layers
 
 
-def _prior(parameter: Parameter) -> dict[str, Any]:
+def _prior(parameter: Parameter) -> dict[str, object]:
     return parameter.model_dump(exclude={"symbol", "unit"})
 
 

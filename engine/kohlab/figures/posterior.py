@@ -1,7 +1,6 @@
 """Figures of the parameters: densities, traces and the ELBO."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import holoviews as hv
 import numpy as np
@@ -12,6 +11,7 @@ from kohlab.arrays import Array
 from kohlab.figures.style import BLUE, GREY, PALETTE, area, compose, dots, error_bars, line
 from kohlab.priors import density_curve, support
 from kohlab.problem.schema import Parameter
+from kohlab.untyped import Untyped
 
 __all__ = ["bounds_of", "density", "density_label", "elbo_curve", "prior_curve", "traces"]
 
@@ -51,7 +51,7 @@ def density(
         x = restored(x, logged)
         layers += [area(x, y, colours[run]), line(x, y, colours[run], label=run)]
     # A prior that was cut must run off the edges, or it would seem to end there.
-    options: dict[str, Any] = {
+    options: Untyped = {
         "ylim": (0, None),
         "padding": (0 if draws else 0.05, 0.1),
         "logx": logged,

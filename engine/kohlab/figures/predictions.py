@@ -18,6 +18,7 @@ from kohlab.figures.style import BLUE, GREY, INK, axis_label, dots, error_bars, 
 from kohlab.figures.view import Drawing, View, keyed, points_of
 from kohlab.problem.file import as_problem
 from kohlab.problem.schema import Observable
+from kohlab.untyped import Untyped
 
 __all__ = [
     "curves",
@@ -46,7 +47,8 @@ def curves(view: View) -> Drawing:
     place, xlabel, ticks = _axis(inputs, axis, settings)
     x, logged = place(inputs[axis]), settings.transform == "log10"
 
-    scattered = bool(view.summary["hyperparameters"].get(f"{view.name}.noise_sd", {}).get("mean"))
+    noise = view.summary["hyperparameters"].get(f"{view.name}.noise_sd")
+    scattered = bool(noise and noise["mean"])
 
     def part(name: str, colour: str, label: str, dashed: bool = False) -> list[Any]:
         own = table[table["part"] == name]
@@ -171,7 +173,7 @@ def _richest(inputs: pd.DataFrame) -> str:
     return str(inputs.nunique().idxmax())
 
 
-def _axis(inputs: pd.DataFrame, axis: str, settings: Observable) -> tuple[Any, str, dict[str, Any]]:
+def _axis(inputs: pd.DataFrame, axis: str, settings: Observable) -> tuple[Any, str, Untyped]:
     """The map from an input's values to x, the label, and the ticks of a named input."""
     label = axis_label(axis, unit=settings.input_units.get(axis))
     if pd.api.types.is_numeric_dtype(inputs[axis]):
@@ -182,7 +184,7 @@ def _axis(inputs: pd.DataFrame, axis: str, settings: Observable) -> tuple[Any, s
     return lambda values: names.get_indexer(values).astype(float), label, options
 
 
-def _abscissa(dataset: Dataset, name: str, axis: str | None) -> tuple[Array, str, dict[str, Any]]:
+def _abscissa(dataset: Dataset, name: str, axis: str | None) -> tuple[Array, str, Untyped]:
     """Of the fitted points. Along one of several inputs they would hide each other."""
     inputs = dataset.observables[name].observations.inputs
     if axis is None and len(inputs.columns) != 1:

@@ -36,7 +36,7 @@ BLUE, ORANGE = PALETTE[:2]
 GREY, INK, _GRID = "#8A94A3", "#1D2733", "#EAEDF1"
 _UNSLANTED = ("horizontal", np.pi / 2)
 
-Options = Mapping[str, Any]
+Options = Mapping[str, object]
 PLAIN = ["dictionary"]  # a DataFrame for each layer would take a quarter of a live update
 
 

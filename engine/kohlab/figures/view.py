@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import pandas as pd
 
@@ -18,8 +18,10 @@ from kohlab.problem.schema import Observable, Parameter
 from kohlab.runs.colours import run_colours
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.quote import cautions_among, stamps_of
+from kohlab.runs.summary import Summary
+from kohlab.untyped import Untyped
 
-__all__ = ["Drawing", "View", "keyed", "points_of", "result_table"]
+__all__ = ["Drawing", "FigureOptions", "View", "keyed", "points_of", "result_table"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,21 @@ class Drawing:
     titled: bool = False  # each panel has one label, which names it
     inches: float | None = None  # the width in print, where one or two columns will not do
     lines: float = 0  # of text, which a panel must be high enough for
+
+
+class FigureOptions(TypedDict, total=False):
+    """The user's choices in a `View`. Each entry of the catalogue says which of them it takes."""
+
+    observable: str | None
+    parameters: Sequence[str] | None
+    axis: str | None
+    at: Mapping[str, float | str] | None
+    span: tuple[float, float] | None
+    part: str
+    colour_by: str
+    values: Mapping[str, float] | None
+    points: int
+    palette: Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -60,11 +77,11 @@ class View:
         return labelled(self.runs)
 
     @cached_property
-    def summaries(self) -> dict[str, dict[str, Any]]:
+    def summaries(self) -> dict[str, Summary]:
         return {label: result_of(run) for label, run in self.named.items()}
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         return next(iter(self.summaries.values()))
 
     @cached_property
@@ -117,7 +134,7 @@ class View:
 
     def parameter(self, name: str) -> Parameter:
         """As the first run that fitted it has it or, failing that, the first that fixed it."""
-        section = "parameters" if name in self.free else "fixed"
+        section: Literal["parameters", "fixed"] = "parameters" if name in self.free else "fixed"
         having = (label for label, own in self.summaries.items() if name in own[section])
         return self.named[next(having)].dataset.parameters[name]
 
@@ -127,7 +144,7 @@ class View:
     def label(self, name: str) -> str:
         return axis_label(self.symbol(name), unit=self.parameter(name).unit)
 
-    def log_axes(self, across: str | None = None, up: str | None = None) -> dict[str, Any]:
+    def log_axes(self, across: str | None = None, up: str | None = None) -> Untyped:
         """Options for a plot that has these parameters on its axes."""
         named = {"logx": across, "logy": up}
         return {key: is_logarithmic(self.parameter(name)) for key, name in named.items() if name}

@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from kohlab.model.surrogate import surrogate_for
 from kohlab.outcome import Outcome
 from kohlab.problem.schema import FitSettings
 from kohlab.runs import migrations
+from kohlab.runs.summary import Diagnostics
 
 __all__ = ["infer", "infer_in_memory"]
 
@@ -72,7 +73,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
         checkpoint()
 
     outcome = _outcome(posterior, peaks, state.report(goal), ending)
-    outcome.figures["steps"] = recorded or state.steps
+    outcome.steps = recorded or state.steps
     return outcome
 
 
@@ -102,7 +103,7 @@ def _outcome(posterior: Posterior, peaks: Mixture, report: Report, ending: str |
         report.diverging,
         report.effective_draws,
         None if report.centre is None else posterior.named(report.centre[None, None]),
-        report.figures | found,
+        cast("Diagnostics", report.figures | found),
         energies=report.energies,
     )
 

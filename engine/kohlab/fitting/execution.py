@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.fitting.bayesian import infer
 from kohlab.fitting.live import history_rmses
-from kohlab.fitting.monitor import Ended, Monitor, draws_table
+from kohlab.fitting.monitor import Ended, Monitor, draws_table, without
 from kohlab.methods import BAYESIAN, CLASSICAL
 from kohlab.model.assembly import assemble, for_prediction
 from kohlab.model.direct import DirectSimulator
@@ -111,15 +112,16 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
 
     monitor.stage("Predicting", 0.0 if outcome.ending else 0.95)
     predictions, stopped = _predict(posterior, outcome, monitor)
-    monitor.record(outcome.figures.pop("steps", 0), history_rmses(predictions))
+    monitor.record(outcome.steps, history_rmses(predictions))
     if choices and outcome.ending != "stopped":
         weighed = weigh_emulators(
             posterior, (fit.method in CLASSICAL and outcome.estimate) or outcome.draws
         )
-        outcome.figures["emulator_share"] = weighed.shares
+        outcome.figures["emulator_share"] = dict(weighed.shares)
         for name, explained in weighed.explained.items():
             emulators[name]["emulator_explained"] = explained
-    summary = summarise(posterior.dataset, outcome, predictions, emulators, writer.seconds)
+    shown = replace(outcome, draws=without(posterior.latent, outcome.draws))
+    summary = summarise(posterior.dataset, shown, predictions, emulators, writer.seconds)
     free = posterior.parameters.free
     statistics = {"diverging": outcome.diverging, "energy": outcome.energies}
     writer.posterior(
@@ -128,7 +130,7 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
         sample_stats={name: values for name, values in statistics.items() if values is not None},
         estimate=outcome.estimate or {},
     )
-    monitor.publish(draws_table(outcome.draws, outcome.diverging), predictions, final=True)
+    monitor.publish(draws_table(shown.draws, outcome.diverging), predictions, final=True)
     writer.finish(summary | {"seconds": writer.seconds}, stopped=stopped)
     if not (stopped or outcome.ending):
         files.arrays_path(writer.run.folder, "checkpoint").unlink(missing_ok=True)

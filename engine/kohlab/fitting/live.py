@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis.predictions import at_measurements, compare, draws_within, scores
-from kohlab.fitting.monitor import Monitor, draws_table
+from kohlab.fitting.monitor import Monitor, draws_table, without
 from kohlab.inference.state import Report
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive
@@ -51,7 +51,7 @@ class Live:
         diverging = report.diverging
         if diverging is not None:
             diverging = np.logical_or.reduceat(diverging, np.arange(0, count, stride), axis=1)
-        table = draws_table(draws, diverging)
+        table = draws_table(without(self._posterior.latent, draws), diverging)
         self._monitor.publish(table.assign(draw=table["draw"] * stride), self._predictions)
         self._next = started + _EVERY
 

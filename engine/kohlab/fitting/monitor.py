@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from kohlab.runs.files import Progress
 from kohlab.runs.replay import REPLAY_TABLES, replay_frames
 from kohlab.runs.writer import RunWriter
 
-__all__ = ["Ended", "Monitor", "draws_table"]
+__all__ = ["Ended", "Monitor", "draws_table", "without"]
 
 _TICK_SECONDS = 0.2
 _MOST_ROWS = 4000
@@ -115,7 +115,8 @@ def draws_table(draws: Mapping[str, Array], diverging: np.ndarray | None) -> pd.
         "draw": np.tile(kept, chains),
         "diverging": np.logical_or.reduceat(flags, kept, axis=1).ravel(),
     }
-    shown = {
-        name: draw[:, kept].ravel() for name, draw in draws.items() if ".precision." not in name
-    }
-    return pd.DataFrame(columns | shown)
+    return pd.DataFrame(columns | {name: draw[:, kept].ravel() for name, draw in draws.items()})
+
+
+def without(latent: Collection[str], draws: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: draw for name, draw in draws.items() if name not in latent}

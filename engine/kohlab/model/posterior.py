@@ -72,6 +72,8 @@ class Posterior:
             self.unknowns += likelihood.unknowns
             own = slice(start, len(self.unknowns))
             self._columns[name] = self.parameters.columns(data.parameters), own
+        # Unknowns that are never shown.
+        self.latent = {u.name for own in self.likelihoods.values() for u in own.noise.precisions}
         self.transform = Transform(self.unknowns)
         self._units = np.array([unknown.unit for unknown in self.unknowns])
 

@@ -8,7 +8,7 @@ import shutil
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 from pydantic import ValidationError
@@ -20,9 +20,11 @@ from kohlab.phrases import listed, quoted
 from kohlab.problem.archive import stays_inside
 from kohlab.problem.complaints import complaints_from
 from kohlab.problem.formatting import to_toml
+from kohlab.problem.overrides import FitOverrides
 from kohlab.problem.schema import TABLE_KEYS, Problem, Table
 from kohlab.tables.binary import parquet_bytes
 from kohlab.tables.text import decode, read_bytes
+from kohlab.untyped import Untyped
 
 __all__ = [
     "PROBLEM_FILE",
@@ -43,20 +45,20 @@ _LONG_KEY = re.compile(
 Key = tuple[str, ...]
 
 
-ProblemSource = str | Path | Mapping[str, Any] | Problem
+ProblemSource = str | Path | Mapping[str, object] | Problem
 
 
-def as_problem(problem: ProblemSource, **settings: Any) -> Problem:
+def as_problem(problem: ProblemSource, **settings: Unpack[FitOverrides]) -> Problem:
     """A checked problem, with any of its `[fit]` settings replaced."""
     if isinstance(problem, Mapping):
         problem = parse_problem(problem, Path.cwd())
     elif not isinstance(problem, Problem):
         problem = load_problem(problem)
     fields = {name: value for name, value in problem if name != "fit"}
-    return parse_problem(fields | {"fit": problem.fit.model_dump() | settings}, Path.cwd())
+    return parse_problem(fields | {"fit": {**problem.fit.model_dump(), **settings}}, Path.cwd())
 
 
-def parse_problem(mapping: Mapping[str, Any], folder: Path | None = None) -> Problem:
+def parse_problem(mapping: Mapping[str, object], folder: Path | None = None) -> Problem:
     """Validate the content of a problem file. Paths are relative to `folder`, or to here."""
     base = Path(folder or ".").absolute()
     problem = _map_tables(
@@ -118,15 +120,16 @@ def load_confined(path: str | Path, *, allow_simulator: bool = False) -> Problem
     return problem
 
 
-def save_problem(problem: Problem, folder: str | Path) -> Path:
+def save_problem(problem: ProblemSource, folder: str | Path) -> Path:
     """Write `folder`/problem.toml with copies of the tables, and return its path."""
+    checked = problem if isinstance(problem, Problem) else as_problem(problem)
     tables = Path(folder) / "tables"
     tables.mkdir(parents=True, exist_ok=True)
 
     def store(table: Table, key: Key) -> Table:
         return Path("tables", _store(table, "_".join(key[1:]), tables))
 
-    stored = _map_tables(problem, store)
+    stored = _map_tables(checked, store)
     for observable in stored.observables.values():
         if callable(function := observable.simulator):
             name = getattr(function, "__name__", type(function).__name__)
@@ -145,14 +148,14 @@ def _within(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(folder)
 
 
-def _validate(mapping: Mapping[str, Any], *, of_a_run: bool = False) -> Problem:
+def _validate(mapping: Mapping[str, object], *, of_a_run: bool = False) -> Problem:
     try:
         return Problem.model_validate(mapping, context={"of_a_run": of_a_run})
     except ValidationError as error:
         raise InputError(*complaints_from(error)) from None
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> Untyped:
     text = decode(read_bytes(path, limits.MAX_PROBLEM_BYTES), path.name)
     # tomllib's time and memory grow with the square of the parts in a dotted key.
     if _LONG_KEY.search(text):
@@ -170,7 +173,7 @@ def _map_tables(problem: Problem, change: Callable[[Table, Key], Table]) -> Prob
     """A copy of the problem with each of its tables replaced."""
     observables = {}
     for name, observable in problem.observables.items():
-        changed: dict[str, Any] = {}
+        changed: Untyped = {}
         for field in TABLE_KEYS:
             key, tables = ("observables", name, field), getattr(observable, field)
             if isinstance(tables, dict):

@@ -27,7 +27,7 @@ def to_toml(problem: Problem) -> str:
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _pairs(section: Mapping[str, Any]) -> list[str]:
+def _pairs(section: Mapping[str, object]) -> list[str]:
     return [f"{_key(key)} = {_value(value)}" for key, value in section.items()]
 
 

@@ -89,7 +89,7 @@ def command(run: RunFolder) -> str:
         words = ["YOUR_PROBLEM.toml", *options, f"--{'' if counted else 'no-'}emulator-uncertainty"]
     else:
         # The file of a run of format 1 has `mcmc` under another name.
-        words = [problem, *["--method=mcmc"] * (run.problem.fit.method == "mcmc" and run.is_of_0_1)]
+        words = [problem, *[f"--method={run.problem.fit.method}"] * run.is_of_0_1]
     return shlex.join(["kohlab", "fit", *words, "--out", _argument(f"{folder}-again")])
 
 

@@ -1,11 +1,12 @@
 """Anything that runs offer, by its name and a format."""
 
-from typing import Any
+from typing import Unpack
 
 from kohlab.analysis.study import Trusted
 from kohlab.errors import InputError
 from kohlab.figures.catalogue import FIGURES, Runs, as_runs, figure
 from kohlab.figures.images import KINDS
+from kohlab.figures.view import FigureOptions
 from kohlab.phrases import quoted, suggestion
 from kohlab.publish.archive import pack_run
 from kohlab.publish.draws import draws_csv, draws_netcdf
@@ -14,7 +15,14 @@ from kohlab.publish.tables import TABLES, table
 __all__ = ["export"]
 
 
-def export(what: str, runs: Runs, kind: str, *, problem: Trusted = None, **options: Any) -> bytes:
+class ExportOptions(FigureOptions, total=False):
+    width: float | None
+    caption: bool
+
+
+def export(
+    what: str, runs: Runs, kind: str, *, problem: Trusted = None, **options: Unpack[ExportOptions]
+) -> bytes:
     """A file's content. `options` are a figure's, its `width` and `caption`."""
     chosen = as_runs(runs)
     offers = {"draws": ["nc", "csv"], "run": ["zip"]} | {name: ["csv", "tex"] for name in TABLES}
@@ -27,8 +35,11 @@ def export(what: str, runs: Runs, kind: str, *, problem: Trusted = None, **optio
     if len(chosen) > 1 and not several:
         raise InputError(f"{what} is of one run. Name only one.")
     if kind in KINDS:
-        page = {key: options.pop(key) for key in ("width", "caption") if key in options}
-        return figure(what, chosen, problem=problem, **options).export(kind, **page)
+        width, caption = options.pop("width", None), options.pop("caption", False)
+        of_figure: FigureOptions = options
+        return figure(what, chosen, problem=problem, **of_figure).export(
+            kind, width=width, caption=caption
+        )
     if options:
         raise InputError(f"{next(iter(options))} is an option of figures only.")
     if what in TABLES:

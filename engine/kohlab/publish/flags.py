@@ -1,7 +1,6 @@
 """What goes with a run's numbers into a file: its status, its caveat and its cautions."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -9,11 +8,12 @@ from kohlab.analysis.comparison import labelled
 from kohlab.analysis.study import result_of
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.quote import cautions_of
+from kohlab.runs.summary import Summary
 
 __all__ = ["flagged", "flags_of"]
 
 
-def flags_of(summary: Mapping[str, Any]) -> dict[str, str]:
+def flags_of(summary: Summary) -> dict[str, str]:
     caveat = summary["caveat"] or ""
     others = " ".join(caution for caution in cautions_of(summary) if caution != caveat)
     return {"status": summary["status"], "caveat": caveat, "cautions": others}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -16,11 +16,13 @@ from kohlab.errors import FitError, InputError
 from kohlab.figures.catalogue import Entry, Runs, applicable, as_runs, choices, figure
 from kohlab.figures.images import image, usual_width
 from kohlab.figures.symbols import with_subscripts
-from kohlab.figures.view import View
+from kohlab.figures.view import FigureOptions, View
 from kohlab.publish import account
 from kohlab.publish.tables import table, tables_for
 from kohlab.runs import files
 from kohlab.runs.folder import RunFolder
+from kohlab.runs.records import RunInfo
+from kohlab.runs.summary import Summary
 from kohlab.runs.text import Bullets, Grid, filled
 
 __all__ = ["report", "report_html"]
@@ -37,6 +39,24 @@ class Picture:
     caption: str
     png: str = ""  # base64; empty if the figure could not be drawn, and the caption says why
     width: int = 0
+
+
+class Section(TypedDict):
+    """What the template says of one run."""
+
+    label: str
+    colour: str
+    info: RunInfo
+    summary: Summary
+    heading: str
+    results: list[Grid]
+    data: Grid
+    model: Grid
+    priors: Grid
+    diagnostics: Grid
+    pictures: list[Picture]
+    command: str
+    problem: str
 
 
 def report(runs: Runs, path: str | Path, *, problem: Trusted = None) -> Path:
@@ -66,7 +86,7 @@ def report_html(runs: Runs, *, problem: Trusted = None) -> str:
     )
 
 
-def _section(view: View, label: str, run: RunFolder, problem: Trusted) -> dict[str, Any]:
+def _section(view: View, label: str, run: RunFolder, problem: Trusted) -> Section:
     entries = [
         entry
         for entry in applicable(run, problem=problem)
@@ -98,9 +118,8 @@ def _pictures(entry: Entry, view: View) -> Iterator[Picture]:
     for name in names[:_MOST_OBSERVABLES]:
         title = f"{entry.title}: {name}" if len(names) > 1 else entry.title
         try:
-            drawn = figure(
-                entry.name, runs, problem=problem, **{"observable": name} if name else {}
-            )
+            options: FigureOptions = {"observable": name} if name else {}
+            drawn = figure(entry.name, runs, problem=problem, **options)
             drawn = drawn.changed(palette=view.palette)
             png = base64.b64encode(image(drawn, "png", dpi=200)).decode()
         except (InputError, FitError) as error:

@@ -6,12 +6,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from kohlab.errors import InputError
+from kohlab.methods import METHODS
 from kohlab.problem.schema import FitSettings
 from kohlab.runs import files
 from kohlab.runs.folder import RunFolder
+from kohlab.runs.records import RunInfo
 
 __all__ = ["RUN_COLOURS", "new_colour", "own_colour", "run_colours", "unused_colour"]
 
@@ -30,7 +31,7 @@ def new_colour(settings: FitSettings, parent: Path) -> str:
         others = sorted(parent.glob(f"*/{files.INFO}"), key=lambda path: path.stat().st_mtime)
         for path in others[1 - len(RUN_COLOURS) :]:
             with suppress(InputError):
-                taken.append(RunFolder(path.parent).info.get("colour"))
+                taken.append(own_colour(RunFolder(path.parent).info))
     return _free(_usual(settings), taken)
 
 
@@ -40,10 +41,10 @@ def unused_colour(settings: FitSettings, taken: Collection[str | None]) -> str:
     return next(colour for colour in choices if colour not in taken)
 
 
-def own_colour(info: dict[str, Any]) -> str | None:
+def own_colour(info: RunInfo | None) -> str | None:
     """The colour in a run's record, which may come from anyone and goes into styles."""
-    colour = info.get("colour")
-    return colour if re.fullmatch("#[0-9A-F]{6}", str(colour)) else None
+    colour = str(info.get("colour")) if info else ""
+    return colour if re.fullmatch("#[0-9A-F]{6}", colour) else None
 
 
 def run_colours(runs: Sequence[RunFolder]) -> list[str]:
@@ -58,9 +59,9 @@ def run_colours(runs: Sequence[RunFolder]) -> list[str]:
 
 def _usual(settings: FitSettings) -> str:
     """So that the usual comparison of variants looks the same in every study."""
-    if settings.method == "mcmc":
-        return RUN_COLOURS[2 * (settings.scheme == "integrated") + (settings.discrepancy == "none")]
-    return RUN_COLOURS[{"hmc": 8, "vi": 4, "chi2": 5, "map": 6, "l2": 7, "ko": 8}[settings.method]]
+    own = METHODS[settings.method].colour
+    of_variant = 2 * (settings.scheme == "integrated") + (settings.discrepancy == "none")
+    return RUN_COLOURS[of_variant if own is None else own]
 
 
 def _further_colours() -> Iterator[str]:

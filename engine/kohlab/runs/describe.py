@@ -1,27 +1,23 @@
 """A run's summary as people read it, for a terminal and a notebook alike."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from kohlab.methods import METHODS
 from kohlab.rounding import ends_of
 from kohlab.runs.quote import WITHOUT_RESULT, quotes_of
+from kohlab.runs.summary import Moments, ObservableFigures, RunSummary, Summary, has_result
 from kohlab.runs.text import Block, Bullets, Grid
 
-__all__ = ["describe", "figure", "share"]
-
-Summary = Mapping[str, Any]
-
-_CLASSICAL = {"chi2": "χ² fit", "l2": "L2 projection", "ko": "Kennedy-O'Hagan estimate"}
+__all__ = ["describe", "figure", "mixing_cells", "share"]
 
 
-def describe(summary: Summary, name: str, note: str = "") -> list[Block]:
+def describe(summary: RunSummary, name: str, note: str = "") -> list[Block]:
     status = summary["status"]
-    if status in WITHOUT_RESULT:
+    if not has_result(summary):
         details = [text for text in (summary["message"], note) if text]
         return [Bullets(f"{name}: {status}. {WITHOUT_RESULT[status]}", details)]
     method, verdict = summary["method"], summary["verdict"]
-    how = _CLASSICAL.get(method) or f"variant {summary['variant']} by {METHODS[method].label}"
+    how = METHODS[method].title or f"variant {summary['variant']} by {METHODS[method].label}"
     title = summary["title"] + (f" ({name})" if name != summary["title"] else "")
     heading = f"{title}: {how}, seed {summary['seed']}, {summary['seconds']:.1f} s, {status}"
     blocks: list[Block] = [
@@ -46,26 +42,40 @@ def share(value: float | None) -> str:
     return figure(value, ".0%")
 
 
+def mixing_cells(moments: Moments | None) -> tuple[str, str]:
+    """The effective draws and R-hat. A fixed parameter has no moments."""
+    if moments is None:
+        return "", ""
+    return figure(moments["ess_bulk"], ",.0f"), figure(moments["r_hat"], ".3f")
+
+
 def _moments(kind: str, summary: Summary) -> Grid:
-    rows, units = [], summary.get("units", {})
-    for name, quote in quotes_of(summary, hyperparameters=kind == "hyperparameter").items():
-        row = summary[f"{kind}s"].get(name, {})
-        ends = [row.get(key) for key in ("q05", "q50", "q95")]
-        spread = ends_of(ends, row["sd"]) if row.get("sd") and None not in ends else [""] * 3
-        mixing = figure(row.get("ess_bulk"), ",.0f"), figure(row.get("r_hat"), ".3f")
-        rows.append([name, str(quote), units.get(name, ""), *spread, *mixing])
+    rows, units, minor = [], summary.get("units", {}), kind == "hyperparameter"
+    section = summary["hyperparameters"] if minor else summary["parameters"]
+    for name, quote in quotes_of(summary, hyperparameters=minor).items():
+        row = section.get(name)
+        rows.append([name, str(quote), units.get(name, ""), *_quantiles(row), *mixing_cells(row)])
     return Grid([kind, "value", "unit", "5%", "median", "95%", "ESS", "R-hat"], rows)
 
 
-def _scores(observables: Mapping[str, Summary]) -> Grid:
-    kinds = {"test": "test", "loo": "left-out", "emulator": "emulator"}
-    header = [text for label in kinds.values() for text in (f"{label} RMSE", "in 90%")]
+def _quantiles(row: Moments | None) -> Sequence[str]:
+    if row and row["sd"]:
+        ends = [end for end in (row["q05"], row["q50"], row["q95"]) if end is not None]
+        if len(ends) == 3:
+            return ends_of(ends, row["sd"])
+    return [""] * 3
+
+
+def _scores(observables: Mapping[str, ObservableFigures]) -> Grid:
+    header = [
+        text for kind in ("test", "left-out", "emulator") for text in (f"{kind} RMSE", "in 90%")
+    ]
     rows = [
-        [name]
-        + [
-            cell
-            for kind in kinds
-            for cell in (figure(row[f"{kind}_rmse"]), share(row[f"{kind}_coverage_90"]))
+        [
+            name,
+            *(figure(row["test_rmse"]), share(row["test_coverage_90"])),
+            *(figure(row["loo_rmse"]), share(row["loo_coverage_90"])),
+            *(figure(row["emulator_rmse"]), share(row["emulator_coverage_90"])),
         ]
         for name, row in observables.items()
     ]

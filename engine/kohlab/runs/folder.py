@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -15,7 +15,8 @@ from kohlab.runs import files, migrations
 from kohlab.runs.describe import describe
 from kohlab.runs.files import Progress
 from kohlab.runs.quote import cautions_of, quotes_of
-from kohlab.runs.records import check_record
+from kohlab.runs.records import RunInfo, SavedProgress, checked
+from kohlab.runs.summary import RunSummary, Summary, has_result, no_result
 from kohlab.runs.text import Block, as_html, as_text
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class RunFolder:
         self.folder = Path(folder).resolve()
         if not os.path.isfile(self.folder / files.INFO):
             raise InputError(f"{folder} is not a run: it has no {files.INFO}.")
-        self._json(files.INFO)
+        self._json(files.INFO, RunInfo)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
@@ -79,18 +80,18 @@ class RunFolder:
 
         summary = self.summary()
         table = pd.DataFrame.from_dict(summary["parameters"], orient="index", dtype=float)
-        quotes = quotes_of(summary)
+        quotes, units = quotes_of(summary), summary.get("units", {}) if has_result(summary) else {}
         return table.rename_axis("parameter").assign(
             status=summary["status"],
             quote=[str(quotes[name]) for name in table.index],
-            unit=[summary.get("units", {}).get(name, "") for name in table.index],
+            unit=[units.get(name, "") for name in table.index],
             cautions=" ".join(cautions_of(summary)),
         )
 
     @property
-    def info(self) -> dict[str, Any]:
+    def info(self) -> RunInfo:
         """Format version, name, note, time of creation, seed and library versions."""
-        return self._json(files.INFO)
+        return self._json(files.INFO, RunInfo)
 
     @cached_property
     def problem(self) -> Problem:
@@ -114,29 +115,26 @@ class RunFolder:
         return load_data(self.problem)
 
     def progress(self) -> Progress:
-        progress = Progress(**self._json(files.PROGRESS))
+        progress = Progress(**self._json(files.PROGRESS, SavedProgress))
         if progress.state != "running":
             return progress
         try:
             # A fit holds the lock for as long as its process lives.
             with FileLock(self.folder / files.LOCK, blocking=False):
-                progress = Progress(**self._json(files.PROGRESS))
+                progress = Progress(**self._json(files.PROGRESS, SavedProgress))
         except OSError:  # the lock is held, or the folder is read-only and there is no telling
             return progress
         return replace(progress, state="interrupted") if progress.state == "running" else progress
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> RunSummary:
         """Status, verdict, parameters and checks. Until there is a result, the state alone."""
         progress = self.progress()
         stopped_late = progress.state == "stopped" and (self.folder / files.SUMMARY).exists()
         if progress.state == "finished" or stopped_late:
-            return migrations.summary(self._json(files.SUMMARY), lambda: self.problem.fit.family)
-        return {
-            "status": progress.state,
-            "message": progress.message,
-            "parameters": {},
-            "observables": {},
-        }
+            return migrations.summary(
+                self._json(files.SUMMARY, Summary), lambda: self.problem.fit.family
+            )
+        return no_result(progress.state, progress.message)
 
     def table(self, name: str) -> pd.DataFrame | None:
         """A result table as it stands now, or None if the fit has not written it."""
@@ -206,9 +204,9 @@ class RunFolder:
             self._edit(format_version=files.FORMAT_VERSION, first_format_version=first)
 
     def _edit(self, **changes: str | int) -> None:
-        self._json(files.INFO)  # or the lock would make a deleted run's folder anew
+        self._json(files.INFO, RunInfo)  # or the lock would make a deleted run's folder anew
         with FileLock(self.folder / files.INFO_LOCK):
-            files.write_json(self.folder / files.INFO, self.info | changes)
+            files.write_json(self.folder / files.INFO, {**self.info, **changes})
 
     def _verify(self, prefix: str) -> None:
         """A table or problem file that was cut short would still read, as another one."""
@@ -220,14 +218,13 @@ class RunFolder:
                 if files.checksum(path) != expected:
                     raise self._damaged(path, "it has changed since the run was made")
 
-    def _json(self, name: str) -> Any:
+    def _json[Record](self, name: str, shape: type[Record]) -> Record:
         try:
             content = json.loads((self.folder / name).read_text(encoding="utf-8"))
             # Before its shape is checked, since a newer format may have any other.
             version = content.get("format_version") if isinstance(content, dict) else None
             if not isinstance(version, int) or 1 <= version <= files.FORMAT_VERSION:
-                check_record(name, content)
-                return content
+                return checked(shape, content)
         except (OSError, ValueError, RecursionError) as error:
             raise self._damaged(self.folder / name, error) from error
         raise InputError(

@@ -4,9 +4,10 @@ Each function tells the format by the content, since a resumed run may hold some
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kohlab.runs.provenance import what_was_run
+from kohlab.runs.summary import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 __all__ = ["checkpoint", "draws", "emulator", "emulator_check", "is_outdated", "problem", "summary"]
 
 _CAMPAIGN_KINDS = ("shared", "components", "per_point")
-_NEW_FIGURES = ("emulator_kernel", "emulator_mean", "emulator_transform", "emulator_explained")
 _STATE_NAMES = {
     "jump_worth": "efficiency",
     "primings": "surrogate_rounds",
@@ -40,7 +40,7 @@ def checkpoint(saved: Mapping[str, Array]) -> dict[str, Array]:
     return {_STATE_NAMES.get(key, key): saved[key] for key in saved if key != "clean_glides"}
 
 
-def summary(saved: dict[str, Any], family: Callable[[], str]) -> dict[str, Any]:
+def summary(saved: Summary, family: Callable[[], str]) -> Summary:
     """`family` reads that of VI from the run's problem, which takes time."""
     if "what_was_run" not in saved:
         method = saved["method"] = "mcmc" if saved["method"] == "hmc" else saved["method"]
@@ -49,14 +49,14 @@ def summary(saved: dict[str, Any], family: Callable[[], str]) -> dict[str, Any]:
     return _with_warning(saved)
 
 
-def _with_warning(saved: dict[str, Any]) -> dict[str, Any]:
+def _with_warning(saved: Summary) -> Summary:
     """Where release 0.1 misjudged the emulator's error."""
     observables = saved["observables"]
     if all("emulator_kernel" in figures for figures in observables.values()):
         return saved
-    saved["observables"] = {
-        name: own | dict.fromkeys(_NEW_FIGURES) for name, own in observables.items()
-    }
+    for own in observables.values():
+        own["emulator_kernel"] = own["emulator_mean"] = None
+        own["emulator_transform"] = own["emulator_explained"] = None
     kinds = {figures["emulator"] for figures in observables.values()} - {None}
     # A campaign can also have been given to a dense or sparse emulator by hand.
     by_hand = any(
@@ -75,12 +75,12 @@ def _with_warning(saved: dict[str, Any]) -> dict[str, Any]:
     return saved
 
 
-def is_outdated(state: Mapping[str, Any]) -> bool:
+def is_outdated(state: Mapping[str, Array]) -> bool:
     """Whether an emulator's state is of format 1, from which no fit should go on."""
     return "warps" not in state
 
 
-def emulator(state: Mapping[str, Any], settings: Observable) -> dict[str, Any]:
+def emulator(state: Mapping[str, Array], settings: Observable) -> dict[str, Array]:
     """Format 1 took the form from the problem file, with these defaults."""
     import numpy as np
 

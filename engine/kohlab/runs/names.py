@@ -12,7 +12,6 @@ from kohlab.problem.schema import Problem
 __all__ = ["check_names", "from_netcdf", "to_netcdf", "unused_name"]
 
 _COLUMNS = ("chain", "draw", "diverging", "seconds")
-_HIDDEN = ".precision."  # marks the latent variables of Student's t noise
 
 
 def check_names(problem: Problem) -> None:
@@ -22,7 +21,7 @@ def check_names(problem: Problem) -> None:
         for name in getattr(problem, section):
             if not name.strip() or not name.isprintable():
                 reason = "is blank or holds a control character"
-            elif _HIDDEN in f"{name}." or (section == "parameters" and name in _COLUMNS):
+            elif section == "parameters" and name in _COLUMNS:
                 reason = "is one that the results need for themselves"
             elif section == "parameters" and name.startswith(
                 tuple(f"{observable}." for observable in problem.observables)

@@ -1,7 +1,6 @@
 """What was run, in one sentence that a paper can quote."""
 
-from collections.abc import Mapping
-from typing import Any
+from kohlab.runs.summary import Diagnostics
 
 __all__ = ["what_was_run"]
 
@@ -19,7 +18,7 @@ _WITHOUT_DRAWS = {
 }
 
 
-def what_was_run(method: str, figures: Mapping[str, Any], family: str) -> str:
+def what_was_run(method: str, figures: Diagnostics, family: str) -> str:
     """`figures` are a summary's diagnostics, and `family` is that of VI."""
     if method in _WITHOUT_DRAWS:
         return _WITHOUT_DRAWS[method]

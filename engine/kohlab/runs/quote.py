@@ -5,17 +5,17 @@ only read a summary, so they cost nothing. `analysis/quoting.py` chooses each qu
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, Literal, Self
+from typing import Self
 
 from kohlab.methods import METHODS
 from kohlab.rounding import ends_of, value_of, with_error
+from kohlab.runs.summary import Kind, Moments, RunSummary, SavedQuote, Summary, has_result
 
 __all__ = [
     "LIMIT_LEVEL",
     "WITHOUT_RESULT",
-    "Kind",
     "Peak",
     "Quote",
     "cautions_among",
@@ -24,8 +24,6 @@ __all__ = [
     "stamps_of",
 ]
 
-Summary = Mapping[str, Any]
-Kind = Literal["mean", "median", "upper_limit", "lower_limit", "peaks", "at_bound", "fixed"]
 
 LIMIT_LEVEL = 0.95
 # A longer side, or an sd, this many times the shorter one is three times what the noise of 400
@@ -90,8 +88,17 @@ class Quote:
         value, sd = self.value, self.sd or 0
         return [] if value is None else [(value - sd, value, value + sd)]
 
-    def saved(self) -> dict[str, Any]:
-        return asdict(self) | {"text": str(self)}
+    def saved(self) -> SavedQuote:
+        return {
+            "kind": self.kind,
+            "value": self.value,
+            "sd": self.sd,
+            "low": self.low,
+            "high": self.high,
+            "level": self.level,
+            "peaks": [{"mean": p.mean, "sd": p.sd, "share": p.share} for p in self.peaks],
+            "text": str(self),
+        }
 
     def __str__(self) -> str:
         if self.kind == "peaks":
@@ -126,30 +133,32 @@ class Quote:
         return f"{len(self.peaks) or 'several'} peaks ({self.level:.0%}: {low} to {high})"
 
 
-def quotes_of(summary: Summary, *, hyperparameters: bool = False) -> dict[str, Quote]:
+def quotes_of(summary: RunSummary, *, hyperparameters: bool = False) -> dict[str, Quote]:
     """How to quote each parameter of `run.summary()`, by name: the free ones, then the fixed.
 
     `str(quote)` is plain text without the unit, such as "< 8.66 (95%)". A run without a result
     has none. With `hyperparameters`, these are given instead.
     """
-    section = summary.get("hyperparameters" if hyperparameters else "parameters", {})
+    if not has_result(summary):
+        return {}
+    section = summary["hyperparameters"] if hyperparameters else summary["parameters"]
     saved = summary.get("quotes", {})
     found = {
         name: _restored(saved[name]) if name in saved else _from_moments(name, moments, summary)
         for name, moments in section.items()
     }
-    fixed = {} if hyperparameters else summary.get("fixed", {})
+    fixed = {} if hyperparameters else summary["fixed"]
     return found | {name: Quote("fixed", value) for name, value in fixed.items()}
 
 
-def cautions_of(summary: Summary) -> list[str]:
+def cautions_of(summary: RunSummary) -> list[str]:
     """The sentences that must stand beside the numbers of `run.summary()`, the gravest first.
 
     They are a failure to converge, every reason of the verdict, and the problem's caveat. A run
     with nothing against it has none.
     """
     status = summary["status"]
-    if "verdict" not in summary:
+    if not has_result(summary):
         return [f"{status}: {WITHOUT_RESULT.get(status, '')} These numbers are not final."]
     verdict, first = summary["verdict"], []
     if status != "converged":
@@ -161,14 +170,15 @@ def cautions_of(summary: Summary) -> list[str]:
     return [*first, *verdict["reasons"], *filter(None, [summary["caveat"]])]
 
 
-def stamps_of(summary: Summary) -> list[str]:
+def stamps_of(summary: RunSummary) -> list[str]:
     """The cautions that void every number of a run: a failure to converge, and the caveat."""
     failure = cautions_of(summary)[:1] if summary["status"] != "converged" else []
-    return [*failure, *filter(None, [summary.get("caveat")])]
+    caveat = summary["caveat"] if has_result(summary) else None
+    return [*failure, *filter(None, [caveat])]
 
 
 def cautions_among(
-    summaries: Mapping[str, Summary], of: Callable[[Summary], list[str]] = cautions_of
+    summaries: Mapping[str, RunSummary], of: Callable[[RunSummary], list[str]] = cautions_of
 ) -> list[str]:
     """Of several runs, by label. Each is given once, after its runs unless it concerns them all."""
     concerned: dict[str, list[str]] = {}
@@ -181,20 +191,28 @@ def cautions_among(
     ]
 
 
-def _restored(saved: Mapping[str, Any]) -> Quote:
-    numbers = {key: saved[key] for key in ("kind", "value", "sd", "low", "high", "level")}
+def _restored(saved: SavedQuote) -> Quote:
     peaks = tuple(Peak(peak["mean"], peak["sd"], peak["share"]) for peak in saved["peaks"])
-    return Quote(**numbers, peaks=peaks)
+    return Quote(
+        saved["kind"],
+        saved["value"],
+        saved["sd"],
+        saved["low"],
+        saved["high"],
+        saved["level"],
+        peaks,
+    )
 
 
-def _from_moments(name: str, moments: Summary, summary: Summary) -> Quote:
+def _from_moments(name: str, moments: Moments, summary: Summary) -> Quote:
     """Release 0.1 saved no quotes. Its verdict names the bounds, and its quantiles are of 90%."""
-    mean, sd, low, median, high = (moments[key] for key in ("mean", "sd", "q05", "q50", "q95"))
+    mean, sd = moments["mean"], moments["sd"]
+    low, median, high = moments["q05"], moments["q50"], moments["q95"]
     lower, upper = (
         any(r.startswith(f"{name} piles up on its {side}") for r in summary["verdict"]["reasons"])
         for side in ("lower", "upper")
     )
-    if not sd or None in (mean, low, median, high):
+    if not sd or mean is None or low is None or median is None or high is None:
         return Quote("at_bound" if lower or upper else "mean", mean)
     if name in (summary["diagnostics"].get("multimodal") or ()):
         return Quote("peaks", None, sd, low, high, 0.9)

@@ -1,32 +1,31 @@
 """The shapes of a run's JSON files, so that a damaged one is noticed when it is read."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from functools import cache
+from typing import NotRequired, TypedDict, cast
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import TypeAdapter, ValidationError, with_config
 
-from kohlab.methods import MethodName
-from kohlab.runs import files
-from kohlab.runs.quote import Kind
+from kohlab.runs.files import State
 
-__all__ = ["check_record"]
-
-
-class _Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+__all__ = ["ProgressChanges", "RunInfo", "SavedProgress", "checked"]
 
 
-class _Info(_Record):
+class RunInfo(TypedDict):
     format_version: int
+    first_format_version: NotRequired[int]  # of a run that an earlier release began
     name: str
     note: str
+    colour: NotRequired[object]  # `own_colour` takes it only if it is one
     created: str
     seed: int
     versions: dict[str, str]
-    checksums: dict[str, str] = {}
+    checksums: NotRequired[dict[str, str]]
 
 
-class _Progress(_Record, extra="forbid"):
-    state: files.State
+@with_config(allow_inf_nan=False, extra="forbid")
+class SavedProgress(TypedDict):
+    state: State
     stage: str
     fraction: float
     seconds: float
@@ -35,83 +34,26 @@ class _Progress(_Record, extra="forbid"):
     revision: int
 
 
-class _Verdict(_Record):
-    level: Literal["good", "caution", "bad"]
-    headline: str
-    reasons: list[str]
+class ProgressChanges(TypedDict, total=False):
+    state: State
+    stage: str
+    fraction: float
+    seconds_left: float | None
+    message: str | None
+    revision: int
 
 
-class _Moments(_Record):
-    mean: float | None
-    sd: float | None
-    q05: float | None
-    q50: float | None
-    q95: float | None
-    ess_bulk: float | None
-    r_hat: float | None
-    estimate: float | None = None
+_validator: Callable[[type], TypeAdapter[object]] = cache(TypeAdapter)
 
 
-class _Peak(_Record):
-    mean: float
-    sd: float | None
-    share: float
-
-
-class _Quote(_Record):
-    kind: Kind
-    value: float | None
-    sd: float | None
-    low: float | None
-    high: float | None
-    level: float | None
-    peaks: list[_Peak]
-
-
-class _Scores(_Record):
-    test_rmse: float | None
-    test_coverage_90: float | None
-    loo_rmse: float | None
-    loo_coverage_90: float | None
-    emulator: str | None
-    emulator_rmse: float | None
-    emulator_coverage_90: float | None
-
-
-class _Summary(_Record):
-    status: Literal["converged", "not_converged"]
-    title: str
-    caveat: str | None
-    variant: str
-    method: MethodName
-    what_was_run: str = ""  # release 0.1 lacks it
-    seed: int
-    seconds: float
-    verdict: _Verdict
-    notes: list[str]
-    parameters: dict[str, _Moments]
-    fixed: dict[str, float]
-    hyperparameters: dict[str, _Moments]
-    quotes: dict[str, _Quote] = {}  # release 0.1 has neither of these
-    units: dict[str, str] = {}
-    observables: dict[str, _Scores]
-    diagnostics: dict[str, Any]
-
-
-_SHAPES: dict[str, type[_Record]] = {
-    files.INFO: _Info,
-    files.PROGRESS: _Progress,
-    files.SUMMARY: _Summary,
-}
-
-
-def check_record(name: str, content: Any) -> None:
-    """Raise ValueError, with the first fault, unless `content` is what the file `name` holds."""
+def checked[Record](shape: type[Record], content: object) -> Record:
+    """`content` as it is. Raises ValueError, with the first fault, unless it has this shape."""
     try:
-        _SHAPES[name].model_validate(content, strict=True)
+        _validator(shape).validate_python(content, strict=True)
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"])) or "the content"
         raise ValueError(
             f"{key} is {'missing' if fault['type'] == 'missing' else 'wrong'}"
         ) from None
+    return cast("Record", content)

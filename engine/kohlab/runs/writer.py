@@ -12,11 +12,12 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Self, Unpack
 
 import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
+from numpy.typing import ArrayLike
 
 from kohlab.errors import FitError, InputError
 from kohlab.problem.file import save_problem
@@ -26,6 +27,8 @@ from kohlab.runs.colours import new_colour
 from kohlab.runs.faults import explained
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.names import check_names, to_netcdf
+from kohlab.runs.records import ProgressChanges, RunInfo
+from kohlab.runs.summary import Summary
 
 __all__ = ["RunWriter", "create_run", "new_run"]
 
@@ -83,7 +86,7 @@ def _assemble(problem: Problem, folder: Path, name: str) -> None:
         draft.mkdir()
         save_problem(problem, draft)
         copies = sorted(path for path in draft.rglob("*") if path.is_file())
-        info = {
+        info: RunInfo = {
             "format_version": files.FORMAT_VERSION,
             "name": name,
             "note": "",
@@ -166,7 +169,7 @@ class RunWriter:
     def stop_requested(self) -> bool:
         return (self.run.folder / files.STOP).exists()
 
-    def progress(self, **changes: Any) -> None:
+    def progress(self, **changes: Unpack[ProgressChanges]) -> None:
         self.current = replace(self.current, seconds=self.seconds, **changes)
         files.write_json(self.run.folder / files.PROGRESS, asdict(self.current))
 
@@ -176,7 +179,7 @@ class RunWriter:
                 table.to_parquet(scratch, index=False)
         self.progress(revision=self.current.revision + 1)
 
-    def arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+    def arrays(self, name: str, arrays: Mapping[str, ArrayLike]) -> None:
         with files.replacing(files.arrays_path(self.run.folder, name)) as scratch:
             np.savez(scratch, allow_pickle=False, **arrays)
 
@@ -203,7 +206,7 @@ class RunWriter:
         with files.replacing(self.run.folder / files.POSTERIOR) as scratch:
             scratch.write_bytes(content.getbuffer())
 
-    def finish(self, summary: Mapping[str, Any], *, stopped: bool = False) -> None:
+    def finish(self, summary: Summary, *, stopped: bool = False) -> None:
         files.write_json(self.run.folder / files.SUMMARY, summary)
         self.progress(
             state="stopped" if stopped else "finished",

@@ -2,19 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable
 
 from kohlab.errors import Complaint, InputError
 from kohlab.phrases import quoted, suggestion
 from kohlab.problem.file import parse_problem
+from kohlab.problem.overrides import FitOverrides
 from kohlab.problem.schema import Change, Problem
+from kohlab.untyped import Untyped
 
 __all__ = ["MOST_FITS", "all_variants", "variants"]
 
 MOST_FITS = 2000
 
-_VARIANTS: dict[str, dict[str, str]] = {
+_VARIANTS: dict[str, FitOverrides] = {
     "I": {"scheme": "integrated", "discrepancy": "gp", "method": "mcmc"},
     "I−δ": {"scheme": "integrated", "discrepancy": "none", "method": "mcmc"},
     "M": {"scheme": "modular", "discrepancy": "gp", "method": "mcmc"},
@@ -75,11 +76,11 @@ def _spelt(names: Iterable[str]) -> list[str]:
 
 
 def _variant(name: str) -> Change:
-    return Change(fit=_VARIANTS[name])
+    return Change(fit=dict(_VARIANTS[name]))
 
 
 def _changed(problem: Problem, name: str, changes: Iterable[Change]) -> Problem:
-    content: dict[str, Any] = dict(problem) | {
+    content: Untyped = dict(problem) | {
         "sweep": None,
         "fit": dict(problem.fit),
         "parameters": dict(problem.parameters),
@@ -101,7 +102,7 @@ def _changed(problem: Problem, name: str, changes: Iterable[Change]) -> Problem:
         raise InputError(*(Complaint(fault, ("sweep",)) for fault in faults)) from None
 
 
-def _check_known(names: Iterable[str], known: Mapping[str, Any] | list[str], key: str) -> None:
+def _check_known(names: Iterable[str], known: Collection[str], key: str) -> None:
     for name in names:
         if name not in known:
             typed = [alias for alias, meant in _TYPED.items() if meant in known and alias.isascii()]

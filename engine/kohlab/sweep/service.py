@@ -17,7 +17,7 @@ from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.problem.schema import Problem
 from kohlab.run import Run
-from kohlab.runs.files import Progress
+from kohlab.runs.files import Progress, State
 from kohlab.runs.writer import RunWriter, create_run
 from kohlab.workers.pool import Pool
 from kohlab.workers.process import WorkerDiedError
@@ -180,7 +180,7 @@ class Workers:
             if job.cancelled():
                 RunWriter(run).progress(state="stopped", stage="Stopped", seconds_left=None)
             elif (error := job.exception()) and run.progress().state not in ("finished", "running"):
-                state = "interrupted" if isinstance(error, WorkerDiedError) else "failed"
+                state: State = "interrupted" if isinstance(error, WorkerDiedError) else "failed"
                 RunWriter(run).progress(state=state, message=str(error), seconds_left=None)
         except OSError, InputError:
             pass  # the disk is full or the run is gone, and `progress` says what it can

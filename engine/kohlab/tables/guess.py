@@ -9,6 +9,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.tables.table import Table, split_unit
+from kohlab.untyped import Untyped
 
 __all__ = ["errors_within", "guess_observable"]
 
@@ -35,7 +36,7 @@ def guess_observable(
     *,
     covariance: Array | None = None,
     output: str | None = None,
-) -> dict[str, Any]:
+) -> Untyped:
     """Fields of an `Observable`. Each is present, and empty or None where there is no guess."""
     filled = [c for c in observations.columns if not _is_blank(observations, c)]
     numeric = _numeric(observations)
@@ -67,7 +68,7 @@ def guess_observable(
         inputs = [c for c in inputs if c in shared and _varies(simulations, shared[c])]
         inputs = _without_redundant(simulations, inputs, shared, label)
 
-    guess: dict[str, Any] = {
+    guess: Untyped = {
         "inputs": inputs,
         "output": output,
         "error": _pair_sides(errors),

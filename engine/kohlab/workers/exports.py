@@ -1,6 +1,6 @@
 """What a worker makes for a page: the costly part of a figure, and files to download."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 from kohlab.analysis.joint_draws import predict_draws
 from kohlab.analysis.surface import chi2_surface
 from kohlab.figures.catalogue import figure
+from kohlab.figures.view import FigureOptions
 from kohlab.publish.predicted import for_a_file
 from kohlab.run import Run
 from kohlab.tables import write_csv
@@ -20,18 +21,18 @@ def warm_up() -> None:
     """Importing this module is enough."""
 
 
-def analyses(name: str, folders: Sequence[Path], options: Mapping[str, Any]) -> dict[Any, Any]:
+def analyses(name: str, folders: Sequence[Path], options: FigureOptions) -> dict[Any, Any]:
     """The figure's memory, with which the server can draw it at once."""
     drawn = figure(name, folders, **options)
     drawn.draw(drawn.view)
     return drawn.view.memory
 
 
-def image(name: str, folders: Sequence[Path], options: Mapping[str, Any], kind: str) -> bytes:
+def image(name: str, folders: Sequence[Path], options: FigureOptions, kind: str) -> bytes:
     return figure(name, folders, **options).export(kind)
 
 
-def caption(name: str, folders: Sequence[Path], options: Mapping[str, Any]) -> str:
+def caption(name: str, folders: Sequence[Path], options: FigureOptions) -> str:
     return figure(name, folders, **options).caption + "\n"
 
 

@@ -1,0 +1,183 @@
+"""What `Run.summary()` holds: plain dictionaries, in which a number that is not finite is None."""
+
+from typing import Literal, NotRequired, TypedDict, TypeIs
+
+from pydantic import with_config
+
+from kohlab.methods import MethodName
+from kohlab.runs.files import State
+
+__all__ = [
+    "NO_EMULATOR",
+    "Diagnostics",
+    "EmulatorFigures",
+    "Findings",
+    "Kind",
+    "Level",
+    "Moments",
+    "NoResult",
+    "ObservableFigures",
+    "RunSummary",
+    "SavedQuote",
+    "Scores",
+    "Summary",
+    "Verdict",
+    "has_result",
+    "no_result",
+]
+
+Kind = Literal["mean", "median", "upper_limit", "lower_limit", "peaks", "at_bound", "fixed"]
+Level = Literal["good", "caution", "bad"]
+
+
+class Verdict(TypedDict):
+    level: Level
+    headline: str
+    reasons: list[str]
+
+
+class Moments(TypedDict):
+    """Of one parameter or hyperparameter."""
+
+    mean: float | None
+    sd: float | None
+    q05: float | None
+    q50: float | None
+    q95: float | None
+    ess_bulk: float | None
+    r_hat: float | None
+    estimate: NotRequired[float | None]
+
+
+class SavedPeak(TypedDict):
+    mean: float
+    sd: float | None
+    share: float
+
+
+class SavedQuote(TypedDict):
+    kind: Kind
+    value: float | None
+    sd: float | None
+    low: float | None
+    high: float | None
+    level: float | None
+    peaks: list[SavedPeak]
+    text: str
+
+
+class Scores(TypedDict):
+    """How well one observable is predicted, at its test points and at left-out ones."""
+
+    test_rmse: float | None
+    test_coverage_90: float | None
+    loo_rmse: float | None
+    loo_coverage_90: float | None
+
+
+class EmulatorFigures(TypedDict):
+    """All None for an observable without an emulator. Files of format 1 lack the optional ones."""
+
+    emulator: str | None
+    emulator_kernel: NotRequired[str | None]
+    emulator_mean: NotRequired[str | None]
+    emulator_transform: NotRequired[str | None]
+    emulator_rmse: float | None
+    emulator_coverage_90: float | None
+    emulator_explained: NotRequired[float | None]
+
+
+NO_EMULATOR: EmulatorFigures = {
+    "emulator": None,
+    "emulator_kernel": None,
+    "emulator_mean": None,
+    "emulator_transform": None,
+    "emulator_rmse": None,
+    "emulator_coverage_90": None,
+    "emulator_explained": None,
+}
+
+
+class ObservableFigures(Scores, EmulatorFigures):
+    pass
+
+
+class BestAtLevel(TypedDict):
+    level: dict[str, float]
+    objective: float | None
+
+
+class Diagnostics(TypedDict, total=False):
+    """Each method gives those that it has."""
+
+    draws: int
+    elpd_loo: float | None
+    elpd_loo_se: float | None
+    emulator_share: dict[str, float | None]
+    modes: int | None
+    multimodal: list[str]
+    # Chains
+    divergences: int | None
+    nuts_transitions: int
+    independence_steps: bool
+    # VI
+    elbo: float | None
+    pareto_k: float | None
+    components: int
+    # The classical methods
+    objective: float | None
+    cautions: list[str]
+    levels: list[BestAtLevel]
+    chi2: float | None
+    dof: int
+    chi2_per_dof: float | None
+    birge_factor: float | None
+    covariance: dict[str, dict[str, float | None]]
+    phi: float
+    fill_distance: float | None
+
+
+class Findings(TypedDict):
+    """What a verdict is reached from. Files of format 1 lack the optional keys."""
+
+    status: Literal["converged", "not_converged"]
+    title: str
+    caveat: str | None
+    variant: str
+    method: MethodName
+    seed: int
+    seconds: float
+    notes: list[str]
+    parameters: dict[str, Moments]
+    fixed: dict[str, float]
+    hyperparameters: dict[str, Moments]
+    quotes: NotRequired[dict[str, SavedQuote]]
+    units: NotRequired[dict[str, str]]
+    observables: dict[str, ObservableFigures]
+    diagnostics: Diagnostics
+    what_was_run: NotRequired[str]
+
+
+@with_config(allow_inf_nan=False)
+class Summary(Findings):
+    verdict: Verdict
+
+
+class NoResult(TypedDict):
+    """In place of a summary. Its parameters and observables are empty."""
+
+    status: State | Literal["refused"]
+    message: str | None
+    parameters: dict[str, Moments]
+    observables: dict[str, ObservableFigures]
+
+
+type RunSummary = Summary | NoResult
+
+
+def has_result(summary: RunSummary) -> TypeIs[Summary]:
+    return "verdict" in summary
+
+
+def no_result(status: State | Literal["refused"], message: str | None) -> NoResult:
+    return {"status": status, "message": message, "parameters": {}, "observables": {}}
