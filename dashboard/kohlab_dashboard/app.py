@@ -49,9 +49,7 @@ def open_page() -> pn.viewable.Viewable:
     from kohlab_dashboard.state.session import Session
     from kohlab_dashboard.views.shell import Shell
 
-    pn.extension(
-        "filedropper", design=Kohlab, raw_css=[_PAGE_CSS], js_files=SCRIPTS, notifications=False
-    )
+    pn.extension(design=Kohlab, raw_css=[_PAGE_CSS], js_files=SCRIPTS, notifications=False)
     query = {
         name: values[0].decode(errors="replace") for name, values in pn.state.session_args.items()
     }

@@ -11,6 +11,12 @@ from playwright.sync_api import expect
 from kohlab.run import Run
 
 BALL = Path(__file__).parents[1] / "cases" / "ball_drop"
+SLOW_DISK = """() => {
+  const read = Blob.prototype.arrayBuffer
+  Blob.prototype.arrayBuffer = function () {
+    return new Promise(resolve => setTimeout(resolve, 3000)).then(() => read.call(this))
+  }
+}"""
 
 
 def setup_of(tab):
@@ -107,12 +113,37 @@ def test_a_drop_is_told_of_and_can_be_undone_and_an_unclear_one_is_asked_about(
 
     (tmp_path / "tuesday.csv").write_text("".join(lines[:16]))
     tab.method("χ²")
-    expect(tab.page.locator(".filepond--item")).to_have_count(0)
+    tab.page.evaluate(SLOW_DISK)
     tab.drop(tmp_path / "tuesday.csv")
-    tab.page.locator(".filepond--item").wait_for(state="attached")
+    tab.shows("Sending tuesday.csv")
     tab.button("Fit").click()  # before the file has arrived
     assert len(tab.run(server.home).dataset.observables["y"].observations.output) == 15
     tab.reaches("finished")
+
+
+def test_the_drop_zone_takes_a_dragged_folder_and_the_keyboard(open_tab, server, tmp_path):
+    tab, folder = open_tab(), tmp_path / "study"
+    shutil.copytree(BALL, folder, ignore=shutil.ignore_patterns("*.json", "*.toml"))
+    (folder / "Thumbs.db").write_text("clutter")
+    large = "x,y\n" + "".join(f"{row},{row / 7}\n" for row in range(200_000))
+    assert len(large) > 4_000_000  # more than one chunk
+    (tmp_path / "large.csv").write_text(large)
+
+    box = tab.page.locator(".zone:visible").bounding_box()
+    dragged = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+    devtools = tab.page.context.new_cdp_session(tab.page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        event = {"type": kind, "x": box["x"] + 20, "y": box["y"] + 20, "data": dragged}
+        devtools.send("Input.dispatchDragEvent", event)
+    tab.shows("30 measurements")
+    expect(tab.page.get_by_text("Thumbs.db")).to_have_count(0)
+
+    tab.page.get_by_label("Drop your files here").locator("visible=true").focus()
+    with tab.page.expect_file_chooser() as chooser:
+        tab.page.keyboard.press("Space")
+    chooser.value.set_files(tmp_path / "large.csv")
+    tab.shows("What should be done")
+    assert next(server.home.rglob("large.csv")).read_text() == large
 
 
 def test_a_fit_outlasts_a_double_click_and_a_second_tab_and_resumes_after_its_time_limit(

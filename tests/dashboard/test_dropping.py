@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from dashboard.unserved import control, drop, faults, finish, send, text_of
+from kohlab import limits
 from kohlab_dashboard.parts.uploader import Uploader
 from kohlab_dashboard.state import loading
 from kohlab_dashboard.state.draft import map_tables, recent_drafts
@@ -183,6 +184,18 @@ def test_a_fit_asked_for_while_a_table_arrives_takes_that_table(session):
     assert fitted_rows(session) is None
     finish(uploader)
     assert len(session.watch.run.dataset.observables["diameter"].observations.output) == 9
+
+
+@pytest.mark.parametrize(("size", "reason"), [(200, "did not arrive whole"), (10, "the limit")])
+def test_a_file_is_not_taken_at_the_size_that_the_browser_claims(
+    session, monkeypatch, size, reason
+):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2 * size)
+    uploader = Uploader(session)
+    uploader._handle_msg({"name": "a.csv", "size": size, "offset": 0, "data": b"1,2\n" * 25})
+    finish(uploader)
+    assert reason in session.drops.report.faults[0]
+    assert not list(session.store.folder.glob(".*/*"))
 
 
 def test_undoing_a_drop_keeps_later_edits_among_the_recent_set_ups(session):

@@ -44,13 +44,12 @@ def send(uploader, *files):
     for file in files:
         name, data = (file.name, file.read_bytes()) if isinstance(file, Path) else file
         data = data.encode() if isinstance(data, str) else data
-        for number, part in enumerate((data[:9], data[9:]), 1):
-            chunk = {"name": name, "data": part, "chunk": number, "total_chunks": 2}
-            uploader._process_event(SimpleNamespace(event_name="upload_event", data=chunk))
+        for offset, part in ((0, data[:9]), (9, data[9:])):
+            uploader._handle_msg({"name": name, "size": len(data), "offset": offset, "data": part})
 
 
 def finish(uploader):
-    uploader._process_event(SimpleNamespace(event_name="delete_event"))
+    uploader._handle_msg("end")
 
 
 def drop(session, *files):

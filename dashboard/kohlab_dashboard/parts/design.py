@@ -15,7 +15,14 @@ _CSS = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
 SCRIPTS = {
     name: "data:text/javascript;base64,"
     + b64encode(files(__package__).joinpath(name).read_bytes()).decode()
-    for name in ("clicks.js", "layout.js", "legend.js", "subscripts.js", "ticks.js", "uploader.js")
+    for name in (
+        "clicks.js",
+        "layout.js",
+        "legend.js",
+        "subscripts.js",
+        "ticks.js",
+        "stray_drops.js",
+    )
 }
 
 

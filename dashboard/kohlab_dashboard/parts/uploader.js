@@ -1,62 +1,76 @@
-// FilePond, the drop zone, asks for every frame for as long as the page is open, which keeps the
-// browser busy beside the fit. It has no setting for that, so its requests get a slow timer instead.
-// It sends no file until its animations have come to rest, so during a drop its clock is hurried.
-{
-  const IDLE_MS = 50, FRAME_MS = 17, HURRY_MS = 1500
-  const request = window.requestAnimationFrame
-  let painter, timer, hurryUntil = 0, gained = 0
-  window.requestAnimationFrame = callback => {
-    if (!painter && String(callback).includes(".readers.forEach")) painter = callback
-    if (callback !== painter) return request(callback)
-    const hurried = performance.now() < hurryUntil
-    gained += hurried ? FRAME_MS : 0
-    clearTimeout(timer)
-    timer = setTimeout(() => painter(performance.now() + gained), hurried ? 0 : IDLE_MS)
+// The drop zone. It sends "begin", the chunks of each file, and "end". The server answers every
+// chunk with whether it wants more of that file, so only one is ever in memory.
+const CHUNK_BYTES = 4_000_000
+const CLUTTER = /^(\.ds_store|thumbs\.db|desktop\.ini)$/i
+
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties)
+
+async function filesIn(entry) {
+  if (entry.isFile) return [await new Promise((...settle) => entry.file(...settle))]
+  const reader = entry.createReader(), files = []
+  while (true) {  // a folder is listed in batches
+    const batch = await new Promise((...settle) => reader.readEntries(...settle))
+    if (!batch.length) return files
+    for (const inner of batch) files.push(...await filesIn(inner))
   }
-  for (const name of ["drop", "FilePond:initfile", "FilePond:addfile", "FilePond:processfile"])
-    addEventListener(name, () => { hurryUntil = performance.now() + HURRY_MS }, true)
 }
 
-// By default it sends two files every 0.75 s, and Panel has no settings for that.
-addEventListener("FilePond:init", ({detail: {pond}}) => pond.setOptions({
-  maxParallelUploads: 1000, itemInsertInterval: 0, allowMinimumUploadDuration: false,
-  labelFileProcessingAborted: "sent",
-}))
-
-const filesOnTheirWay = pond => {
-  const {PROCESSING_COMPLETE, PROCESSING_ERROR, LOAD_ERROR} = FilePond.FileStatus
-  const ended = [PROCESSING_COMPLETE, PROCESSING_ERROR, LOAD_ERROR]
-  return pond.getFiles().some(file => !ended.includes(file.status))
+function filesOf(item) {
+  const entry = item.webkitGetAsEntry()
+  if (!entry?.isDirectory) return [item.getAsFile()]
+  return filesIn(entry).catch(() => [{name: entry.name, size: 1}])  // fails as an unreadable file
 }
 
-// The server holds up a fit while files arrive, but knows of them only from their first chunk.
-// Until then a click waits here, or Fit would take the tables that are about to be replaced.
-{
-  const LOOK_MS = 50, MOST_LOOKS = 100, ponds = []
-  addEventListener("FilePond:init", ({detail: {pond}}) => ponds.push(pond))
-  addEventListener("click", event => {
-    const button = event.composedPath().find(node => node.matches?.(".bk-btn"))
-    if (!event.isTrusted || !button || !ponds.some(filesOnTheirWay)) return
-    event.stopImmediatePropagation()
-    const retry = looks => looks && ponds.some(filesOnTheirWay)
-      ? setTimeout(retry, LOOK_MS, looks - 1) : button.click()
-    retry(MOST_LOOKS)
-  }, true)
-}
+export function render({model}) {
+  const input = element("input", {type: "file", multiple: true})
+  const invitation = element("span", {innerHTML: "Drop your files here, or <u>browse</u>"})
+  const status = element("span", {role: "status"})
+  const zone = element("label", {className: "zone"})
+  zone.append(input, invitation, status)
 
-// A file that misses the zone would be opened by the browser, in place of the page.
-addEventListener("dragover", event => {
-  if (event.defaultPrevented || !event.dataTransfer.types.includes("Files")) return
-  event.preventDefault()
-  event.dataTransfer.dropEffect = "none"
-})
+  let answered
+  model.on("msg:custom", wanted => answered?.(wanted))
+  const ask = chunk => new Promise(resolve => { answered = resolve; model.send_msg(chunk) })
 
-// Once every file of a drop has been sent, the zone is cleared. The server hears of that, and so
-// knows that the drop is whole. A file that the zone refused stays, with its reason.
-for (const name of ["FilePond:processfile", "FilePond:addfile"]) {
-  addEventListener(name, ({detail: {pond}}) => {
-    if (filesOnTheirWay(pond)) return
-    const sent = file => file.status == FilePond.FileStatus.PROCESSING_COMPLETE
-    for (const file of pond.getFiles().filter(sent)) pond.removeFile(file.id, {revert: true})
-  })
+  async function send(file) {
+    const {name, size} = file
+    for (let offset = 0, wanted = true; wanted; offset += CHUNK_BYTES) {
+      status.textContent = `Sending ${name}${offset ? `, ${Math.floor(100 * offset / size)}%` : ""}`
+      let data = null
+      try {
+        data = await file.slice(offset, offset + CHUNK_BYTES).arrayBuffer()
+      } catch {}  // the server reports a file that ends early
+      wanted = await ask({name, size, offset, data: data ?? new ArrayBuffer(0)}) && data
+    }
+  }
+
+  // Lists of files, or promises of them. What is dropped during a drop joins it.
+  const waiting = []
+  async function take(lists) {
+    const underWay = waiting.length > 0
+    waiting.push(...lists)
+    if (underWay) return
+    model.send_msg("begin")  // at once, so that the server hears of it before any click on Fit
+    for (; waiting.length; waiting.shift())
+      for (const file of await waiting[0]) if (!CLUTTER.test(file.name)) await send(file)
+    model.send_msg("end")
+    status.textContent = ""
+  }
+
+  input.onchange = () => {
+    if (input.files.length) take([[...input.files]])
+    input.value = ""  // or choosing the same file again would be no change
+  }
+  zone.ondragover = event => {
+    if (!event.dataTransfer.types.includes("Files")) return
+    event.preventDefault()
+    zone.classList.add("over")
+  }
+  zone.ondragleave = () => zone.classList.remove("over")
+  zone.ondrop = event => {
+    event.preventDefault()
+    zone.classList.remove("over")
+    take([...event.dataTransfer.items].filter(item => item.kind == "file").map(filesOf))
+  }
+  return zone
 }

@@ -3,10 +3,11 @@
 import os
 import tempfile
 from collections.abc import Callable
+from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict
 
-import panel as pn
+from panel.custom import JSComponent
 
 from kohlab import limits
 from kohlab.errors import InputError
@@ -17,75 +18,89 @@ __all__ = ["Uploader"]
 _ABANDONED_SECONDS = 10.0  # without a chunk, after which the browser is no longer waited for
 
 
-class Uploader(pn.widgets.FileDropper):
+class Chunk(TypedDict):
+    name: str
+    size: int  # of the whole file, as the browser claims it
+    offset: int
+    data: bytes
+
+
+class Uploader(JSComponent):
     """Hands over the files of one drop together: to `receive`, or else to the set-up."""
+
+    _esm = files(__package__).joinpath("uploader.js").read_text(encoding="utf-8")
 
     def __init__(
         self, session: Session, receive: Callable[[dict[str, Path]], None] | None = None
     ) -> None:
-        super().__init__(
-            multiple=True,
-            previews=[],
-            chunk_size=4_000_000,
-            max_file_size=f"{limits.MAX_FILE_BYTES // 1000}KB",
-            sizing_mode="stretch_width",
-            margin=0,
-            css_classes=["uploader"],
-        )
+        super().__init__(sizing_mode="stretch_width", margin=0, css_classes=["uploader"])
         self._session, self._receive = session, receive
         self._scratch: tempfile.TemporaryDirectory[str] | None = None  # removed with the tab
         self._partial: dict[str, Path] = {}
         self._whole: dict[str, Path] = {}
+        self._names: set[str] = set()
         self._faults: list[str] = []
-        self._chunks, self._under_way = 0, False
+        self._messages, self._under_way = 0, False
 
-    def _process_event(self, event: Any) -> None:
-        if event.event_name != "upload_event":  # uploader.js clears the zone when all is sent
-            self._hand_over(self._chunks)
+    def _handle_msg(self, data: Literal["begin", "end"] | Chunk) -> None:
+        if data == "end":
+            self._hand_over(self._messages)
             return
         if not (self._under_way or self._receive):
             self._session.drops.expect()
-        chunk, self._under_way = event.data, True
+        self._under_way = True
+        self._messages += 1
+        if self._session.background.served:
+            messages = self._messages
+            self._session.background.later(_ABANDONED_SECONDS, lambda: self._hand_over(messages))
+        if data != "begin":
+            self._take(data)
+
+    def _take(self, chunk: Chunk) -> None:
+        name = str(chunk["name"])
         try:
-            self._append(str(chunk["name"]), chunk["data"], chunk["chunk"], chunk["total_chunks"])
+            self._append(name, chunk)
         except (InputError, OSError) as error:
-            if path := self._partial.pop(str(chunk["name"]), None):
+            if path := self._partial.pop(name, None) or self._whole.pop(name, None):
                 path.unlink()
             self._faults.append(str(error))
-        self._chunks += 1
-        chunks = self._chunks
-        if self._session.background.served:
-            self._session.background.later(_ABANDONED_SECONDS, lambda: self._hand_over(chunks))
+        self._send_msg(name in self._partial)
 
-    def _append(self, name: str, data: bytes, number: int, last: int) -> None:
-        if number == 1:
-            if name in self._partial or name in self._whole:
-                self._whole.pop(name, None)
+    def _append(self, name: str, chunk: Chunk) -> None:
+        if chunk["offset"] == 0:
+            if name in self._names:
                 raise InputError(f"Two files are called {name}. Drop them one at a time.")
+            self._names.add(name)
             folder = self._session.store.folder
             self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix=".", dir=folder)
             handle, created = tempfile.mkstemp(dir=self._scratch.name)
             os.close(handle)
             self._partial[name] = Path(created)
         if name not in self._partial:
-            return  # the rest of a refused file
+            return  # the rest of a file that was refused, or given up
         path = self._partial[name]
-        limits.check_limit(name, path.stat().st_size + len(data), limits.MAX_FILE_BYTES, "bytes")
+        arrived = path.stat().st_size + len(chunk["data"])
+        limits.check_limit(name, max(arrived, chunk["size"]), limits.MAX_FILE_BYTES, "bytes")
         with path.open("ab") as file:
-            file.write(data)
-        if number == last:
+            file.write(chunk["data"])
+        if arrived >= chunk["size"]:
             self._whole[name] = self._partial.pop(name)
 
-    def _hand_over(self, chunks: int) -> None:
-        if chunks != self._chunks or not self._under_way:
+    def _hand_over(self, messages: int) -> None:
+        if messages != self._messages or not self._under_way:
             return
-        files, faults = self._whole, self._faults
-        faults += [f"{name} did not arrive whole. Drop it again." for name in self._partial]
+        whole, faults = self._whole, self._faults
+        for name, path in self._partial.items():
+            faults.append(f"{name} did not arrive whole. Drop it again.")
+            path.unlink(missing_ok=True)
+        if not (whole or faults):
+            faults.append("No file arrived.")
         self._whole, self._partial, self._faults, self._under_way = {}, {}, [], False
+        self._names.clear()
         if self._receive is None:
-            self._session.drops.receive(files, faults)
+            self._session.drops.receive(whole, faults)
             return
-        if files:
-            self._receive(files)
+        if whole:
+            self._receive(whole)
         if faults:
             self._session.refuse(InputError(*faults))
