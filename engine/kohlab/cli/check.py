@@ -1,6 +1,5 @@
 from kohlab.cli.options import ProblemArgument
 from kohlab.cli.terminal import show
-from kohlab.runs.summary import NO_EMULATOR
 from kohlab.runs.text import Block, Bullets, Grid
 
 
@@ -12,6 +11,7 @@ def command(problem: ProblemArgument) -> None:
     from kohlab.problem.file import load_problem
     from kohlab.runs.describe import figure, share
     from kohlab.runs.names import check_names
+    from kohlab.runs.summary import NO_EMULATOR
     from kohlab.sweep.grid import variants
 
     checked = load_problem(problem)
