@@ -11,6 +11,7 @@ def command(problem: ProblemArgument) -> None:
     from kohlab.problem.file import load_problem
     from kohlab.runs.describe import figure, share
     from kohlab.runs.names import check_names
+    from kohlab.runs.summary import NO_EMULATOR
     from kohlab.sweep.grid import variants
 
     checked = load_problem(problem)
@@ -27,14 +28,17 @@ def command(problem: ProblemArgument) -> None:
     header = ["observable", "observations", "test points", "simulations"]
     rows = []
     for name, data in dataset.observables.items():
-        tables, found = (data.observations, data.test, data.simulations), emulators.get(name, {})
+        tables, found = (
+            (data.observations, data.test, data.simulations),
+            emulators.get(name, NO_EMULATOR),
+        )
         rows.append(
             [
                 name,
                 *(f"{len(table.output):,}" if table else "" for table in tables),
-                found.get("emulator", ""),
-                figure(found.get("emulator_rmse")),
-                share(found.get("emulator_coverage_90")),
+                found["emulator"] or "",
+                figure(found["emulator_rmse"]),
+                share(found["emulator_coverage_90"]),
             ]
         )
     blocks: list[Block] = [
