@@ -68,7 +68,9 @@ def by_quadrature(own: Hard) -> Moments:
     inverse = np.linalg.inv(upper[:, :-1, :-1])
     means = own.truth + np.matvec(inverse, upper[:, :-1, -1])
     value = -0.5 * upper[:, -1, -1] ** 2 - np.log(np.diagonal(lower, 0, 1, 2)).sum(1)
-    value += np.log(np.abs(np.diagonal(inverse, 0, 1, 2))).sum(1) + stats.norm.logpdf(np.log(length))
+    value += np.log(np.abs(np.diagonal(inverse, 0, 1, 2))).sum(1) + stats.norm.logpdf(
+        np.log(length)
+    )
     weights = special.softmax(value + np.log(sd * scatter) - 2 * (sd**2 + scatter**2))
     mean = weights @ means
     return mean, np.sqrt(weights @ ((means - mean) ** 2 + (inverse**2).sum(2)))

@@ -15,7 +15,6 @@ from kohlab.inference.mixture import Mixture
 from kohlab.inference.modes import mixture_of, search
 from kohlab.inference.moves import (
     DEEP,
-    SHALLOW,
     DualAveraging,
     independence_steps,
     nuts_step,
@@ -235,6 +234,6 @@ def test_a_graph_on_a_compute_thread_does_not_wait_for_the_others():
     def transition(wanted):
         points, rng = np.zeros((2, 2)), np.random.default_rng(0)
         target = Target(2, log_density, 1e-6)
-        return wanted and nuts_step(target, POOR, points, *UNKNOWN, HALF, SHALLOW, rng).leapfrogs
+        return wanted and nuts_step(target, POOR, points, *UNKNOWN, HALF, DEEP, rng).leapfrogs
 
     assert map_threads(transition, [True, False])[0] > 1

@@ -97,8 +97,9 @@ class Adaptive(State):
         share = self.proposer.best_share(points, np.exp(log_counts)) if self.flow else 0.0
         if walked is not None:
             own = walked[:, -1] - self.proposer.log_density(walked[:, :-1])
-            typical = np.exp(np.clip(own - log_mean, 0, _MOST_LOG_WEIGHT)).mean()
-            self.efficiency = min(self.efficiency, 1 / typical)
+            if own.max() > log_mean + np.log(_OUTSTANDING):
+                typical = np.exp(np.minimum(own - log_mean, _MOST_LOG_WEIGHT)).mean()
+                self.efficiency = min(self.efficiency, 1 / typical)
             points, values = np.vstack([points, walked[:, :-1]]), np.r_[values, walked[:, -1]]
             log_weights = np.r_[log_weights, own]
             log_counts = np.r_[log_counts, np.full(len(own), np.log(worth))]

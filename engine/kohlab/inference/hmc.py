@@ -9,7 +9,7 @@ import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.inference.mcmc import NUTS_EFFICIENCY, REPORT_WORK, Mcmc
-from kohlab.inference.moves import DEEP, NutsStep
+from kohlab.inference.moves import NutsStep
 from kohlab.inference.state import Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
@@ -22,7 +22,6 @@ _INDEPENDENCE_STEPS = 4  # before each transition, which cost less than its leap
 
 @dataclass(kw_only=True)
 class Hmc(Mcmc):
-    depth: int = DEEP
     # NUTS alone crosses no valley between modes, however light, and crawls along a constraint.
     with_independence_steps: bool = False
     adapting_steps_left: int = _ADAPTING_STEPS
@@ -75,8 +74,8 @@ class Hmc(Mcmc):
         return self.warming or self.adapting_steps_left > 0
 
     @property
-    def _wanted_depth(self) -> int:
-        return DEEP
+    def _depth(self) -> int:
+        return super()._depth if self.warming else self._needed_depth
 
     def _draw_cost(self, target: Target) -> float:
         return self.leapfrogs * self._leapfrog_cost(target) / (2 * NUTS_EFFICIENCY)

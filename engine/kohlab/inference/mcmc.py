@@ -16,7 +16,6 @@ from kohlab.inference.flow import Flow
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.moves import (
     DEEP,
-    SHALLOW,
     DualAveraging,
     NutsStep,
     independence_steps,
@@ -47,6 +46,8 @@ _POOR_PATIENCE = 4.0  # so warm-up may then cost this many times what sampling s
 _HOPELESS, _HOPELESS_ROUNDS = 0.02, 6  # an efficiency at which long NUTS paths do better
 _NUTS_TIME = 1 / 8, 6.0  # for each unit of time in independence steps, at least and at most
 _EVEN_SPLIT = 1 / 60  # the efficiency at which both moves get the same time
+_SHALLOW = 4  # the depth of a tree that is enough to free a chain
+_TURN = 2.0  # the least time along a path, of the π that half a turn takes
 _FLOW_TRUSTED = 0.5  # the share of the proposal from which NUTS moves in the flow's coordinates
 _THINNING = 0.4  # independent draws for each one kept
 _SHOWN = 250  # draws of each chain, in warm-up
@@ -72,7 +73,6 @@ class Mcmc(Adaptive):
     step_size: float = 0.0
     averaging: Array = field(default_factory=empty)  # a `DualAveraging`, within a round
     wanted_acceptance: float = 0.8
-    depth: int = SHALLOW
     leapfrogs: float = 8.0  # in a NUTS transition
     nuts_on_surrogate: bool = False
 
@@ -183,7 +183,7 @@ class Mcmc(Adaptive):
         step = DualAveraging(*self.averaging) if self.averaging.size else step
         move = surrogate_nuts_step if on_surrogate else nuts_step
         here = self.points, self.values, self.gradients
-        moved = move(target, self._shape, *here, step, self.depth, rng)
+        moved = move(target, self._shape, *here, step, self._depth, rng)
         self.points, self.values, self.gradients = moved.points, moved.values, moved.gradients
         if self._adapting:
             self.averaging = np.array(moved.averaging)
@@ -202,18 +202,19 @@ class Mcmc(Adaptive):
         self.rounds += 1
 
     def _worth_tuning(self, target: Target, goal: Goal) -> bool:
-        """Until the proposal is good, or has cost what sampling with it would."""
+        """While a round may save more than it costs, and all have not cost what sampling would."""
         if self.rounds + min(self.surrogate_rounds, _LEAST_ROUNDS - 1) < _LEAST_ROUNDS:
             return True
+        needed = self._work_needed(target, goal)
         patience = _POOR_PATIENCE if self.efficiency < _POOR and not self._hopeless else 1.0
-        affordable = self.warm_work < patience * self._work_needed(target, goal)
-        return self.efficiency < GOOD_EFFICIENCY and affordable and self.rounds < _MOST_ROUNDS
+        saving = needed * (1 - self.efficiency / GOOD_EFFICIENCY)
+        affordable = self.warm_work < patience * needed and self.rounds < _MOST_ROUNDS
+        return bool(affordable and patience * saving > self._round_work(target))
 
     def _plan(self, target: Target, goal: Goal, *, warming: bool) -> None:
         """Begin another round, or sampling."""
         self.warming, self.work, self.independence_steps_left, self.nuts_steps = warming, 0.0, 0, 0
         self.offered = self.walked = self.averaging = self.diverging = empty()
-        self.depth = self._wanted_depth
         needed = max(_MARGIN * self._work_needed(target, goal), self.least_work)
         self.planned_work = self._round_work(target) if warming else needed
 
@@ -227,6 +228,8 @@ class Mcmc(Adaptive):
         else:
             self.done, self.planned_work = share >= 1, 2 * self.work
             return
+        if not self.offered.size:
+            self._independence_steps(target, _ROUND[0], rng)
         states = self.draws.reshape(-1, target.dimension)
         states = states[:: -(-len(states) // _MOST_STUDIED)]
         self.walked = np.column_stack([states, target.values(states)])
@@ -249,9 +252,16 @@ class Mcmc(Adaptive):
         return tried and self.efficiency < _HOPELESS
 
     @property
-    def _wanted_depth(self) -> int:
+    def _depth(self) -> int:
         """Beside a useful proposal, NUTS need only move a chain off a point where it sticks."""
-        return DEEP if self._hopeless else SHALLOW
+        return DEEP if self._hopeless else min(self._needed_depth, _SHALLOW)
+
+    @property
+    def _needed_depth(self) -> int:
+        """In a standard normal, half a turn reaches an independent point, and paths that go on may
+        miss their U-turn. The poorer the proposal, the less do NUTS's coordinates give that."""
+        turn = _TURN * np.sqrt(max(1.0, GOOD_EFFICIENCY / max(self.efficiency, 1e-9)))
+        return int(np.clip(np.ceil(np.log2(1 + turn / self.step_size)), 2, DEEP))
 
     @property
     def _shape(self) -> Mixture | Flow:

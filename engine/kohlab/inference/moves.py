@@ -5,8 +5,7 @@ Metropolis-Hastings (Tierney 1994) goes anywhere that the proposal reaches, whic
 between modes and needs no gradient.
 """
 
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from kohlab.inference.target import Target
 
 __all__ = [
     "DEEP",
-    "SHALLOW",
     "DualAveraging",
     "NutsStep",
     "independence_steps",
@@ -29,7 +27,7 @@ __all__ = [
     "surrogate_nuts_step",
 ]
 
-SHALLOW, DEEP = 4, 8  # tree depths: enough to free a chain, and to cross any whitened mode
+DEEP = 8  # the depth of a tree that crosses any whitened mode
 _PRIOR_REACH = 8.0  # in normal scores. Beyond it, a path has not met a wall but blown up.
 
 
@@ -73,26 +71,34 @@ def nuts_step(
 
     Unless `gradients` is empty, it and `values` save evaluating the target at the start.
     """
+    known_at_start = gradients.size
     start, place = chart(shape, points, rng)
     walled, path = np.zeros(len(points), dtype=bool), list[tuple[Array, ...]]()
 
     def density(coordinates: Array) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
             at, log_factor, pullback = place(coordinates)
-            known = gradients.size and not path
+            known = known_at_start and not path
             heights, slopes = (values, gradients) if known else target.gradients(at)
             path.append((coordinates.copy(), at, heights, slopes))
             walled[np.isinf(heights) & (np.abs(at).max(1) < _PRIOR_REACH)] = True
             total = heights + log_factor
             return np.where(np.isfinite(total), total, -np.inf), np.nan_to_num(pullback(slopes))
 
-    moved, diverged, energies, adapted = run(_nuts(depth), density, seed_from(rng), start, step)
+    moved, diverged, energies, adapted = run(_nuts, density, seed_from(rng), start, step, depth)
     visited, *found = map(np.array, zip(*path, strict=True))
     ends = (visited == moved).all(2).argmax(0), np.arange(len(points))
     points, values, gradients = (along[ends] for along in found)
     step = step if walled.any() else DualAveraging(*adapted.tolist())
     return NutsStep(
-        points, values, gradients, diverged & ~walled, energies, len(path), step, bool(walled.any())
+        points,
+        values,
+        gradients,
+        diverged & ~walled,
+        energies,
+        len(path) - bool(known_at_start),
+        step,
+        bool(walled.any()),
     )
 
 
@@ -143,33 +149,35 @@ def _accept(log_weights: Array, rng: np.random.Generator) -> np.ndarray:
     return np.maximum.accumulate(taken * np.arange(1, len(log_weights))[:, None])
 
 
-@cache
-def _nuts(depth: int) -> Any:
+@graph(2, 1, 0)
+def _nuts(
+    key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, carried: tf.Tensor, depth: tf.Tensor
+) -> list[tf.Tensor]:
     """One graph serves warm-up and sampling, which ignores the adapted step."""
 
-    @graph(2, 1)
-    def transition(key: tf.Tensor, seed: tf.Tensor, points: tf.Tensor, carried: tf.Tensor) -> Any:
-        before = DualAveraging(*tf.unstack(carried, len(DualAveraging._fields)))
-        kernel = tfp.mcmc.DualAveragingStepSizeAdaptation(
-            tfp.mcmc.NoUTurnSampler(bridged(key), before.step, max_tree_depth=depth),
-            num_adaptation_steps=tf.int32.max,
-            target_accept_prob=before.acceptance,
-        )
-        results = kernel.bootstrap_results(points)._replace(
-            log_shrinkage_target=[before.log_first_step],
-            log_averaging_step=[before.log_average_step],
-            error_sum=[before.error_sum],
-            step=tf.cast(before.updates, tf.int32),
-        )
-        moved, results = kernel.one_step(points, results, seed=seed)
-        after = before._replace(
-            step=results.new_step_size,
-            log_average_step=results.log_averaging_step[0],
-            error_sum=results.error_sum[0],
-            updates=before.updates + 1,
-        )
-        # TFP's energy is the log density of position and momentum, so minus the Hamiltonian.
-        inner = results.inner_results
-        return [moved, inner.has_divergence, -inner.energy, tf.stack(list(after))]
+    class Nuts(tfp.mcmc.NoUTurnSampler):
+        # It is built for the deepest tree, and asks this only where to stop.
+        max_tree_depth = tf.cast(depth, tf.int32)
 
-    return transition
+    before = DualAveraging(*tf.unstack(carried, len(DualAveraging._fields)))
+    kernel = tfp.mcmc.DualAveragingStepSizeAdaptation(
+        Nuts(bridged(key), before.step, max_tree_depth=DEEP),
+        num_adaptation_steps=tf.int32.max,
+        target_accept_prob=before.acceptance,
+    )
+    results = kernel.bootstrap_results(points)._replace(
+        log_shrinkage_target=[before.log_first_step],
+        log_averaging_step=[before.log_average_step],
+        error_sum=[before.error_sum],
+        step=tf.cast(before.updates, tf.int32),
+    )
+    moved, results = kernel.one_step(points, results, seed=seed)
+    after = before._replace(
+        step=results.new_step_size,
+        log_average_step=results.log_averaging_step[0],
+        error_sum=results.error_sum[0],
+        updates=before.updates + 1,
+    )
+    # TFP's energy is the log density of position and momentum, so minus the Hamiltonian.
+    inner = results.inner_results
+    return [moved, inner.has_divergence, -inner.energy, tf.stack(list(after))]
