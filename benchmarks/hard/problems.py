@@ -124,7 +124,7 @@ def rosenbrock(rng: np.random.Generator) -> Hard:
 
 
 def nist(name: str) -> Hard:
-    """Each prior reaches from 0 to thrice the value, and 8 sd at least. Errors are the residuals'."""
+    """Priors reach from 0 to thrice the value, and 8 sd at least. Errors are the residuals'."""
     own, table = CERTIFIED[name], pd.read_csv(NIST / f"{name}.csv")
     boxes = {
         f"b{i + 1}": (min(0, 3 * value, value - 8 * sd), max(0, 3 * value, value + 8 * sd))

@@ -101,7 +101,7 @@ def _split(job: Job, gradient: Callable[[], Any]) -> tuple[int, float]:
     """A pilot: the number of chains that would finish sooner, and its seconds per gradient."""
     each, row = {1: best_seconds(gradient)}, ROWS[job.row]
     if each[1] < _WORTH_THREADS or row.method == "vi":
-        return CORES if row.method == "mcmc" else 1, each[1]
+        return 1 if row.method == "vi" else CORES, each[1]
     with single_threaded_blas(), ThreadPoolExecutor(CORES) as pool:
         together = best_seconds(lambda: list(pool.map(lambda _: gradient(), range(CORES))))
     each[CORES] = min(together / CORES, each.get(CORES, np.inf))

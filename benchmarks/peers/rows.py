@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -129,3 +129,14 @@ _ROWS = [
     ),
 ]
 ROWS = {row.name: row for row in _ROWS}
+ROWS |= {
+    f"{name}-hmc": replace(
+        ROWS[name],
+        name=f"{name}-hmc",
+        title=f"{ROWS[name].title} by HMC",
+        aim=2,
+        method="hmc",
+        peers=("numpyro", "pymc"),
+    )
+    for name in ("ball-drop", "logistic-125", "beta-decay-M", "jetscape_raa")
+}

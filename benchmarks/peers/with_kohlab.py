@@ -13,7 +13,7 @@ from benchmarks.peers.export import model_of, posterior_of, typical_scores
 from benchmarks.peers.measures import Clock, Job, Record, elbo, peak_megabytes, summarise
 from benchmarks.peers.rows import ROWS
 
-import kohlab.inference.mcmc
+import kohlab.inference.hmc
 from kohlab.inference.vi import Vi
 from kohlab.model.posterior import Posterior
 from kohlab.parallel import single_threaded_blas
