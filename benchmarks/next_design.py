@@ -67,7 +67,7 @@ def divergence(exact: kohlab.Run, emulated: kohlab.Run, rng: np.random.Generator
     models, each = [reopen(exact), reopen(emulated)], 2000
     normals = [(np.zeros(len(LOW)), np.eye(len(LOW)))]
     for model in models:
-        mixture = mixture_of(find_modes(model, 0))
+        mixture = mixture_of(find_modes(model, 0).modes)
         normals.append((mixture.means[0], 1.5 * mixture.scales[0]))
     scores = np.vstack([c + rng.standard_normal((each, len(c))) @ s.T for c, s in normals])
     densities = [

@@ -1,7 +1,7 @@
 """The model without a run, for other samplers and for users' own TensorFlow Probability code."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from kohlab.model.starts import first_look
 from kohlab.outcome import Outcome
 from kohlab.parallel import single_threaded_blas
 from kohlab.phrases import listed
-from kohlab.problem.file import ProblemSource, as_problem
+from kohlab.problem.file import FitOverrides, ProblemSource, as_problem
 
 __all__ = ["Model"]
 
@@ -33,7 +33,7 @@ class Model:
     the emulators and finds the modes, since an emulator's error is anchored there.
     """
 
-    def __init__(self, problem: ProblemSource, **settings: Any) -> None:
+    def __init__(self, problem: ProblemSource, **settings: Unpack[FitOverrides]) -> None:
         self.problem = as_problem(problem, **settings)
         if self.problem.fit.method not in BAYESIAN:
             raise InputError(
@@ -47,7 +47,7 @@ class Model:
             self._posterior = assemble(dataset, emulators, self.problem)
             if not self._posterior.unknowns:
                 raise InputError("The model has no unknowns: free a parameter.")
-            self._peaks, _ = first_look(self._posterior, self.problem.fit.seed)
+            self._look = first_look(self._posterior, self.problem.fit.seed)
         self._target = self._posterior.target()
         self.names = [unknown.name for unknown in self._posterior.unknowns]
         self.dimension = len(self.names)
@@ -58,7 +58,7 @@ class Model:
     @property
     def modes(self) -> Array:
         """The u of each mode that was found, [modes, dimension], the heaviest first."""
-        return self._peaks.means.copy()
+        return self._look.peaks.means.copy()
 
     def log_density(self, u: ArrayLike) -> Array:
         """[..., dimension] to [...], with the prior, up to a constant. Impossible is −inf."""
@@ -117,7 +117,7 @@ class Model:
         Nothing is saved, and there is no verdict: for that, use `kohlab.fit`.
         """
         with single_threaded_blas():
-            return infer_in_memory(self._posterior, self._peaks, self.problem.fit)
+            return infer_in_memory(self._posterior, self._look, self.problem.fit)
 
     def _prior_draw(self, rng: np.random.Generator) -> Array:
         for scores in rng.standard_normal((_PRIOR_TRIES, self.dimension)):

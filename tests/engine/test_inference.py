@@ -129,7 +129,7 @@ def test_each_move_leaves_the_target_invariant(move):
 
 def finish(method, target, **options):
     candidates = np.random.default_rng(0).standard_normal((64, target.dimension))
-    state = method(mixture=mixture_of(search(target, candidates, 8)), **options)
+    state = method(mixture=mixture_of(search(target, candidates, 8).modes), **options)
     goal = Goal(target.dimension)
     while not state.done:
         state.advance(target, goal)

@@ -115,7 +115,7 @@ def _laplace(space: Space) -> dict[str, Array]:
     dataset = replace(dataset, problem=dataset.problem.with_settings(**settings))
     check_size(dataset)
     model = Posterior(dataset, space.posterior.sources)
-    mixture = mixture_of(find_modes(model, dataset.problem.fit.seed))
+    mixture = mixture_of(find_modes(model, dataset.problem.fit.seed).modes)
     draws = model.named(mixture.normal_draws(space.rng(2), 4000))
     return {name: draws[name] for name in space.names}
 

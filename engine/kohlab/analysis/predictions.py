@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from kohlab.analysis.leave_one_out import smoothed
 from kohlab.arrays import Array
 from kohlab.data.types import Measurements
-from kohlab.inference.mixture import softmax
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.linearised import Linearised
 from kohlab.model.noise_models import NoiseModel
@@ -73,15 +73,14 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
     errors = np.concatenate([points.error for points in sets.values()])
     scale, model = likelihood.source.scale, likelihood.noise.model
     with np.errstate(all="ignore"):
-        # Truncated importance weights (Ionides 2008), since one draw must not decide alone.
-        weights = softmax(np.nan_to_num(predictive.log_weights.T, nan=-1e300)).T
-        weights = np.minimum(weights, 1 / np.sqrt(len(weights)))
-        weights /= weights.sum(0)
+        weights, ks = smoothed(predictive.log_weights)
         noise = likelihood.noise.reported_variances(errors) + predictive.extra_variance
         spread = _measurement_scale(model, predictive.process_variance, noise)
         standardised = (scale(observed) - predictive.process_mean) / spread
-        log_densities = likelihood.noise.log_terms(standardised**2, spread**2) - np.log(scale.width)
-        log_score = special.logsumexp(log_densities, b=weights, axis=0)
+        log_densities = likelihood.noise.log_terms(standardised**2, spread**2)
+        fitted = slice(len(likelihood.output))
+        log_densities[:, fitted] = -predictive.log_weights[:, fitted]
+        log_score = special.logsumexp(log_densities, b=weights, axis=0) - np.log(scale.width)
     mean, sd = _mix(predictive.process_mean, predictive.process_variance, weights)
     simulator = _mix(predictive.simulator_mean, predictive.simulator_variance)
     discrepancy = _mix(predictive.discrepancy_mean, predictive.discrepancy_variance)
@@ -102,6 +101,7 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
             "discrepancy_sd": scale.width * discrepancy[1],
             "pit": (weights * model.cdf(standardised)).sum(0),
             "log_score": log_score,
+            "pareto_k": ks,
         }
     )
 

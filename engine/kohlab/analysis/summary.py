@@ -12,7 +12,7 @@ from kohlab.analysis.quoting import choose_quote
 from kohlab.analysis.units import units_of
 from kohlab.analysis.verdict import verdict
 from kohlab.data.types import Dataset
-from kohlab.inference.diagnostics import mixing
+from kohlab.inference.diagnostics import MOST_PARETO_K, mixing
 from kohlab.methods import METHODS, variant_name
 from kohlab.outcome import Outcome
 from kohlab.problem.schema import Parameter
@@ -62,9 +62,12 @@ def summarise(
             "divergences": None,
             "modes": None,
             "elbo": None,
+            "log_evidence": None,
+            "log_evidence_se": None,
             "pareto_k": None,
             **outcome.figures,
             "draws": next(iter(outcome.draws.values())).size,
+            "loo_unreliable": int((predictions["pareto_k"] > MOST_PARETO_K).sum()),
             "elpd_loo": log_scores.sum(),
             "elpd_loo_se": np.sqrt(len(log_scores)) * log_scores.std(),
         },

@@ -28,6 +28,7 @@ def verdict(
         *_bounds(summary, dataset, draws),
         *_extrapolation(dataset, draws),
         *_predictions(summary, dataset),
+        *_search(summary),
         *_modes(summary),
         *summary["diagnostics"].get("cautions", []),
     ]
@@ -155,6 +156,15 @@ def _too_few_covered(coverage: float | None, count: int) -> bool:
     if coverage is None or coverage >= 0.8:
         return False
     return bool(special.bdtr(round(coverage * count), count, 0.9) < 0.01)
+
+
+def _search(summary: Findings) -> list[str]:
+    if summary["diagnostics"].get("search_saturated", True):
+        return []
+    return [
+        "The search was still finding new solutions when it ended, so a better one may be missing. "
+        "Narrow the priors, or try another seed and compare."
+    ]
 
 
 def _modes(summary: Findings) -> list[str]:

@@ -14,8 +14,11 @@ from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.errors import FitError
+from kohlab.inference.exploration import explore
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.misfit import misfit_of, worth_exploring
 from kohlab.phrases import listed
+from kohlab.priors.joint import JointPrior
 from kohlab.runs.summary import Diagnostics
 
 __all__ = ["ChiSquare", "scatter_about"]
@@ -23,6 +26,7 @@ __all__ = ["ChiSquare", "scatter_about"]
 _DRAWS = 1000
 _SPARE_POINTS = 2  # with fewer beyond its parameters, an observable could zero its own scatter
 _RIVAL = 4.0  # a second minimum within this Δχ² is worth telling of
+_DESCENTS = 12  # from the wide search, whose priors may have put the best minimum lower
 _ROUNDS = 200
 _EMULATOR_ROUNDS = 3  # after these its error is held: θ then moves by a small part of its own
 _ANCHORS = 8  # values of θ over which an emulator's error is averaged for the first search
@@ -55,7 +59,8 @@ class ChiSquare:
             if self._sizes[name] - len(continuous & set(data.parameters)) < _SPARE_POINTS
         ]
         self.scatters = {name: float(name in self._fitted) for name in self._sizes}
-        self.minima, self.settled = self.squares.search(), True
+        self.minima, self.settled, self.saturated = self.squares.search(), True, True
+        self._explore()
         if not self._fitted and not self._emulators:
             return
         # One observable without errors has equal weights, so its scatter moves no minimum.
@@ -90,6 +95,7 @@ class ChiSquare:
                 name: dict(zip(names, row, strict=True))
                 for name, row in zip(names, root @ root.T, strict=True)
             },
+            "search_saturated": self.saturated,
             "modes": sum(minimum.value < best.value + _RIVAL for minimum in self.minima),
         }
         settings = space.posterior.dataset.problem.observables
@@ -101,6 +107,18 @@ class ChiSquare:
         cautions = self._cautions(np.linalg.norm(root, axis=1))
         cautions += space.rivals(self.minima, best.value + _RIVAL)
         return Result(self.minima, draws, figures, notes, cautions, self.scatters, self.settled)
+
+    def _explore(self) -> None:
+        """Descend also from the best places of a far wider search."""
+        space, weights = self.space, self._weights()
+        if not worth_exploring(space.posterior):
+            return
+        # A fitted scatter may come out at any size.
+        misfit = misfit_of(space.posterior, weights, float(not self._fitted), space.tick)
+        lows, self.saturated = explore(misfit, np.zeros((1, misfit.dimension)), space.rng(2))
+        prior = JointPrior(space.posterior.parameters.unknowns)
+        starts = [prior.values(low.point[None])[0] for low in lows[:_DESCENTS]]
+        self.minima = self.squares.search([*starts, *(m.point for m in self.minima)], widely=False)
 
     def _weights(self) -> dict[str, Weights]:
         return {name: self._reported[name].plus(s**2) for name, s in self.scatters.items()}

@@ -151,7 +151,7 @@ class Cases:
             self._real.dataset, problem=problem.with_settings(scheme="modular", method="map")
         )
         posterior = Posterior(modular, self._real.sources)
-        values = posterior.named(find_modes(posterior, problem.fit.seed)[0].point)
+        values = posterior.named(find_modes(posterior, problem.fit.seed).modes[0].point)
         return {name: float(values[f"{name}.noise_sd"]) for name in blank}
 
     def _explain(self, lead: Emulator | None) -> None:

@@ -143,7 +143,7 @@ def _fit(posterior: Posterior, number: int) -> tuple[dict[str, Array], bool]:
         return outcome.draws, outcome.converged
     seed = (fit.seed + number) % 2**63
     goal = Goal(len(posterior.parameters.free), _EFFECTIVE_DRAWS, seed)
-    peaks, _ = first_look(posterior, seed)
+    peaks = first_look(posterior, seed).peaks
     state: State = Laplace(mixture=peaks, done=True)
     if METHODS[fit.method].checked:
         target = replace(

@@ -2,99 +2,139 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
-from typing import Any, cast
+from contextlib import suppress
+from dataclasses import fields, replace
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 import numpy as np
 
+from kohlab.fitting.ascent import Ascent
 from kohlab.fitting.live import Live
 from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.inference.laplace import Laplace
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.state import Goal, Report, State, flattened, taken
+from kohlab.inference.weighted import Weighted, weigh
 from kohlab.methods import METHODS
+from kohlab.model.evidence import Estimate, log_evidence, log_units
 from kohlab.model.posterior import Posterior
-from kohlab.model.starts import first_look
+from kohlab.model.starts import FirstLook, first_look
 from kohlab.model.surrogate import surrogate_for
 from kohlab.outcome import Outcome
 from kohlab.problem.schema import FitSettings
 from kohlab.runs import migrations
 from kohlab.runs.summary import Diagnostics
 
-__all__ = ["infer", "infer_in_memory"]
+__all__ = ["Inferred", "infer", "infer_in_memory"]
 
-_CHECKPOINT_SECONDS = 2.0
+_CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 2.0, 1 / 30  # between two; and of the time, at most
 _BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search and the predictions
+_WEIGHING_WORK, _WEIGHING_VALUES = 0.5, 600  # for the evidence: nominal seconds, or else values
+_CLEAR, _NOTABLE = 1.5, 0.03  # sds between two modes, and the weight of one that is told of
+_PINNED = 0.5  # the sd of a normal score that the data have pinned down
 
 
-def infer(posterior: Posterior, monitor: Monitor) -> Outcome:
+class Inferred(NamedTuple):
+    outcome: Outcome
+    peaks: Mixture
+    weighted: Weighted | None  # a sample of the exact posterior, unless the fit was cut short
+    approximate: bool  # whether the outcome's draws are not
+
+
+def infer(posterior: Posterior, monitor: Monitor) -> Inferred:
     fit, writer = posterior.dataset.problem.fit, monitor.writer
-    goal = _goal(posterior, fit)
+    goal, method = _goal(posterior, fit), METHODS[fit.method]
     live, budget_ends = Live(posterior, monitor), writer.started_at + fit.max_seconds
-    if saved := writer.run.arrays("checkpoint"):
-        peaks = Mixture(**taken("peaks", saved))
-        if (anchors := saved.pop("anchors", np.empty(0))).size:
-            posterior.anchor_at(anchors)
-        state = _imported(fit, monitor)[0].restore(migrations.checkpoint(saved))
-    else:
+    saved = writer.run.arrays("checkpoint")
+    if not saved:
         monitor.stage("Searching for modes", 0.15)
-        peaks, anchors = first_look(posterior, fit.seed, monitor.tick)
-        live.publish(Laplace(mixture=peaks).report(goal), 0)
-        method, options = _imported(fit, monitor)
-        state = method(mixture=peaks, **options)
+    units = log_units(posterior, fit.seed, monitor.tick) if method.elbo else None
+    ascent = Ascent(monitor, posterior.target, units.value if units else 0.0, wanted=method.elbo)
+
+    def show(mixture: Mixture) -> None:
+        ascent.of_normals(mixture)
+        if live.due:
+            live.publish(Laplace(mixture=mixture).report(goal), 0)
+
+    if saved:
+        peaks, anchors = Mixture(**taken("peaks", saved)), saved.pop("anchors", np.empty(0))
+        look = FirstLook(peaks, anchors, bool(saved.pop("saturated", True)))
+        if anchors.size:
+            posterior.anchor_at(anchors)
+        state = _imported(fit, monitor).restore(migrations.checkpoint(saved))
+    else:
+        ascent.of_prior()
+        look = first_look(posterior, fit.seed, monitor.tick, show)
+        show(look.peaks)
+        state = _started(_imported(fit, monitor), look.peaks, fit)
 
     def checkpoint() -> None:
-        writer.arrays(
-            "checkpoint", state.saved() | flattened("peaks", peaks) | {"anchors": anchors}
-        )
+        found = {"anchors": look.anchors, "saturated": np.array(look.saturated)}
+        writer.arrays("checkpoint", state.saved() | flattened("peaks", look.peaks) | found)
 
     # The budget cannot cut the search short, so that there is always a result to show.
-    monitor.deadline = np.inf if isinstance(state, Laplace) else budget_ends
-    surrogate = (
-        None if isinstance(state, Laplace) else surrogate_for(posterior, peaks, monitor.tick)
-    )
+    monitor.deadline = budget_ends if method.checked else np.inf
+    surrogate = surrogate_for(posterior, look.peaks, monitor.tick) if method.checked else None
     target = replace(posterior.target(monitor.tick), surrogate=surrogate)
-    ending, saved_at, recorded = None, time.monotonic(), 0
+    ending, saved_at, recorded = None, time.monotonic(), len(state.elbos)
     try:
         while not state.done:
             stage, fraction = state.progress(goal)
             monitor.stage(stage, _BEFORE + (1 - _BEFORE - _AFTER) * fraction)
             state.advance(target, goal)
             if len(state.elbos) > recorded:
-                monitor.record(recorded := len(state.elbos), {"elbo": state.elbos[-1]})
+                ascent.record(recorded := len(state.elbos), state.elbos[-1])
             if live.due and not state.done:
                 live.publish(state.report(goal), recorded or state.steps)
             if time.monotonic() > saved_at + _CHECKPOINT_SECONDS:
                 began = time.monotonic()
                 checkpoint()
-                saved_at = began + 30 * (time.monotonic() - began)
+                saved_at = began + (time.monotonic() - began) / _CHECKPOINT_SHARE
     except Ended as reason:
         ending = str(reason)
         checkpoint()
 
-    outcome = _outcome(posterior, peaks, state.report(goal), ending)
+    report, weighted = state.report(goal), None
+    outcome = _outcome(posterior, look, report, ending)
     outcome.steps = recorded or state.steps
-    return outcome
+    if units and (elbo := report.figures.get("elbo")) is not None:
+        outcome.figures["elbo"] = elbo + units.value
+    if not ending:
+        monitor.deadline = np.inf
+        monitor.stage("Finding the evidence", 1 - _AFTER)
+        with suppress(Ended):  # the predictions will hear of it
+            work = max(_WEIGHING_WORK, _WEIGHING_VALUES * target.cost)
+            weighted = weigh(target, state, goal, work, report.proposals)
+            units = units or log_units(posterior, fit.seed, monitor.tick)
+            evidence = log_evidence(posterior, weighted, units, monitor.tick)
+            _add_evidence(outcome, posterior, evidence if look.saturated else None, weighted)
+    return Inferred(outcome, look.peaks, weighted, report.approximate)
 
 
-def infer_in_memory(posterior: Posterior, peaks: Mixture, fit: FitSettings) -> Outcome:
-    """From the modes that `first_look` found, with nothing saved and nobody watching."""
-    (method, options), goal = _method(fit), _goal(posterior, fit)
-    state, deadline = method(mixture=peaks, **options), time.monotonic() + fit.max_seconds
-    target = replace(posterior.target(), surrogate=surrogate_for(posterior, peaks, lambda: None))
+def infer_in_memory(posterior: Posterior, look: FirstLook, fit: FitSettings) -> Outcome:
+    """With nothing saved and nobody watching."""
+    state, goal = _started(_kind(fit), look.peaks, fit), _goal(posterior, fit)
+    deadline, surrogate = (
+        time.monotonic() + fit.max_seconds,
+        surrogate_for(posterior, look.peaks, lambda: None),
+    )
+    target = replace(posterior.target(), surrogate=surrogate)
     state.advance(target, goal)
     while not state.done and time.monotonic() < deadline:
         state.advance(target, goal)
-    return _outcome(posterior, peaks, state.report(goal), None if state.done else "budget")
+    return _outcome(posterior, look, state.report(goal), None if state.done else "budget")
 
 
 def _goal(posterior: Posterior, fit: FitSettings) -> Goal:
     watched = len(posterior.parameters.free) or len(posterior.unknowns)
-    return Goal(watched, fit.min_ess, fit.seed, lambda scores: posterior.prior.values(scores))
+    return Goal(watched, fit.min_ess, fit.seed, posterior.prior.values)
 
 
-def _outcome(posterior: Posterior, peaks: Mixture, report: Report, ending: str | None) -> Outcome:
-    found = {"modes": len(peaks.weights), "multimodal": _separated(posterior, peaks)}
+def _outcome(posterior: Posterior, look: FirstLook, report: Report, ending: str | None) -> Outcome:
+    figures = Diagnostics(**report.figures)
+    figures |= {"modes": len(look.peaks.weights), "multimodal": _separated(posterior, look.peaks)}
+    figures["search_saturated"] = look.saturated
     report = posterior.confined(report)
     return Outcome(
         posterior.named(report.draws),
@@ -103,15 +143,28 @@ def _outcome(posterior: Posterior, peaks: Mixture, report: Report, ending: str |
         report.diverging,
         report.effective_draws,
         None if report.centre is None else posterior.named(report.centre[None, None]),
-        cast("Diagnostics", report.figures | found),
+        figures,
         energies=report.energies,
     )
 
 
-def _imported(fit: FitSettings, monitor: Monitor) -> tuple[type[State], dict[str, Any]]:
-    """`_method` on another thread, so that Stop is heard during TensorFlow's long import."""
+def _add_evidence(
+    outcome: Outcome, posterior: Posterior, evidence: Estimate | None, weighted: Weighted
+) -> None:
+    if not evidence or not evidence.trusted:
+        why = "its importance weights are too uneven" if evidence else "a mode may be missing"
+        outcome.notes.append(f"The evidence is withheld, because {why}.")
+        return
+    outcome.figures |= {"log_evidence": evidence.value, "log_evidence_se": evidence.error}
+    sds = weighted.proposals.points[weighted.rows(400, np.random.default_rng(0))].std(0)
+    pinned = (u.name for u, sd in zip(posterior.unknowns, sds, strict=True) if sd < _PINNED)
+    outcome.figures["pinned"] = [name for name in pinned if name not in posterior.latent]
+
+
+def _imported(fit: FitSettings, monitor: Monitor) -> type[State]:
+    """`_kind` on another thread, so that Stop is heard during TensorFlow's long import."""
     thread = ThreadPoolExecutor(1, thread_name_prefix="kohlab-import")
-    job = thread.submit(_method, fit)
+    job = thread.submit(_kind, fit)
     thread.shutdown(wait=False)
     while not wait([job], 0.1).done:
         if METHODS[fit.method].checked:
@@ -120,26 +173,19 @@ def _imported(fit: FitSettings, monitor: Monitor) -> tuple[type[State], dict[str
     return job.result()
 
 
-def _method(fit: FitSettings) -> tuple[type[State], dict[str, Any]]:
-    """Imported here, because only these three need TensorFlow."""
-    if fit.method == "hmc":
-        from kohlab.inference.hmc import Hmc
+def _kind(fit: FitSettings) -> type[State]:
+    return resolve_name(f"kohlab.inference.{METHODS[fit.method].state}")
 
-        return Hmc, {"chains": fit.chains}
-    if fit.method == "mcmc":
-        from kohlab.inference.mcmc import Mcmc
 
-        return Mcmc, {"chains": fit.chains}
-    if fit.method == "vi":
-        from kohlab.inference.vi import Vi
-
-        return Vi, {"family": fit.family}
-    return Laplace, {}
+def _started(kind: type[State], peaks: Mixture, fit: FitSettings) -> State:
+    """A state takes those settings that it has a field for."""
+    own = {field.name for field in fields(kind)}
+    return kind(mixture=peaks, **{key: value for key, value in fit if key in own})
 
 
 def _separated(posterior: Posterior, mixture: Mixture) -> list[str]:
     """The parameters in which a mode that matters lies clear of the best one."""
     sds = np.sqrt(np.vecdot(mixture.scales, mixture.scales))
-    clear = np.abs(mixture.means - mixture.means[0]) > 1.5 * (sds + sds[0])
-    apart = clear[mixture.weights > 0.03].any(0)
+    clear = np.abs(mixture.means - mixture.means[0]) > _CLEAR * (sds + sds[0])
+    apart = mixture.weights @ clear > _NOTABLE
     return [name for name, flag in zip(posterior.parameters.free, apart, strict=False) if flag]

@@ -1,28 +1,25 @@
 """The course of a fit: data, emulators, the method, predictions, the summary."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from kohlab.analysis.emulator_weight import weigh_emulators
 from kohlab.analysis.emulators import Chooser, choose_emulators, describe_emulators
-from kohlab.analysis.predictions import at_measurements, compare, draws_within
 from kohlab.analysis.summary import summarise
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.fitting.bayesian import infer
 from kohlab.fitting.live import history_rmses
 from kohlab.fitting.monitor import Ended, Monitor, draws_table, without
+from kohlab.fitting.predicting import final_predictions
 from kohlab.methods import BAYESIAN, CLASSICAL
-from kohlab.model.assembly import assemble, for_prediction
+from kohlab.model.assembly import assemble
 from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choice
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
-from kohlab.outcome import Outcome
 from kohlab.parallel import single_threaded_blas, ticking
 from kohlab.problem.schema import Problem
 from kohlab.runs import files, migrations
@@ -30,8 +27,6 @@ from kohlab.runs.folder import RunFolder
 from kohlab.runs.writer import RunWriter
 
 __all__ = ["execute", "warm_up"]
-
-_SECONDS_AFTER_STOP = 0.1
 
 
 def execute(
@@ -102,16 +97,17 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
         raise InputError("There is nothing to fit: free a parameter, or allow extra noise.")
 
     if fit.method in BAYESIAN:
-        outcome = infer(posterior, monitor)
+        inferred = infer(posterior, monitor)
+        outcome = inferred.outcome
     else:
         from kohlab.classical import estimate
 
         monitor.stage("Minimising", 0.3)
-        outcome = estimate(posterior, monitor.tick)
+        inferred, outcome = None, estimate(posterior, monitor.tick)
     outcome.notes = [*reasons, *outcome.notes, *_failures(posterior)]
 
     monitor.stage("Predicting", 0.0 if outcome.ending else 0.95)
-    predictions, stopped = _predict(posterior, outcome, monitor)
+    predictions, stopped = final_predictions(posterior, outcome, inferred, monitor)
     monitor.record(outcome.steps, history_rmses(predictions))
     if choices and outcome.ending != "stopped":
         weighed = weigh_emulators(
@@ -134,30 +130,6 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
     writer.finish(summary | {"seconds": writer.seconds}, stopped=stopped)
     if not (stopped or outcome.ending):
         files.arrays_path(writer.run.folder, "checkpoint").unlink(missing_ok=True)
-
-
-def _predict(posterior: Posterior, outcome: Outcome, monitor: Monitor) -> tuple[pd.DataFrame, bool]:
-    """The predictions, and whether Stop was pressed, before them or during them."""
-    posterior, draws = for_prediction(posterior, outcome.draws, outcome.estimate)
-
-    def predictions(most: int | None) -> pd.DataFrame:
-        tables = [
-            compare(posterior, name, at_measurements(posterior, name, draws, most))
-            for name in posterior.likelihoods
-        ]
-        return pd.concat(tables, ignore_index=True)
-
-    if outcome.ending != "stopped":
-        monitor.deadline = np.inf
-        with suppress(Ended), ticking(monitor.tick):
-            return predictions(None), False
-    outcome.notes.append(
-        "The fit was stopped, so its predictions come from a few draws. Resume it to have them all."
-    )
-    # Whoever pressed Stop is waiting. Where even two draws take long, the live table must do.
-    most = draws_within(posterior, _SECONDS_AFTER_STOP)
-    live = monitor.writer.run.table("predictions") if most <= 2 else None
-    return predictions(most) if live is None else live, True
 
 
 def _failures(posterior: Posterior) -> list[str]:

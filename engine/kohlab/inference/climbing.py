@@ -11,6 +11,12 @@ from kohlab.inference.target import Target
 
 __all__ = ["Peak", "climb", "climb_together"]
 
+_WALL = 10.0  # below the best so far: a line search steps back from it, but would end at −inf
+_MEMORY = 30  # of L-BFGS, enough for the whole curvature of a process's hyperparameters
+_ITERATIONS = 150, 5  # of a climb, and more for each dimension. Hard ones are climbed again.
+_LEFT = 1e-3  # twice the height that is left to climb at the end
+_ARMIJO, _BACKTRACK, _REGROWTH = 1e-4, (0.1, 0.5), 4.0  # as in Nocedal and Wright 2006, chapter 3
+
 
 @dataclass(frozen=True)
 class Peak:
@@ -31,10 +37,9 @@ def climb(target: Target, start: Array, scale: Array | None = None, *, tolerance
             best = Peak(point, float(value))
         if np.isfinite(value):
             return -value, -gradient @ whitening
-        # A finite wall makes the line search step back; an infinite one would end it.
-        return -best.value + 10 if np.isfinite(best.value) else 0.0, np.zeros_like(step)
+        return -best.value + _WALL if np.isfinite(best.value) else 0.0, np.zeros_like(step)
 
-    options = {"gtol": tolerance, "ftol": 1e-9, "maxcor": 30, "maxfun": 300 + 10 * len(start)}
+    options = {"gtol": tolerance, "ftol": 1e-9, "maxcor": _MEMORY, "maxfun": 2 * _most(len(start))}
     optimize.minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options)
     return best
 
@@ -44,6 +49,7 @@ def climb_together(
     starts: Array,
     scales: Array | None = None,
     arrived: Callable[[Array, Array], np.ndarray] | None = None,
+    left: float = _LEFT,
 ) -> list[Peak]:
     """BFGS from every start in step, since a batch of gradients costs little more than one.
 
@@ -54,7 +60,7 @@ def climb_together(
     points, (values, gradients) = starts.copy(), target.gradients(starts)
     inverses = np.tile(np.eye(dimension), (count, 1, 1)) if scales is None else scales @ scales.mT
     lengths, active = np.ones(count), np.isfinite(values)
-    for _ in range(150 + 5 * dimension):
+    for _ in range(_most(dimension)):
         rows = np.flatnonzero(active)
         if not len(rows):
             break
@@ -62,11 +68,13 @@ def climb_together(
         steps *= (lengths[rows] / np.maximum(1, np.abs(steps).max(1)))[:, None]
         new_values, new_gradients = target.gradients(points[rows] + steps)
         promised, gained = np.vecdot(steps, gradients[rows]), new_values - values[rows]
-        rose = gained >= 1e-4 * promised
+        rose = gained >= _ARMIJO * promised
         # After a failed step, go to the top of the parabola through what is known.
         with np.errstate(over="ignore"):
-            back = np.clip(0.5 * promised / np.maximum(promised - gained, 1e-300), 0.1, 0.5)
-        lengths[rows] = np.where(rose, np.minimum(1.0, 4 * lengths[rows]), back * lengths[rows])
+            back = np.clip(0.5 * promised / np.maximum(promised - gained, 1e-300), *_BACKTRACK)
+        lengths[rows] = np.where(
+            rose, np.minimum(1.0, _REGROWTH * lengths[rows]), back * lengths[rows]
+        )
 
         changes = gradients[rows] - new_gradients
         curved = rose & (np.vecdot(steps, changes) > 1e-10 * np.abs(promised))
@@ -75,11 +83,15 @@ def climb_together(
         points[moved] += steps[rose]
         values[moved], gradients[moved] = new_values[rose], new_gradients[rose]
 
-        left = np.vecdot(gradients[rows], np.matvec(inverses[rows], gradients[rows]))
-        active[rows] = (left > 1e-3) & (promised > 1e-9)
+        rest = np.vecdot(gradients[rows], np.matvec(inverses[rows], gradients[rows]))
+        active[rows] = (rest > left) & (promised > 1e-6 * left)
         if arrived:
             active[rows] &= ~arrived(points[rows], values[rows])
     return [Peak(point, float(value)) for point, value in zip(points, values, strict=True)]
+
+
+def _most(dimension: int) -> int:
+    return _ITERATIONS[0] + _ITERATIONS[1] * dimension
 
 
 def _updated(inverses: Array, steps: Array, changes: Array) -> Array:

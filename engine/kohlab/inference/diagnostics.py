@@ -15,6 +15,7 @@ __all__ = [
     "Mixing",
     "diverge_too_often",
     "effective_count",
+    "elbo_of",
     "independence_efficiency",
     "log_clipped_weights",
     "mixing",
@@ -60,6 +61,12 @@ def diverge_too_often(divergences: int, transitions: int) -> bool:
 
 def effective_count(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def elbo_of(log_weights: Array) -> float:
+    """Of the proposal within the allowed region, outside which the target has no density."""
+    allowed = np.isfinite(log_weights)
+    return float(log_weights[allowed].mean() + np.log(allowed.mean())) if allowed.any() else -np.inf
 
 
 def log_clipped_weights(log_weights: Array) -> Array:

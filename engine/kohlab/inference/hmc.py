@@ -10,7 +10,7 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.inference.mcmc import NUTS_EFFICIENCY, REPORT_WORK, Mcmc
 from kohlab.inference.moves import NutsStep
-from kohlab.inference.state import Goal, Report, empty, extended
+from kohlab.inference.state import Figures, Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
 __all__ = ["Hmc"]
@@ -48,7 +48,7 @@ class Hmc(Mcmc):
         report = super().report(goal)
         if not self.diverging.size:
             return report
-        figures = report.figures | {"independence_steps": self.with_independence_steps}
+        figures = report.figures | Figures(independence_steps=self.with_independence_steps)
         return replace(report, energies=self.energies, figures=figures)
 
     def _sample(self, target: Target, rng: np.random.Generator) -> None:

@@ -54,7 +54,9 @@ class Importance(Adaptive):
         count = int(np.clip(2 * self.effective_draws, LEAST_DRAWS, _MOST_DRAWS))
         rng = np.random.default_rng([goal.seed, 2])
         draws = self.points[rng.permutation(resample(rng, weights, count))]
-        return Report(draws[None], self.passed, None, min(self.effective_draws, count))
+        proposals = None if self.stale else Proposals(self.points, self.values, self.log_weights)
+        worth = min(self.effective_draws, count)
+        return Report(draws[None], self.passed, effective_draws=worth, proposals=proposals)
 
     @staticmethod
     def _batch(target: Target) -> int:
@@ -65,6 +67,7 @@ class Importance(Adaptive):
         if self.stale:
             self.points = self.values = self.log_weights = empty()
             self.stale = False
+        self.elbos = np.r_[self.elbos, diagnostics.elbo_of(proposals.log_weights)]
         self.points = extended(self.points, proposals.points)
         self.values = extended(self.values, proposals.values)
         self.log_weights = extended(self.log_weights, proposals.log_weights)

@@ -23,7 +23,7 @@ from kohlab.inference.moves import (
     surrogate_nuts_step,
 )
 from kohlab.inference.proposals import Proposals
-from kohlab.inference.state import Goal, Report, empty, extended
+from kohlab.inference.state import Figures, Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
 __all__ = ["NUTS_EFFICIENCY", "REPORT_WORK", "Mcmc"]
@@ -54,7 +54,7 @@ _SHOWN = 250  # draws of each chain, in warm-up
 _MOST_OFFERED = 8000  # proposals kept, which is ample to learn from
 _MOST_STUDIED = 200  # draws of crawling chains whose density is found again
 
-_MARGIN = 1.5  # on the first length, since doubling costs more than it does
+_MARGIN = 1.3  # on the first length, since doubling costs more than it does
 _CRAWLING = 0.3  # the share of the goal below which doubling would not be enough
 _MOST_ACCEPTANCE = 0.99  # where a step that gives this still diverges, a shorter one will not help
 _STEP_CUT = 0.7  # after too many divergences
@@ -122,8 +122,10 @@ class Mcmc(Adaptive):
         if not diverging.size:
             diverging = np.zeros(draws.shape[:2], bool)
         transitions = self.nuts_steps * self.chains
-        figures = {"divergences": diverging.sum(), "nuts_transitions": transitions}
-        return Report(draws, self.done and not self._divergent, diverging, figures=figures)
+        figures = Figures(divergences=int(diverging.sum()), nuts_transitions=transitions)
+        proposals = Proposals.of(self.offered) if self.offered.size else None
+        converged = self.done and not self._divergent
+        return Report(draws, converged, diverging, figures=figures, proposals=proposals)
 
     def _start(self, target: Target, rng: np.random.Generator) -> None:
         """Chains start in different modes, so that R-hat shows it if they cannot leave them."""

@@ -1,6 +1,6 @@
 """A mixture of ellipsoids that approximates the target, and learns from weighted points."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
@@ -166,6 +166,13 @@ class Mixture:
             np.vstack([self.means[kept], point]),
             self.scales[[*kept, nearest]],
         )
+
+    def beside(self, other: Mixture) -> Mixture:
+        """Half this, and half the other."""
+        weights, means, scales = map(
+            np.concatenate, zip(astuple(self), astuple(other), strict=True)
+        )
+        return Mixture(weights / 2, means, scales)
 
     def _split(self, rng: np.random.Generator) -> Mixture:
         """Halve the heaviest component along a direction that favours its long axes."""

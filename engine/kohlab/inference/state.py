@@ -3,16 +3,29 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.inference.flow import Flow
 from kohlab.inference.mixture import Mixture
+from kohlab.inference.proposals import Proposals
 from kohlab.inference.target import Target
 
-__all__ = ["LEAST_DRAWS", "Goal", "Report", "State", "empty", "extended", "flattened", "taken"]
+__all__ = [
+    "LEAST_DRAWS",
+    "Figures",
+    "Goal",
+    "Report",
+    "State",
+    "empty",
+    "extended",
+    "flattened",
+    "taken",
+]
+
+Saved = dict[str, Any]  # arrays and numbers, by the names of their fields
 
 LEAST_DRAWS = 4000  # of an approximation, which puts their own noise below 2% of an sd
 
@@ -25,11 +38,11 @@ def extended(array: Array, more: Array, axis: int = 0) -> Array:
     return np.concatenate([array, more], axis) if array.size else more
 
 
-def flattened(name: str, part: Mixture | Flow | None) -> dict[str, Any]:
+def flattened(name: str, part: Mixture | Flow | None) -> Saved:
     return {f"{name}.{f.name}": getattr(part, f.name) for f in fields(part)} if part else {}
 
 
-def taken(name: str, values: dict[str, Any]) -> dict[str, Any]:
+def taken(name: str, values: Saved) -> Saved:
     """Remove and return the fields that `flattened` gave."""
     keys = [key for key in values if key.startswith(f"{name}.")]
     return {key.removeprefix(f"{name}."): values.pop(key) for key in keys}
@@ -49,6 +62,15 @@ class Goal:
         return shown.T.reshape(self.watched, *points.shape[:-1])
 
 
+class Figures(TypedDict, total=False):
+    divergences: int | None
+    nuts_transitions: int
+    independence_steps: bool
+    elbo: float | None
+    pareto_k: float | None
+    components: int
+
+
 @dataclass(frozen=True)
 class Report:
     """The result so far."""
@@ -59,8 +81,9 @@ class Report:
     # Where draws are no Markov chain, how many independent ones they are worth.
     effective_draws: float | None = None
     centre: Array | None = None  # the mode or the variational mean
-    figures: dict[str, float] = field(default_factory=dict)
+    figures: Figures = field(default_factory=Figures)
     energies: Array | None = None  # [chains, draws] the Hamiltonian, where every draw has one
+    proposals: Proposals | None = None  # from the final proposal, where it has made any
 
     @property
     def approximate(self) -> bool:
@@ -93,13 +116,13 @@ class State(ABC):
         """Of the mixture, as one chain."""
         return self.mixture.normal_draws(np.random.default_rng([goal.seed, 2]), LEAST_DRAWS)[None]
 
-    def saved(self) -> dict[str, Any]:
+    def saved(self) -> Saved:
         own = {f.name: getattr(self, f.name) for f in fields(self)}
         return flattened("mixture", own.pop("mixture")) | flattened("flow", own.pop("flow")) | own
 
     @classmethod
     def restore(cls, saved: Mapping[str, np.ndarray]) -> Self:
-        values: dict[str, Any] = {k: v.item() if v.ndim == 0 else v for k, v in saved.items()}
+        values: Saved = {k: v.item() if v.ndim == 0 else v for k, v in saved.items()}
         mixture, flow = taken("mixture", values), taken("flow", values)
         # An earlier release may have tuned more, none of which the draws depend on.
         values = {f.name: values[f.name] for f in fields(cls) if f.name in values}

@@ -12,6 +12,7 @@ __all__ = ["Target"]
 
 # Points are evaluated in batches of about this many seconds, which keeps them in cache.
 _BATCH_SECONDS = 3e-3
+_FULL_BATCH, _CALL_SECONDS = 64, 1e-3  # a cheap density needs only enough to hide a call's cost
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Target:
 
     def _evaluate(self, points: Array, gradient: bool) -> tuple[Array, Array]:
         values, gradients = np.empty(len(points)), np.zeros(points.shape)
-        size = int(min(_BATCH_SECONDS / self.cost, max(64, 3e-4 / self.cost)))
+        size = int(min(_BATCH_SECONDS / self.cost, max(_FULL_BATCH, _CALL_SECONDS / self.cost)))
         if size > 1 and len(points) * self.cost > _BATCH_SECONDS / 2:
             size = min(size, -(-len(points) // 2))  # so that a second core has work
         size = max(size, self.least_batch)

@@ -13,7 +13,7 @@ from kohlab.arrays import Array
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
 from kohlab.inference.importance import Importance
 from kohlab.inference.mixture import Mixture, softmax
-from kohlab.inference.state import Goal, Report, empty
+from kohlab.inference.state import Figures, Goal, Report, empty
 from kohlab.inference.target import Target
 
 __all__ = ["Vi"]
@@ -53,7 +53,7 @@ class Vi(Importance):
 
     def report(self, goal: Goal) -> Report:
         mixture = self.mixture
-        figures = {"elbo": float(self.elbos[-_WINDOW:].mean())} if self.elbos.size else {}
+        figures = Figures(elbo=float(self.elbos[-1])) if self.elbos.size else Figures()
         centre = mixture.means[np.argmax(mixture.weights)]
         if not self.climbing:
             figures |= {"pareto_k": self.pareto_k, "components": len(mixture.weights)}

@@ -9,7 +9,7 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
-from kohlab.methods import CLASSICAL
+from kohlab.methods import CLASSICAL, METHODS
 from kohlab.model.direct import DirectSimulator, load_function
 from kohlab.model.linearised import linearised
 from kohlab.model.posterior import Posterior
@@ -43,7 +43,7 @@ def for_prediction(
 ) -> tuple[Posterior, Mapping[str, Array]]:
     """The model and draws that predictions come from."""
     dataset, fit = posterior.dataset, posterior.dataset.problem.fit
-    if fit.method == "chi2":
+    if METHODS[fit.method].least_squares:
         # Errors are propagated linearly, about the best fit.
         sources = {
             name: linearised(source, posterior.arguments(name, draws)[0])

@@ -12,7 +12,7 @@ from kohlab.model.posterior import Posterior
 
 __all__ = ["SimulatorMean", "exact_slopes"]
 
-_BATCH_SECONDS = 5e-4  # which keeps a batch in cache
+_BATCH_SECONDS = 1e-3  # which keeps a batch in cache
 
 
 class SimulatorMean:

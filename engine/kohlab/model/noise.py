@@ -1,5 +1,6 @@
 """The errors of one observable: those reported, their correlations, and a fitted scatter σ."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,7 @@ from kohlab.problem.schema import Observable
 __all__ = ["CorrelatedErrors", "Noise"]
 
 _LEAST_VARIANCE = 1e-12  # of a standardised measurement that reports no error
+_SILENT = 1e6  # and of one that is left out
 
 
 class Noise:
@@ -54,6 +56,14 @@ class Noise:
             self.precisions = [Unknown(f"{name}.precision.{point}", precision) for point in points]
         self.unknowns = self.scatter + self.precisions
 
+    def leaving_out(self, point: int) -> tuple[Noise, float]:
+        """Without one measurement's say, and the log density that it then always has."""
+        other = copy(self)
+        vars(other).pop("_rotation", None)
+        other.reported = self.reported.copy()
+        other.reported[point] = variance = _SILENT * max(1.0, self.reported[point])
+        return other, float(self.log_terms(np.zeros(()), np.array(variance)))
+
     def reported_variances(self, errors: Array) -> Array:
         return self._standardised(errors, self._spread)
 
@@ -87,16 +97,14 @@ class Noise:
         by_own = self.pullback(own, 0.5 * (weights * squares - 1 / variances))
         return self.log_terms(squares, variances).sum(1), by_mean, by_own
 
-    def each_given_the_rest(self, residuals: Array, own: Array) -> Array:
-        """log p(y_i | the other y), where it is not dense."""
+    def each_given_the_rest(self, residuals: Array, own: Array) -> tuple[Array, Array]:
+        """Where it is not dense: each y's miss from what the others predict, and its variance."""
         if self.correlations is None:
-            variances = self.variances(own)
-            return self.log_terms(residuals**2 / variances, variances)
+            return residuals, self.variances(own)
         eigenvalues, axes = self._rotation
         inverse = 1 / (self.scatter_variance(own) + eigenvalues)
         precision = inverse @ (axes**2).T
-        misses = (residuals @ axes * inverse) @ axes.T
-        return self.log_terms(misses**2 / precision, 1 / precision)
+        return (residuals @ axes * inverse) @ axes.T / precision, 1 / precision
 
     def log_terms(self, squares: Array, variances: Array) -> Array:
         """The log density of noise whose square, divided by its variance, is `squares`."""

@@ -29,17 +29,17 @@ class Normal:
         rows = linalg.solve(self._lower, np.ascontiguousarray(cross))
         return np.vecdot(rows, self._whitened), rows
 
-    def leave_out(self, rows: Array) -> tuple[Array, Array, Array]:
+    def leave_out(self, rows: Array) -> tuple[Array, Array, Array, Array]:
         """Take each observation's own pull out of the quantity at its point, whose R is `rows`.
 
-        It is a rank-one downdate of K⁻¹. Returns the changes in mean and variance, and
-        −log p(y_i | the other y) up to a constant.
+        It is a rank-one downdate of K⁻¹. Returns the changes in mean and variance, and each
+        observation's miss from what the others predict, with the variance of that.
         """
         weights, (batch, size, _) = self._weights()[:, 0], self._lower.shape
         columns = linalg.solve(self._lower, np.tile(np.eye(size), (batch, 1, 1)))  # of L⁻¹
         precision, pull = np.vecdot(columns, columns), (rows * columns).sum(-1)
-        surprise = 0.5 * (weights**2 / precision - np.log(precision))
-        return -pull * weights / precision, pull**2 / precision, surprise
+        misses = weights / precision
+        return -pull * misses, pull**2 / precision, misses, 1 / precision
 
     def _weights(self) -> Array:
         """α = K⁻¹ residuals."""

@@ -1,6 +1,7 @@
 """The whole model: shared parameters, one likelihood for each observable, and constraints."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,12 @@ from kohlab.priors.joint import JointPrior, columns_of
 from kohlab.priors.parameters import Parameters
 
 __all__ = ["Posterior"]
+
+# Nominal seconds.
+_VALUE = 1e-6  # of the priors
+_LONGEST_BATCH = (
+    0.03  # a batch of large covariance matrices would gain nothing, and fill the memory
+)
 
 
 class Posterior:
@@ -41,10 +48,9 @@ class Posterior:
         self._units = np.array([unknown.unit for unknown in self.unknowns])
 
     def target(self, tick: Callable[[], None] = lambda: None) -> Target:
-        cost = 1e-6 + sum(likelihood.cost for likelihood in self.likelihoods.values())
+        cost = _VALUE + sum(likelihood.cost for likelihood in self.likelihoods.values())
         batch = max(likelihood.least_batch for likelihood in self.likelihoods.values())
-        # A batch of large covariance matrices would gain nothing, and fill the memory.
-        batch = min(batch, max(1, int(0.03 / cost)))
+        batch = min(batch, max(1, int(_LONGEST_BATCH / cost)))
         return Target(len(self.unknowns), self.log_density, cost, tick, batch)
 
     @property
@@ -59,6 +65,25 @@ class Posterior:
                 emulator.typical_error(own.observed.inputs, theta, scale) for scale in (0.0, 1.0)
             )
             own.anchor = Anchor(whole - floor, floor)
+
+    def without_anchor(self) -> Posterior:
+        other = self._copy()
+        for own in other.likelihoods.values():
+            own.anchor = None
+        return other
+
+    def leaving_out(self, name: str, point: int) -> tuple[Posterior, float]:
+        """With one observation's error so large that it says nothing, and its log density then."""
+        other = self._copy()
+        own = other.likelihoods[name]
+        noise, constant = own.noise.leaving_out(point)
+        own.columns, own.noise = own.columns | {noise: own.columns[own.noise]}, noise
+        return other, constant
+
+    def _copy(self) -> Posterior:
+        other = copy(self)
+        other.likelihoods = {name: copy(own) for name, own in self.likelihoods.items()}
+        return other
 
     @property
     def _measured(self) -> dict[str, Emulator]:

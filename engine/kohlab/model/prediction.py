@@ -11,6 +11,7 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.likelihood import Likelihood
+from kohlab.model.noise import Noise
 from kohlab.model.normal import Normal
 from kohlab.model.response import Bordered
 from kohlab.parallel import map_threads
@@ -29,7 +30,9 @@ class Predictive:
     process_mean: Array
     process_variance: Array
     extra_variance: Array  # σ²
-    # For leave-one-out: what turns draws given all the data into draws without this point.
+    # At a point that is left out, and else 0: its miss from what the others predict, in sds, and
+    # −log p(y | the others), which turns draws given all the data into draws without it.
+    pulls: Array
     log_weights: Array
 
     @staticmethod
@@ -118,13 +121,13 @@ def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: 
             for term, respond in responses.items()
         )
         mean = sum(biases, simulated)
-        zero, log_weights = np.zeros_like(mean), np.zeros_like(mean)
+        zero, left_out = np.zeros_like(mean), np.zeros((2, *mean.shape))
         own = likelihood.own(noise, values)
         if leave_out:
             residuals = likelihood.output - mean[:, :size]
-            log_weights[:, :size] = -noise.each_given_the_rest(residuals, own)
+            left_out[..., :size] = _scored(noise, *noise.each_given_the_rest(residuals, own))
         extra = zero + noise.scatter_variance(own)
-        return Predictive(simulated, zero, mean - simulated, zero, mean, zero, extra, log_weights)
+        return Predictive(simulated, zero, mean - simulated, zero, mean, zero, extra, *left_out)
 
     return moments
 
@@ -150,16 +153,25 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
         )
         bias = reduce(_Given.plus, biases) if biases else nothing
         process = simulator.plus(bias)
-        mean, variance, log_weights = process.mean, process.variance, zero.copy()
+        mean, variance, left_out = process.mean, process.variance, np.zeros((2, *zero.shape))
+        noise, own = likelihood.noise, likelihood.own(likelihood.noise, values)
         if leave_out:
-            shift, growth, log_weights[:, :size] = normal.leave_out(process.rows[:, :size])
+            shift, growth, misses, totals = normal.leave_out(process.rows[:, :size])
             mean[:, :size] += shift
             variance[:, :size] += growth
-        extra = zero + likelihood.noise.scatter_variance(likelihood.own(likelihood.noise, values))
+            if noise.precisions:  # a point's own is integrated out, or its weight has no variance
+                rest = np.maximum(totals - noise.variances(own), 0)
+                totals = noise.reported + noise.scatter_variance(own) + rest / noise.model.variance
+            left_out[..., :size] = _scored(noise, misses, totals)
+        extra = zero + noise.scatter_variance(own)
         parts = simulator.mean, simulator.variance, bias.mean, bias.variance
-        return Predictive(*parts, mean, variance, extra, log_weights)
+        return Predictive(*parts, mean, variance, extra, *left_out)
 
     return moments
+
+
+def _scored(noise: Noise, misses: Array, variances: Array) -> tuple[Array, Array]:
+    return misses / np.sqrt(variances), -noise.log_terms(misses**2 / variances, variances)
 
 
 class _Given(NamedTuple):

@@ -2,7 +2,7 @@
 
 from kohlab.data.types import Dataset
 from kohlab.errors import Complaint, InputError
-from kohlab.methods import BAYESIAN
+from kohlab.methods import BAYESIAN, METHODS
 from kohlab.model import linalg
 from kohlab.model.emulators.aligned import GROUPS, MOST_COMPONENTS
 from kohlab.model.emulators.logarithm import has_logarithm
@@ -47,7 +47,7 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
         count = len(data.observations.output)
         independent = data.simulations is None and data.observations.covariance is None
         fit = dataset.problem.fit
-        if independent and (fit.discrepancy == "none" or fit.method == "chi2"):
+        if independent and (fit.discrepancy == "none" or METHODS[fit.method].least_squares):
             continue
         memory += 2 * 8 * 8 * count**2
         seconds += _EVALUATIONS * linalg.seconds(count**3 / 3, count**2 / 2)

@@ -2,41 +2,72 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 from scipy.stats import qmc
 
 from kohlab.arrays import Array
+from kohlab.inference.exploration import explore
 from kohlab.inference.mixture import Mixture
-from kohlab.inference.modes import Mode, mixture_of, search, settle
+from kohlab.inference.modes import MOST_MODES, Found, Mode, mixture_of, search, settle
 from kohlab.inference.target import Target
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.misfit import misfit_at, worth_exploring
 from kohlab.model.posterior import Posterior
 from kohlab.model.surrogate import frozen
 
-__all__ = ["find_modes", "first_look"]
+__all__ = ["FirstLook", "find_modes", "first_look"]
 
 Tick = Callable[[], None]
 
-_SWEEP_COST = 6e-3  # nominal seconds for one value of every climb
+# Nominal seconds, each with the least and the most that it buys.
+_SCREENING, _CANDIDATES = 0.1, (32, 4096)  # of the values from which starts are chosen
+_WAVE_COST, _WAVE = 2e-3, (4, 64)  # of one value of every climb in a wave
+_SWEEP_COST, _SWEEP_STARTS = 6e-3, 16  # likewise, and starts for each parameter
+_RELEASE_COST = 0.04  # likewise, of the climbs from the misfit's modes
+_EXACT_WAVE, _EXACT_CANDIDATES = (2, 32), 16  # beside a surrogate; and candidates for each climb
 _ANCHORS = 32  # draws over which an emulator's error is averaged
+_FIRST_ANCHORS = 8  # the same before the search, for which less will do
+# A wide δ or σ would excuse any θ, and hide the modes that need small ones. So their scores start
+# this much narrower and lower than their prior.
+_NARROWING = 0.7
+_SMALL = -1.5  # the score of a δ or σ that is small
 
 
-def first_look(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> tuple[Mixture, Array]:
-    """The normals at the modes, and the draws at which this has anchored the posterior, if any."""
-    peaks = mixture_of(find_modes(posterior, seed, tick))
+class FirstLook(NamedTuple):
+    peaks: Mixture  # the normals at the modes
+    anchors: Array  # the draws at which the posterior has been anchored, if any
+    saturated: bool
+
+
+def first_look(
+    posterior: Posterior,
+    seed: int,
+    tick: Tick = lambda: None,
+    show: Callable[[Mixture], None] = lambda _: None,
+) -> FirstLook:
+    """`show` is given the modes known on the way."""
+    modes, saturated = find_modes(posterior, seed, tick, show)
     if not posterior.needs_anchor:
-        return peaks, np.empty(0)
+        return FirstLook(mixture_of(modes), np.empty(0), saturated)
+    peaks = mixture_of(modes)
     anchors = peaks.normal_draws(np.random.default_rng([seed, 4]), _ANCHORS)
     posterior.anchor_at(anchors)
-    return mixture_of(settle(posterior.target(tick), peaks.means, peaks.scales)), anchors
+    modes = settle(posterior.target(tick), peaks.means, peaks.scales)
+    return FirstLook(mixture_of(modes), anchors, saturated)
 
 
-def find_modes(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> list[Mode]:
+def find_modes(
+    posterior: Posterior,
+    seed: int,
+    tick: Tick = lambda: None,
+    show: Callable[[Mixture], None] = lambda _: None,
+) -> Found:
     """Search with the emulators held, which is cheap; then, if the scheme says so, release them."""
     if not any(likelihood.inferred for likelihood in posterior.likelihoods.values()):
-        return _search_held(posterior, seed, tick)
+        return _explored(posterior, _search_held(posterior, seed, tick), seed, tick, show)
     problem = posterior.dataset.problem.with_settings(scheme="modular", emulator_uncertainty=True)
     held = Posterior(replace(posterior.dataset, problem=problem), posterior.sources)
     names = [unknown.name for unknown in posterior.unknowns]
@@ -45,12 +76,48 @@ def find_modes(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> li
         if isinstance(source, Emulator):
             own = [names.index(unknown.name) for unknown in source.unknowns]
             start[own], scale[np.ix_(own, own)] = source.scores, source.score_scale
-    shared, modes = posterior.columns_of(held), _search_held(held, seed, tick)
+    modes, saturated = find_modes(held, seed, tick)
+    starts, scales = _placed(modes, posterior.columns_of(held), start, scale)
+    show(Mixture(mixture_of(modes).weights, starts, scales))
+    target = posterior.target(tick)
+    modes = _sweep(target, settle(target, starts, scales), len(posterior.parameters.free), seed)
+    return Found(modes, saturated)
+
+
+def _placed(
+    modes: list[Mode], columns: np.ndarray, start: Array, scale: Array
+) -> tuple[Array, Array]:
+    """Starts and scales of all the unknowns, from the modes of some."""
     starts, scales = np.tile(start, (len(modes), 1)), np.tile(scale, (len(modes), 1, 1))
     for number, mode in enumerate(modes):
-        starts[number, shared], scales[number][np.ix_(shared, shared)] = mode.point, mode.scale
-    target = posterior.target(tick)
-    return _sweep(target, settle(target, starts, scales), len(posterior.parameters.free), seed)
+        starts[number, columns], scales[number][np.ix_(columns, columns)] = mode.point, mode.scale
+    return starts, scales
+
+
+def _explored(
+    posterior: Posterior, found: Found, seed: int, tick: Tick, show: Callable[[Mixture], None]
+) -> Found:
+    """Search θ by the misfit alone, and climb the posterior from wherever that is low."""
+    if not worth_exploring(posterior):
+        return found
+    show(mixture_of(found.modes))
+    target, free, best = (
+        posterior.target(tick),
+        len(posterior.parameters.free),
+        found.modes[0].point,
+    )
+    known = np.array([mode.point[:free] for mode in found.modes])
+    lows, saturated = explore(
+        misfit_at(posterior, best, tick), known, np.random.default_rng([seed, 7])
+    )
+    most = int(np.clip(_RELEASE_COST / target.cost, _WAVE[0], MOST_MODES))
+    saturated &= not mixture_of(lows).notable[most:].any() if lows else True
+    modes = found.modes
+    for rest in [best, np.full_like(best, _SMALL)][: bool(lows) * (1 + (len(best) > free))]:
+        modes = settle(
+            target, *_placed(lows[:most], np.arange(free), rest, np.eye(len(best))), modes
+        )
+    return Found(modes, saturated and len(modes) < MOST_MODES)
 
 
 def _sweep(target: Target, modes: list[Mode], watched: int, seed: int) -> list[Mode]:
@@ -58,7 +125,7 @@ def _sweep(target: Target, modes: list[Mode], watched: int, seed: int) -> list[M
 
     Few simulations let the data bend their emulator, which makes modes that a held one lacks.
     """
-    count = min(int(_SWEEP_COST / target.cost), 16 * watched)
+    count = min(int(_SWEEP_COST / target.cost), _SWEEP_STARTS * watched)
     if count < 2:
         return modes
     spread = qmc.LatinHypercube(watched, scramble=False, rng=np.random.default_rng([seed, 3]))
@@ -67,26 +134,25 @@ def _sweep(target: Target, modes: list[Mode], watched: int, seed: int) -> list[M
     return settle(target, starts, np.tile(modes[0].scale, (count, 1, 1)), modes)
 
 
-def _search_held(posterior: Posterior, seed: int, tick: Tick) -> list[Mode]:
+def _search_held(posterior: Posterior, seed: int, tick: Tick) -> Found:
     target, candidates = posterior.target(tick), _candidates(posterior, seed)
-    surrogate = frozen(posterior, 0.7 * candidates[:8])
+    surrogate = frozen(posterior, _NARROWING * candidates[:_FIRST_ANCHORS])
     explored = surrogate.target(tick) if surrogate else target
-    count = int(np.clip(0.1 / explored.cost, 32, len(candidates)))
-    modes = search(explored, candidates[:count], int(np.clip(2e-3 / explored.cost, 4, 64)))
+    count = int(np.clip(_SCREENING / explored.cost, *_CANDIDATES))
+    found = search(explored, candidates[:count], int(np.clip(_WAVE_COST / explored.cost, *_WAVE)))
     if surrogate is None:
-        return modes
+        return found
     # The surrogate cannot see a mode that only the emulator's own uncertainty allows. The more
     # modes it does see, the likelier is that.
-    rough = mixture_of(modes)
-    wave = int(np.clip(2 * np.sum(rough.weights > 1e-3), 2, 32))
+    rough = mixture_of(found.modes[: _EXACT_WAVE[1]])
+    wave = int(np.clip(2 * rough.notable.sum(), *_EXACT_WAVE))
     known = settle(target, rough.means, rough.scales)
-    return search(target, candidates[: 16 * wave], wave, known)
+    return search(target, candidates[: _EXACT_CANDIDATES * wave], wave, known)
 
 
 def _candidates(posterior: Posterior, seed: int) -> Array:
     sobol = qmc.Sobol(len(posterior.unknowns), rng=np.random.default_rng([seed, 0]))
-    candidates = special.ndtri(np.clip(sobol.random(4096), 1e-6, 1 - 1e-6))
-    # A wide δ or σ would excuse any θ, and hide the modes that need small ones.
+    candidates = special.ndtri(np.clip(sobol.random(_CANDIDATES[1]), 1e-6, 1 - 1e-6))
     hyper = slice(len(posterior.parameters.free), None)
-    candidates[:, hyper] = 0.7 * candidates[:, hyper] - 0.7
+    candidates[:, hyper] = _NARROWING * (candidates[:, hyper] - 1)
     return candidates

@@ -12,7 +12,15 @@ from kohlab.model import linalg
 from kohlab.model.process import Factor, Process
 from kohlab.priors.joint import JointPrior, Unknown
 
-__all__ = ["SMALL", "compressed", "fit_and_hold", "leave_one_out", "precision", "train"]
+__all__ = [
+    "SMALL",
+    "compressed",
+    "evidence_target",
+    "fit_and_hold",
+    "leave_one_out",
+    "precision",
+    "train",
+]
 
 # Larger sets are first fitted on a quarter of their points, which costs a 64th.
 SMALL = 300
@@ -26,7 +34,7 @@ def train(
     start: Array | None = None,
 ) -> Array:
     """The normal scores of the most probable hyperparameters for `outputs` [columns, s]."""
-    return _train(process, outputs, JointPrior(unknowns), len(unknowns), tick, start)[0]
+    return _train(process, outputs, unknowns, tick, start)[0]
 
 
 def compressed(outputs: Array) -> tuple[Array, float]:
@@ -59,33 +67,40 @@ def leave_one_out(factor: Factor) -> tuple[Array, Array]:
     return factor.weights * variance[:, None], variance
 
 
-def _train(
-    process: Process,
-    outputs: Array,
-    prior: JointPrior,
-    size: int,
-    tick: Callable[[], None],
-    start: Array | None,
-) -> tuple[Array, Target]:
+def evidence_target(
+    process: Process, outputs: Array, unknowns: Sequence[Unknown], tick: Callable[[], None]
+) -> Target:
+    """The density of `outputs` [columns, s] and the hyperparameters' normal scores."""
+    prior, constant = JointPrior(unknowns), len(unknowns) * np.log(2 * np.pi)
     count, (columns, weight) = len(process.points), compressed(outputs)
 
     def log_density(scores: Array, gradient: bool) -> tuple[Array, Array | None]:
         values, pullback = prior(scores)
         factor = process.factor(values, columns[None], gradient)
-        value = weight * factor.log_evidence - 0.5 * np.vecdot(scores, scores)
+        value = weight * factor.log_evidence - 0.5 * (np.vecdot(scores, scores) + constant)
         if not gradient:
             return value, None
         return value, weight * pullback(process.evidence_gradients(factor)[0]) - scores
 
     cost = linalg.seconds(count**3 / 3 + count**2 * len(columns), count**2 / 2)
-    target = Target(size, log_density, cost, tick)
+    return Target(len(unknowns), log_density, cost, tick)
+
+
+def _train(
+    process: Process,
+    outputs: Array,
+    unknowns: Sequence[Unknown],
+    tick: Callable[[], None],
+    start: Array | None,
+) -> tuple[Array, Target]:
+    target, count = evidence_target(process, outputs, unknowns, tick), len(process.points)
     if count > SMALL:
         rows = np.random.default_rng(0).permutation(count)[: max(count // 4, SMALL // 2)]
-        start, smaller = _train(process.subset(rows), outputs[:, rows], prior, size, tick, start)
+        start, smaller = _train(process.subset(rows), outputs[:, rows], unknowns, tick, start)
         scale = laplace_scale(smaller, start) * np.sqrt(len(rows) / count)
         return climb(target, start, scale, tolerance=0.1).point, target
     # Two explanations compete: a wiggly signal, and a smooth one under noise.
-    wiggly, noisy = np.zeros((2, size))
+    wiggly, noisy = np.zeros((2, len(unknowns)))
     wiggly[:-2], noisy[-1] = -1.0, 2.5
     # The evidence grows with the columns, and so does the slope that counts as flat.
     tolerance = 0.02 * len(outputs)

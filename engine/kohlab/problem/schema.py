@@ -17,6 +17,7 @@ from pydantic import (
 
 from kohlab.methods import DEFAULT_METHOD, MethodName
 from kohlab.problem.kinds import DISCREPANCIES, NOISES, PRIORS, numbers_of
+from kohlab.untyped import Untyped
 
 __all__ = [
     "SOURCE_KEYS",
@@ -259,9 +260,9 @@ class FitSettings(Section):
 class Change(Section):
     """One choice of a sweep. A parameter is replaced whole; other settings one by one."""
 
-    fit: dict[str, Any] = {}
+    fit: Untyped = {}
     parameters: dict[str, Parameter] = {}
-    observables: dict[str, dict[str, Any]] = {}
+    observables: dict[str, Untyped] = {}
 
     @model_validator(mode="after")
     def _names_no_file(self) -> Self:

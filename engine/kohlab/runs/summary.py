@@ -116,6 +116,12 @@ class Diagnostics(TypedDict, total=False):
     emulator_share: dict[str, float | None]
     modes: int | None
     multimodal: list[str]
+    search_saturated: bool
+    loo_unreliable: int  # fitted points whose Pareto k is too high, and which were not refitted
+    # The Bayesian methods
+    log_evidence: float | None
+    log_evidence_se: float | None
+    pinned: list[str]  # the unknowns whose prior's width the evidence hangs on
     # Chains
     divergences: int | None
     nuts_transitions: int

@@ -1,0 +1,63 @@
+"""The predictions that a fit ends with, at its fitted and its test points."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from kohlab.analysis.leave_one_out import in_closed_form, refitted
+from kohlab.analysis.predictions import at_measurements, compare, draws_within
+from kohlab.fitting.bayesian import Inferred
+from kohlab.fitting.monitor import Ended, Monitor
+from kohlab.model.assembly import for_prediction
+from kohlab.model.posterior import Posterior
+from kohlab.model.prediction import Predictive
+from kohlab.outcome import Outcome
+from kohlab.parallel import ticking
+
+__all__ = ["final_predictions"]
+
+_SECONDS_AFTER_STOP = 0.1
+_DRAWS, _LEAST_EFFECTIVE = 1000, 20  # of a weighted sample, which then beats an approximation's
+
+
+def final_predictions(
+    posterior: Posterior, outcome: Outcome, inferred: Inferred | None, monitor: Monitor
+) -> tuple[pd.DataFrame, bool]:
+    """The predictions, and whether Stop was pressed, before them or during them."""
+    posterior, draws = for_prediction(posterior, outcome.draws, outcome.estimate)
+    weighted = inferred.weighted if inferred and draws is outcome.draws else None
+    if (
+        inferred
+        and inferred.approximate
+        and weighted
+        and weighted.effective_draws > _LEAST_EFFECTIVE
+    ):
+        rows = weighted.rows(_DRAWS, np.random.default_rng(0))
+        draws = posterior.named(weighted.proposals.points[rows])
+
+    def predictive(name: str, most: int | None) -> Predictive:
+        found = at_measurements(posterior, name, draws, most)
+        if not inferred:
+            return in_closed_form(found)
+        if weighted and not most:
+            return refitted(posterior, name, found, inferred.peaks, weighted, monitor.tick)
+        return found
+
+    def predictions(most: int | None) -> pd.DataFrame:
+        tables = [
+            compare(posterior, name, predictive(name, most)) for name in posterior.likelihoods
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    if outcome.ending != "stopped":
+        monitor.deadline = np.inf
+        with suppress(Ended), ticking(monitor.tick):
+            return predictions(None), False
+    outcome.notes.append(
+        "The fit was stopped, so its predictions come from a few draws. Resume it to have them all."
+    )
+    # Whoever pressed Stop is waiting. Where even two draws take long, the live table must do.
+    most = draws_within(posterior, _SECONDS_AFTER_STOP)
+    live = monitor.writer.run.table("predictions") if most <= 2 else None
+    return predictions(most) if live is None else live, True
