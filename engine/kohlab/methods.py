@@ -24,6 +24,7 @@ class Method:
     when_good: str  # the verdict's headline
     sentence: str  # what was run, for a paper. That of chains and of VI is completed by the run.
     state: str = ""  # of a Bayesian method: its class in `inference`, loaded only when needed
+    effort: float = 0.2  # its usual time, beside that of MCMC
     checked: bool = False  # it runs until its draws pass a check, and can be watched and replayed
     chains: bool = False
     elbo: bool = False
@@ -49,6 +50,7 @@ METHODS: dict[str, Method] = {
         _CHAINS_AGREE,
         f"Markov chain Monte Carlo that alternates {INDEPENDENCE} with {_NUTS}",
         "mcmc:Mcmc",
+        effort=1.0,
         checked=True,
         chains=True,
     ),
@@ -57,6 +59,7 @@ METHODS: dict[str, Method] = {
         _CHAINS_AGREE,
         f"Hamiltonian Monte Carlo, using {_NUTS} of TensorFlow Probability",
         "hmc:Hmc",
+        effort=3.0,
         checked=True,
         chains=True,
         colour=8,
@@ -66,6 +69,7 @@ METHODS: dict[str, Method] = {
         "The approximation passed its importance-sampling check, and nothing else looks wrong.",
         "The posterior was approximated by variational inference (Kucukelbir et al. 2017)",
         "vi:Vi",
+        effort=0.8,
         checked=True,
         elbo=True,
         colour=4,

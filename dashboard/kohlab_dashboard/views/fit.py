@@ -7,12 +7,14 @@ import pandas as pd
 from markupsafe import Markup
 
 from kohlab.analysis.scales import is_logarithmic
+from kohlab.figures.elbo import ElboAxis, elbo_curve
 from kohlab.figures.observations import residuals
-from kohlab.figures.posterior import density, elbo_curve, traces
+from kohlab.figures.posterior import density, traces
 from kohlab.figures.style import axis_label
 from kohlab.methods import METHODS
 from kohlab.run import Run
 from kohlab.runs.files import Progress
+from kohlab.runs.summary import has_result
 from kohlab_dashboard.parts.layout import (
     bar,
     button,
@@ -171,11 +173,17 @@ class FitPage:
 
         title: Any = ("Traces", "each chain should wander over the same band")
         if method.elbo:
-            title = ("ELBO", "levels off once the approximation stops improving")
+            ended = has_result(snapshot.summary) and not snapshot.replayed
+            figures = snapshot.summary["diagnostics"] if has_result(snapshot.summary) else {}
+            evidence = figures.get("log_evidence") if ended else None
+            aim = "the evidence" if evidence is None else f"ln evidence, {evidence:.2f} (dashed)"
+            title = ("ELBO", f"climbs from the prior toward {aim.replace('-', '−')}")
             if snapshot.history is None:
                 self._traces[0].wait("Waiting for the first step.")
             else:
-                self._traces[0].draw(partial(elbo_curve, snapshot.history), "ELBO", of=snapshot)
+                curve = partial(elbo_curve, snapshot.history, evidence)
+                axis = ElboAxis.of(snapshot.history["elbo"], evidence)
+                self._traces[0].draw(curve, (axis, evidence), of=snapshot)
         elif not method.chains:
             title = None
         write(self._path_title, headline(*title) if title else "")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kohlab.analysis.bayes_factors import bayes_factors
 from kohlab.analysis.study import result_of
 from kohlab.analysis.units import fitted_unit
 from kohlab.data.types import Measurements, Simulations
@@ -97,7 +98,7 @@ def loo_ranking(runs: Sequence[RunFolder]) -> pd.DataFrame:
     """Best first, by the sum of the leave-one-out log scores (Vehtari, Gelman and Gabry 2017).
 
     The standard error of a difference is from the differences point by point, so the runs must
-    have fitted the same observations.
+    have fitted the same observations. Their Bayes factors stand beside it.
     """
     named = labelled(runs)
     statuses = {label: result_of(run)["status"] for label, run in named.items()}
@@ -121,6 +122,7 @@ def loo_ranking(runs: Sequence[RunFolder]) -> pd.DataFrame:
             "difference_se": root * gaps.std(1),
         }
     )
+    table = table.join(bayes_factors(named), on="run")
     return table.sort_values("elpd_loo", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -1,6 +1,7 @@
 """Predictions mixed over the draws of a fit."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import special
 
 from kohlab.analysis.leave_one_out import smoothed
 from kohlab.arrays import Array
+from kohlab.data.faint import Faint
 from kohlab.data.types import Measurements
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.linearised import Linearised
@@ -23,6 +25,7 @@ __all__ = [
     "at_new_inputs",
     "compare",
     "draws_within",
+    "pointwise",
     "scores",
     "thinned",
 ]
@@ -82,6 +85,15 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
         log_densities[:, fitted] = -predictive.log_weights[:, fitted]
         log_score = special.logsumexp(log_densities, b=weights, axis=0) - np.log(scale.width)
     mean, sd = _mix(predictive.process_mean, predictive.process_variance, weights)
+    pit = (weights * model.cdf(standardised)).sum(0)
+    for first, points in zip((0, len(likelihood.output)), sets.values(), strict=False):
+        if points.faint:
+            rows = first + np.flatnonzero(points.faint.error)
+            spreads = scale.width * np.sqrt(predictive.process_variance + predictive.extra_variance)
+            decades = scale.restore(predictive.process_mean[:, rows]), spreads[:, rows]
+            pit[rows], log_score[rows] = _of_faint(
+                points.faint.take(rows - first), *decades, weights[:, rows]
+            )
     simulator = _mix(predictive.simulator_mean, predictive.simulator_variance)
     discrepancy = _mix(predictive.discrepancy_mean, predictive.discrepancy_variance)
     return pd.DataFrame(
@@ -99,11 +111,28 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
             "simulator_sd": scale.width * simulator[1],
             "discrepancy_mean": scale.width * discrepancy[0],
             "discrepancy_sd": scale.width * discrepancy[1],
-            "pit": (weights * model.cdf(standardised)).sum(0),
+            "pit": pit,
             "log_score": log_score,
             "pareto_k": ks,
         }
     )
+
+
+def pointwise(likelihood: Likelihood, predictive: Predictive) -> dict[str, Array]:
+    """ArviZ's groups for the fitted points, on the fitted scale, with the draws as one chain."""
+    scale, noise, rng = likelihood.source.scale, likelihood.noise, np.random.default_rng(0)
+    own = Predictive(
+        *(getattr(predictive, f.name)[:, : len(noise.reported)] for f in fields(Predictive))
+    )
+    variances = noise.reported + own.extra_variance
+    unknown = own.process_variance * variances / (own.process_variance + variances)
+    variances = unknown + variances * noise.model.widenings(rng, variances.shape) ** 2
+    drawn = rng.normal(own.simulator_mean + own.discrepancy_mean, np.sqrt(variances))
+    return {
+        "observed_data": likelihood.observed.output,
+        "posterior_predictive": scale.restore(drawn)[None],
+        "log_likelihood": -(own.log_weights + np.log(scale.width))[None],
+    }
 
 
 def scores(table: pd.DataFrame) -> Scores:
@@ -181,6 +210,13 @@ def _spread_out(posterior: Posterior, name: str, draws: Draws, most: int) -> tup
     theta, values = posterior.arguments(name, thinned(draws, most))
     source = posterior.sources[name]
     return source.matched(theta) if isinstance(source, Linearised) else theta, values
+
+
+def _of_faint(faint: Faint, means: Array, sds: Array, weights: Array) -> tuple[Array, Array]:
+    """The PIT and the log score, on the measurements' own scale."""
+    decades = np.minimum(means + sds * np.random.default_rng(0).standard_normal(sds.shape), 150)
+    below = special.ndtr((faint.value - 10**decades) / faint.error)
+    return (weights * below).sum(0), special.logsumexp(faint.log_density(decades), 0, weights)
 
 
 def _mix(means: Array, variances: Array, weights: Array | None = None) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_PARETO_K, mixing
 from kohlab.methods import METHODS, variant_name
 from kohlab.outcome import Outcome
+from kohlab.phrases import counted
 from kohlab.problem.schema import Parameter
 from kohlab.runs.provenance import what_was_run
 from kohlab.runs.summary import NO_EMULATOR, EmulatorFigures, Findings, Moments, Summary
@@ -39,6 +40,11 @@ def summarise(
         ).saved()
         for name in moments
     }
+    unreliable = int((predictions["pareto_k"] > MOST_PARETO_K).sum())
+    doubt = (
+        f"The leave-one-out values of {counted(unreliable, 'point')} may flatter the fit: Pareto k "
+        f"is above {MOST_PARETO_K} there, and they could not be refitted in the time allowed."
+    )
     log_scores = predictions.loc[predictions["set"] == "fitted", "log_score"].to_numpy()
     findings: Findings = {
         "status": "converged" if outcome.converged else "not_converged",
@@ -48,7 +54,7 @@ def summarise(
         "method": fit.method,
         "seed": fit.seed,
         "seconds": seconds,
-        "notes": dataset.notes + outcome.notes,
+        "notes": dataset.notes + outcome.notes + [doubt] * bool(unreliable),
         "parameters": {name: moments.pop(name) for name in dataset.parameters if name in moments},
         "fixed": {name: p.fixed for name, p in dataset.parameters.items() if p.fixed is not None},
         "hyperparameters": moments,
@@ -67,7 +73,7 @@ def summarise(
             "pareto_k": None,
             **outcome.figures,
             "draws": next(iter(outcome.draws.values())).size,
-            "loo_unreliable": int((predictions["pareto_k"] > MOST_PARETO_K).sum()),
+            "loo_unreliable": unreliable,
             "elpd_loo": log_scores.sum(),
             "elpd_loo_se": np.sqrt(len(log_scores)) * log_scores.std(),
         },

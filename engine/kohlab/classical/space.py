@@ -54,7 +54,7 @@ class Space:
 
     def misses(self, name: str, points: Array) -> Array:
         """y − f(x, θ), standardised, [batch, observations]."""
-        return self.posterior.likelihoods[name].output - self.simulators[name](points)
+        return self.posterior.likelihoods[name].misses(self.simulators[name](points))
 
     def rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self.posterior.dataset.problem.fit.seed, stream])

@@ -98,6 +98,7 @@ class Truths:
         chosen = replace(
             observed,
             inputs=observed.inputs.iloc[rows],
+            faint=observed.faint and observed.faint.take(rows),
             output=observed.output[rows],
             error=observed.error[rows],
             covariance=None if covariance is None else covariance[np.ix_(rows, rows)],

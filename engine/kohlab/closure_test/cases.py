@@ -222,7 +222,11 @@ class Cases:
         misses += self._scatter.get(name, 0.0) * rng.standard_normal(len(exact))
         misses *= self._real.likelihoods[name].noise.model.widenings(rng, misses.shape)
         return replace(
-            real, output=exact + misses, error=np.hypot(real.error, noise), covariance=covariance
+            real,
+            output=exact + misses,
+            error=np.hypot(real.error, noise),
+            covariance=covariance,
+            faint=None,
         )
 
 

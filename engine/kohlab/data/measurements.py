@@ -9,6 +9,7 @@ import pandas as pd
 from kohlab import limits
 from kohlab.arrays import Array
 from kohlab.data.correlated import read_covariance, refuse_counting_twice, smoothed
+from kohlab.data.faint import on_log_scale
 from kohlab.data.rows import DATASET, Key, Mask, Rows, group_ids
 from kohlab.data.types import Measurements
 from kohlab.errors import InputError
@@ -18,6 +19,8 @@ from kohlab.problem.schema import AsymmetricError, Observable
 __all__ = ["CANNOT_LOG", "Reading", "error_columns", "held_out", "read_measurements", "written_out"]
 
 CANNOT_LOG = 'zero or less has no logarithm. Correct it, or set transform = "none".'
+_NO_ERROR = f"{CANNOT_LOG} With an error, it could be used as it is."
+_NOT_PLAIN = f"{CANNOT_LOG} It could be used with normal noise and no covariance matrix."
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,6 @@ def read_measurements(
         message = f"{rows.name}, column {quoted(observable.output)} has no values. Fill it in."
         findings.complain(message, (*key, "output"))
     rows.note(~used, observable.output, "no value, so left out.")
-    if observable.transform == "log10":
-        rows.complain(output <= 0, observable.output, CANNOT_LOG, (*key, "transform"))
     inputs = rows.inputs({name: name for name in observable.inputs}, categorical, needed=used)
     for name in observable.inputs:
         if name not in categorical:
@@ -70,6 +71,17 @@ def read_measurements(
         given = rows.text(observable.label, (*key, "label"))
         labels = given.where(given != "", labels)
     shares, groups = _normalisation_shares(rows, observable, is_test)
+    plain = observable.noise == "normal" and observable.covariance is None
+    if observable.transform == "log10":
+        rows.complain(
+            (output <= 0) & ~(error > 0), observable.output, _NO_ERROR, (*key, "transform")
+        )
+        rows.complain(
+            (output <= 0) & (error > 0) & (not plain),
+            observable.output,
+            _NOT_PLAIN,
+            (*key, "transform"),
+        )
 
     matrices = None if is_test else observable.covariance
     covariance = None
@@ -86,13 +98,21 @@ def read_measurements(
         return None
 
     inputs, output, error = inputs[used].reset_index(drop=True), output[used], error[used]
-    if observable.transform == "log10":
+    faint = None
+    if observable.transform == "log10" and plain:
+        output, error, faint = on_log_scale(inputs, output, error)
+        if faint:
+            findings.notes.append(
+                f"{rows.name}: some errors are large beside their values, so errors are taken as "
+                "normal on the linear scale, and plots show the logarithm's tangent."
+            )
+    elif observable.transform == "log10":
         slope = 1 / (output * np.log(10))
         output, error = np.log10(output), error * slope
         covariance = None if covariance is None else covariance * np.outer(slope, slope)
     if covariance is not None:
         error = np.sqrt(np.diag(covariance))
-    measured = Measurements(inputs, output, error, labels[used].tolist(), covariance)
+    measured = Measurements(inputs, output, error, labels[used].tolist(), covariance, faint)
     if error.any() and not error.all() and not shares.any():
         blank = used.copy()
         blank[used] = error == 0
@@ -137,6 +157,7 @@ def _subset(measured: Measurements, keep: Mask) -> Measurements:
         measured.error[keep],
         [label for label, kept in zip(measured.labels, keep, strict=True) if kept],
         None if measured.covariance is None else measured.covariance[np.ix_(keep, keep)],
+        measured.faint and measured.faint.take(keep),
     )
 
 
@@ -228,4 +249,5 @@ def _with_normalisation(
                 extra_noise=observable.extra_noise,
             )
         covariance[np.ix_(members, members)] += np.outer(shift, shift)
-    return replace(measured, error=np.sqrt(np.diag(covariance)), covariance=covariance)
+    faint = measured.faint and replace(measured.faint, shared=(shares / np.log(10)) ** 2)
+    return replace(measured, error=np.sqrt(np.diag(covariance)), covariance=covariance, faint=faint)

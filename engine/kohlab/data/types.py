@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
+from kohlab.data.faint import Faint
 from kohlab.data.rows import Index, Mask, group_ids
 from kohlab.problem.schema import Parameter, Problem
 
@@ -24,6 +25,7 @@ class Measurements:
     error: Array  # [n] all reported error as one sd, 0 where blank
     labels: list[str]  # [n] the label column, or else the inputs written out
     covariance: Array | None = None  # [n, n] where errors are correlated; its diagonal is error²
+    faint: Faint | None = None  # under log10, where `output` holds stand-ins
 
 
 @dataclass(frozen=True)

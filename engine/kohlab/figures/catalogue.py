@@ -147,7 +147,7 @@ _ENTRIES = (
         "progress",
         "compare",
         "Progress against wall time",
-        "The ELBO and the test RMSE during the fit. Both level off once it has settled.",
+        "The ELBO, under the evidence (dashed), and the test RMSE. Both level off as a fit settles.",
         scores.progress,
         ("observable",),
         (Need("a history of the ELBO or the test RMSE", _has_history),),
@@ -158,7 +158,7 @@ _ENTRIES = (
         "compare",
         "Leave-one-out ranking",
         "Which run best predicts points it has not seen. A gap within two standard errors decides "
-        "nothing.",
+        "nothing. Beside it, which run the evidence favours.",
         scores.ranking,
         needs=(Need("two or more runs of the same observations", _rankable),),
         several=True,

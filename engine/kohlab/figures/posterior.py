@@ -13,7 +13,7 @@ from kohlab.priors import density_curve
 from kohlab.problem.schema import Parameter
 from kohlab.untyped import Untyped
 
-__all__ = ["bounds_of", "density", "density_label", "elbo_curve", "prior_curve", "traces"]
+__all__ = ["bounds_of", "density", "density_label", "prior_curve", "traces"]
 
 _MOST_TRACE_POINTS = 250
 MOST_CHAINS = 8
@@ -86,12 +86,6 @@ def traces(draws: pd.DataFrame, name: str, label: str, *, logarithmic: bool = Fa
         layers.append(line(shown["draw"].to_numpy(), shown[name].to_numpy(), colour, width=0.8))
     layers = layers or [line([], [], BLUE)]
     return compose(layers, "draw", label, legend=False, narrow=True, logy=logarithmic)
-
-
-def elbo_curve(history: pd.DataFrame) -> hv.Overlay:
-    known = history.dropna(subset="elbo")
-    curve = line(known["step"].to_numpy(), known["elbo"].to_numpy(), BLUE)
-    return compose([curve], "step", "ELBO", legend=False)
 
 
 def _smoothed(values: Array, parameter: Parameter) -> tuple[Array, Array]:

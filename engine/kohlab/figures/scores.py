@@ -6,6 +6,7 @@ from kohlab.analysis.comparison import coverage_curves, loo_ranking
 from kohlab.closure_test.running import closure_of_run
 from kohlab.errors import InputError
 from kohlab.figures import closure, emulator
+from kohlab.figures.elbo import ElboAxis, ascent
 from kohlab.figures.marks import columns_for, intervals, plot, points, row_ticks
 from kohlab.figures.observations import fitted_scale_label
 from kohlab.figures.style import GREY, INK, axis_label, dots, error_bars, line, rule
@@ -92,34 +93,58 @@ def progress(view: View) -> Drawing:
     panels = []
     histories = {label: run.table("history") for label, run in view.named.items()}
     rmse = f"test RMSE of {fitted_scale_label(view.settings)}"
-    for column, ylabel in (("elbo", "ELBO"), (f"test_rmse.{view.name}", rmse)):
-        layers = []
-        for run, history in histories.items():
-            if history is not None and column in history and history[column].notna().any():
-                x, y = history[["seconds", column]].dropna().to_numpy(float).T
-                layers.append(line(x, y, view.colours[run], label=run))
-                layers.append(dots(x[-1:], y[-1:], view.colours[run]))
-        if layers:
-            panels.append(plot(layers, "wall time (s)", ylabel))
+    known = {run: history for run, history in histories.items() if history is not None}
+    if climbs := {run: own for run, own in known.items() if own["elbo"].notna().any()}:
+        found = {run: view.summaries[run]["diagnostics"].get("log_evidence") for run in climbs}
+        axis = ElboAxis.of(*(own["elbo"] for own in climbs.values()), *found.values())
+        layers = [
+            p for run, own in climbs.items() for p in ascent(own, axis, view.colours[run], run)
+        ]
+        layers += [
+            rule(float(axis.height(evidence)), view.colours[run], dashed=True)
+            for run, evidence in found.items()
+            if evidence is not None
+        ]
+        panels.append(plot(layers, "wall time (s)", "ELBO", **axis.options))
+    layers, column = [], f"test_rmse.{view.name}"
+    for run, history in known.items():
+        if column in history and history[column].notna().any():
+            x, y = history[["seconds", column]].dropna().to_numpy(float).T
+            layers += [
+                line(x, y, view.colours[run], label=run),
+                dots(x[-1:], y[-1:], view.colours[run]),
+            ]
+    if layers:
+        panels.append(plot(layers, "wall time (s)", rmse))
     if not panels:
         raise InputError(f"These runs recorded neither an ELBO nor a test RMSE of {view.name}.")
     return Drawing(panels, len(panels))
 
 
 def ranking(view: View) -> Drawing:
-    table, layers = loo_ranking(view.runs), [rule(0, INK, upright=True, dashed=True)]
-    columns = table["run"], table["difference"], table["difference_se"]
-    for row, (run, gap, error) in enumerate(zip(*columns, strict=True)):
-        colour = view.colours[run]
-        layers += [
-            intervals([gap - 2 * error], [gap + 2 * error], [-row], colour, width=1),
-            intervals([gap - error], [gap + error], [-row], colour, width=3.5),
-            dots([gap], [-row], colour, size=10),
-        ]
-    xlabel = "leave-one-out log score, from the best"
-    panel = plot(layers, xlabel, "", legend=False, **row_ticks(list(table["run"])))
-    note = "Bars are ± 1 (thick) and ± 2 (thin) standard errors of the difference."
-    return Drawing([panel], aspect=min(2.2, 18 / len(table)), notes=[note], lines=len(table))
+    table, panels = loo_ranking(view.runs), []
+    xlabels = {"difference": "leave-one-out log score, from the best"}
+    if table["log_bayes_factor"].count() > 1:
+        xlabels["log_bayes_factor"] = "ln Bayes factor, against the best"
+    for column, xlabel in xlabels.items():
+        layers = [rule(0, INK, upright=True, dashed=True)]
+        for row, run, gap, error in table[["run", column, f"{column}_se"]].dropna().itertuples():
+            colour = view.colours[run]
+            layers += [
+                intervals([gap - 2 * error], [gap + 2 * error], [-row], colour, width=1),
+                intervals([gap - error], [gap + error], [-row], colour, width=3.5),
+                dots([gap], [-row], colour, size=10),
+            ]
+        panels.append(plot(layers, xlabel, "", legend=False, **row_ticks(list(table["run"]))))
+    notes = ["Bars are ± 1 (thick) and ± 2 (thin) standard errors of the difference."]
+    notes += [
+        f"The Bayes factor of {run} hangs on the width of the prior of {names}: twice as wide would "
+        "change its logarithm by about 0.7 for each."
+        for run, names in zip(table["run"], table["hangs_on"], strict=True)
+        if names
+    ]
+    aspect = min(2.2, 18 / len(table)) / len(panels) ** 0.5
+    return Drawing(panels, len(panels), aspect, notes, lines=len(table))
 
 
 def emulator_check(view: View) -> Drawing:

@@ -107,7 +107,7 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
     outcome.notes = [*reasons, *outcome.notes, *_failures(posterior)]
 
     monitor.stage("Predicting", 0.0 if outcome.ending else 0.95)
-    predictions, stopped = final_predictions(posterior, outcome, inferred, monitor)
+    predictions, stopped, for_arviz = final_predictions(posterior, outcome, inferred, monitor)
     monitor.record(outcome.steps, history_rmses(predictions))
     if choices and outcome.ending != "stopped":
         weighed = weigh_emulators(
@@ -125,6 +125,7 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
         hyperparameters={name: draw for name, draw in outcome.draws.items() if name not in free},
         sample_stats={name: values for name, values in statistics.items() if values is not None},
         estimate=outcome.estimate or {},
+        **for_arviz,
     )
     monitor.publish(draws_table(shown.draws, outcome.diverging), predictions, final=True)
     writer.finish(summary | {"seconds": writer.seconds}, stopped=stopped)

@@ -1,12 +1,14 @@
 """The predictions that a fit ends with, at its fitted and its test points."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kohlab.analysis.leave_one_out import in_closed_form, refitted
-from kohlab.analysis.predictions import at_measurements, compare, draws_within
+from kohlab.analysis.predictions import at_measurements, compare, draws_within, pointwise
+from kohlab.arrays import Array
 from kohlab.fitting.bayesian import Inferred
 from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.model.assembly import for_prediction
@@ -21,10 +23,16 @@ _SECONDS_AFTER_STOP = 0.1
 _DRAWS, _LEAST_EFFECTIVE = 1000, 20  # of a weighted sample, which then beats an approximation's
 
 
+class Predictions(NamedTuple):
+    table: pd.DataFrame
+    stopped: bool  # whether Stop was pressed, before them or during them
+    for_arviz: dict[str, dict[str, Array]]  # by group and observable
+
+
 def final_predictions(
     posterior: Posterior, outcome: Outcome, inferred: Inferred | None, monitor: Monitor
-) -> tuple[pd.DataFrame, bool]:
-    """The predictions, and whether Stop was pressed, before them or during them."""
+) -> Predictions:
+    groups: dict[str, dict[str, Array]] = {}
     posterior, draws = for_prediction(posterior, outcome.draws, outcome.estimate)
     weighted = inferred.weighted if inferred and draws is outcome.draws else None
     if (
@@ -40,6 +48,8 @@ def final_predictions(
         found = at_measurements(posterior, name, draws, most)
         if not inferred:
             return in_closed_form(found)
+        for group, values in pointwise(posterior.likelihoods[name], found).items():
+            groups.setdefault(group, {})[name] = values
         if weighted and not most:
             return refitted(posterior, name, found, inferred.peaks, weighted, monitor.tick)
         return found
@@ -53,11 +63,16 @@ def final_predictions(
     if outcome.ending != "stopped":
         monitor.deadline = np.inf
         with suppress(Ended), ticking(monitor.tick):
-            return predictions(None), False
+            return Predictions(predictions(None), False, groups)
     outcome.notes.append(
         "The fit was stopped, so its predictions come from a few draws. Resume it to have them all."
     )
     # Whoever pressed Stop is waiting. Where even two draws take long, the live table must do.
     most = draws_within(posterior, _SECONDS_AFTER_STOP)
     live = monitor.writer.run.table("predictions") if most <= 2 else None
-    return predictions(most) if live is None else live, True
+    table = (
+        predictions(most)
+        if live is None
+        else live.reindex(columns=live.columns.union(["pareto_k"], sort=False))
+    )
+    return Predictions(table, True, groups)

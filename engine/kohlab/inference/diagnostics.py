@@ -63,10 +63,17 @@ def effective_count(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
-def elbo_of(log_weights: Array) -> float:
-    """Of the proposal within the allowed region, outside which the target has no density."""
-    allowed = np.isfinite(log_weights)
-    return float(log_weights[allowed].mean() + np.log(allowed.mean())) if allowed.any() else -np.inf
+def elbo_of(log_weights: Array, among: int = 1) -> float:
+    """Of the proposal within the allowed region, outside which the target has no density.
+
+    Or of picking by weight `among` so many proposals (Domke and Sheldon 2018).
+    """
+    allowed = log_weights[np.isfinite(log_weights)]
+    if len(allowed) < among:
+        return -np.inf
+    groups = allowed[: len(allowed) // among * among].reshape(-1, among)
+    bound = np.logaddexp.reduce(groups, 1).mean() - np.log(among)
+    return float(bound + np.log(len(allowed) / len(log_weights)))
 
 
 def log_clipped_weights(log_weights: Array) -> Array:

@@ -21,6 +21,7 @@ _EAGER_REFITS, _MOST_REFITS = 4, 12
 # Effective draws for each proposal that spare a refit: where a value is cheap, where it is not, and
 # after the eager refits. Tails that are too light hide from k until they are sampled.
 _THRIFTY, _CHEAP = (0.35, 0.12, 0.03), 1e-3
+_PICKED_AMONG = 16  # for the ELBO of the corrected draws, which the real thousands can only exceed
 _MOST_PROPOSALS = 1000  # for each effective draw wanted
 _FEWEST_SHOWN, _MOST_DRAWS = 20, 40_000  # effective draws that make a plot; and draws saved
 
@@ -41,6 +42,8 @@ class Importance(Adaptive):
             self.surrogate_round(target, goal, rng)
         else:
             weights = self._add(self.proposer.propose(target, self._batch(target), rng))
+            latest = self.log_weights[-self._batch(target) :]
+            self.elbos = np.r_[self.elbos, diagnostics.elbo_of(latest, _PICKED_AMONG)]
             self._judge(target, goal, weights, rng)
 
     def progress(self, goal: Goal) -> tuple[str, float]:
@@ -67,7 +70,6 @@ class Importance(Adaptive):
         if self.stale:
             self.points = self.values = self.log_weights = empty()
             self.stale = False
-        self.elbos = np.r_[self.elbos, diagnostics.elbo_of(proposals.log_weights)]
         self.points = extended(self.points, proposals.points)
         self.values = extended(self.values, proposals.values)
         self.log_weights = extended(self.log_weights, proposals.log_weights)

@@ -12,6 +12,7 @@ from kohlab.inference.target import Target
 
 __all__ = ["Proposals", "Proposer"]
 
+_FAR = 40.0  # a normal score whose prior density underflows
 _SHARES = np.linspace(0.1, 0.9, 5)  # of the flow. Each part keeps some, in case the other errs.
 
 
@@ -44,8 +45,12 @@ class Proposer:
         if self.flow:
             flowing = rng.uniform(size=count) < self.flow_share
             points[flowing] = self.flow.draws(rng, int(flowing.sum()))
-        values = target.values(points)
-        return Proposals(points, values, values - self.log_density(points))
+        # Far in the flow's tails a draw may overflow, and there the prior leaves no density.
+        values = target.values(points := np.clip(np.nan_to_num(points, nan=_FAR), -_FAR, _FAR))
+        log_weights = values - self.log_density(points)
+        return Proposals(
+            points, values, np.where(np.abs(points).max(1) < _FAR, log_weights, -np.inf)
+        )
 
     def log_density(self, points: Array) -> Array:
         if not self.flow:

@@ -33,6 +33,7 @@ class Vi(Importance):
     metric: Array = field(default_factory=empty)  # for the steps of a mean-field mean
     rate: float = _FIRST_RATE
     climbing: bool = True
+    elbo: float = np.nan  # of the normals, over their last steps
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         if self.steps == 0:
@@ -53,7 +54,7 @@ class Vi(Importance):
 
     def report(self, goal: Goal) -> Report:
         mixture = self.mixture
-        figures = Figures(elbo=float(self.elbos[-1])) if self.elbos.size else Figures()
+        figures = Figures(elbo=self.elbo) if self.elbos.size else Figures()
         centre = mixture.means[np.argmax(mixture.weights)]
         if not self.climbing:
             figures |= {"pareto_k": self.pareto_k, "components": len(mixture.weights)}
@@ -88,7 +89,8 @@ class Vi(Importance):
         weights = softmax(np.log(mixture.weights) + np.clip(self.rate * (gains - elbo), -1, 1))
         weights = (weights + _LEAST_WEIGHT) / (1 + _LEAST_WEIGHT * components)
         self.mixture = Mixture(weights, mixture.means + np.matvec(metric, shifts), scales)
-        self.elbos = np.r_[self.elbos, elbo]
+        self.elbos = np.r_[self.elbos, elbo + np.log(mixture.weights @ allowed + 1e-300)]
+        self.elbo = float(self.elbos[-_WINDOW:].mean())
 
         if mixture.weights @ allowed < 0.5:
             # Pressed against a constraint, the ELBO of a normal is −∞. Only sampling can go on.

@@ -50,6 +50,8 @@ def log_units(posterior: Posterior, seed: int, tick: Tick) -> Estimate:
         slopes = np.full(len(own.output), np.log(own.source.scale.width))
         if posterior.dataset.problem.observables[name].transform == "log10":
             slopes += own.observed.output * np.log(10) + np.log(np.log(10))
+        if own.faint:  # whose densities are in the user's units already
+            slopes[own.faint.rows] = 0.0
         total = total.plus(Estimate(float(slopes.sum())), -1)
         if own.inferred and isinstance(own.source, Emulator):
             total = total.plus(_of_simulations(own.source, seed, tick), -1)

@@ -11,6 +11,7 @@ from kohlab.model import linalg
 from kohlab.model.anchor import ANCHORED_SHARE, Anchor
 from kohlab.model.discrepancy import Site
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.faint import FaintPoints
 from kohlab.model.linearised import LinearisedEmulator
 from kohlab.model.noise import CorrelatedErrors, Noise
 from kohlab.model.normal import Normal
@@ -49,6 +50,9 @@ class Likelihood:
         noise = self.noise = Noise(
             name, settings, observed, spread, priors["noise_sd"], beside_processes=random
         )
+        # The stand-ins' own variances, without any error that the points share.
+        own = noise.reported - (0 if observed.faint is None else observed.faint.shared / spread**2)
+        self.faint = observed.faint and FaintPoints(observed.faint, self.output, own, source.scale)
         if noise.correlations is not None:
             self.terms.append(CorrelatedErrors(noise.correlations, noise.precisions))
         self.dense, self._responses = noise.dense, [t.at(observed.inputs) for t in self.terms]
@@ -66,6 +70,16 @@ class Likelihood:
         """Of each term, at the observed inputs."""
         pairs = zip(self.terms, self._responses, strict=True)
         return [respond(theta, self.own(term, values), gradient) for term, respond in pairs]
+
+    def misses(self, simulated: Array) -> Array:
+        """y − f for least squares. A faint point's is on the linear scale, in its stand-in's sds."""
+        misses, faint = self.output - simulated, self.observed.faint
+        if faint and self.faint:
+            rows = self.faint.rows
+            true = 10 ** np.minimum(self.source.scale.restore(simulated[:, rows]), 150)
+            pulls = (faint.value[rows] - true) / faint.error[rows]
+            misses[:, rows] = pulls * np.sqrt(self.faint.variances)
+        return misses
 
     def covariance(self, blocks: Iterable[Array | None], values: Array) -> Array:
         """K: the sum of some terms' lower triangles and the noise. It overwrites the first."""
@@ -92,6 +106,12 @@ class Likelihood:
                 residuals, noise
             )
             adjoints = [None] * len(parts)
+            if self.faint:
+                precisions = 1 / self.noise.variances(noise)
+                gains, by_weights, by_precisions = self.faint(residuals * precisions, precisions)
+                by_variances = -(by_weights * residuals + by_precisions) * precisions**2
+                by_values[:, self.columns[self.noise]] += self.noise.pullback(noise, by_variances)
+                value, by_mean = value + gains.sum(1), by_mean - by_weights * precisions
         value += sum(part.log_evidence for part in parts)
         if not gradient:
             return value, None
@@ -125,9 +145,17 @@ class Likelihood:
         if anchored:
             normal.log_determinant = anchored.mixed_with(normal.log_determinant)
         value = normal.log_density()
+        if self.faint:
+            weights, inverse = normal.inverse()
+            gains, by_weights, by_precisions = self.faint(weights, linalg.diagonal(inverse))
+            value += gains.sum(1)
         if not gradient:
             return value, residuals, []
         by_mean, by_error = normal.adjoints(1 - ANCHORED_SHARE * bool(anchored))
+        if self.faint:
+            pulls = np.matvec(inverse, by_weights)
+            by_mean, outer = by_mean - pulls, pulls[:, :, None] * weights[:, None]
+            by_error -= (inverse * by_precisions[:, None]) @ inverse + (outer + outer.mT) / 2
         by_rest = by_error
         if anchored:
             through_anchor, by_values[:, tau] = anchored.pullback()
@@ -177,6 +205,12 @@ class Likelihood:
         return 1
 
     def own_cost(self, dense: bool) -> float:
+        faint = (
+            linalg.seconds(dense * len(self.output) ** 3, self.faint.size) if self.faint else 0.0
+        )
+        return faint + self._normal_cost(dense)
+
+    def _normal_cost(self, dense: bool) -> float:
         count = len(self.output)
         if dense:
             entries = count**2 * (0.8 if self.biases else 0.2)

@@ -31,7 +31,9 @@ class SimulatorMean:
         else:
             self.cost = source.cost(self.count, False)
         # Where one value is costly, differences would be too.
-        self._slopes = source.slopes_at(inputs) if isinstance(source, DenseEmulator) else None
+        self._slopes = None
+        if isinstance(source, DenseEmulator) and not data.observations.faint:
+            self._slopes = source.slopes_at(inputs)
 
     def __call__(self, free: Array) -> Array:
         theta = self._parameters.complete(free)[:, self._used]

@@ -47,7 +47,7 @@ def misfit_of(
         points = prior.values(scores)
         found = np.hstack(
             [
-                whitenings[name](own.output - simulators[name](points))
+                whitenings[name](own.misses(simulators[name](points)))
                 for name, own in likelihoods.items()
             ]
         )

@@ -9,6 +9,7 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.data.types import Measurements
 from kohlab.model import linalg
+from kohlab.model.faint import UNSEEN_VARIANCE
 from kohlab.model.noise_models import NoiseModel
 from kohlab.model.response import Bordered, Moments, Response
 from kohlab.model.terms import Border, Term
@@ -41,13 +42,16 @@ class Noise:
         beside_processes: bool,
     ) -> None:
         self._spread, self.reported = spread, self._standardised(observed.error, spread)
+        if observed.faint:
+            self.reported[observed.faint.unseen] = UNSEEN_VARIANCE
         self.correlations = None  # the reported covariance, less its diagonal
         if observed.covariance is not None:
             self.correlations = observed.covariance / spread**2
             np.fill_diagonal(self.correlations, 0.0)
         self.model: NoiseModel = NOISES[settings.noise].build(settings)
         precision = self.model.precision
-        self.dense = beside_processes or (self.correlations is not None and precision is not None)
+        awkward = precision is not None or observed.faint is not None
+        self.dense = beside_processes or (self.correlations is not None and awkward)
 
         self.scatter = [Unknown(f"{name}.noise_sd", scatter_prior, spread)] * settings.extra_noise
         self.precisions = []

@@ -23,6 +23,10 @@ class Normal:
         weights = self._weights()
         return weights[:, 0], linalg.gaussian_adjoint(self._lower, weights, power)
 
+    def inverse(self) -> tuple[Array, Array]:
+        """α, and all of K⁻¹."""
+        return self._weights()[:, 0], linalg.symmetric(linalg.invert(self._lower.copy()))
+
     def condition(self, cross: Array) -> tuple[Array, Array]:
         """For quantities with covariances `cross` [batch, count, n] with the observations: the
         shift in their mean, and R, whose R Rᵀ their covariance loses. `cross` may become R."""

@@ -78,6 +78,7 @@ class Posterior:
         own = other.likelihoods[name]
         noise, constant = own.noise.leaving_out(point)
         own.columns, own.noise = own.columns | {noise: own.columns[own.noise]}, noise
+        own.faint = own.faint and own.faint.leaving_out(point)
         return other, constant
 
     def _copy(self) -> Posterior:

@@ -14,6 +14,7 @@ __all__ = [
     "candidate_kinds",
     "check_size",
     "estimate",
+    "expected_seconds",
     "is_integrated",
 ]
 
@@ -69,6 +70,11 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
         seconds += parts * factors * linalg.seconds(size**3 / 3, size**2 / 2)
         seconds += parts * _EVALUATIONS * linalg.seconds(rows * size * (size + rows), rows * size)
     return memory, seconds / 2
+
+
+def expected_seconds(dataset: Dataset) -> float:
+    """Only to put fits in order."""
+    return (1 + estimate(dataset)[1]) * METHODS[dataset.problem.fit.method].effort
 
 
 def check_size(dataset: Dataset) -> None:

@@ -26,6 +26,8 @@ Tick = Callable[[], None]
 _SCREENING, _CANDIDATES = 0.1, (32, 4096)  # of the values from which starts are chosen
 _WAVE_COST, _WAVE = 2e-3, (4, 64)  # of one value of every climb in a wave
 _SWEEP_COST, _SWEEP_STARTS = 6e-3, 16  # likewise, and starts for each parameter
+_BENT_COST, _MOST_SWEEPS = 0.025, 3  # likewise, where the data have bent the emulator
+_BENT = 5.0  # which shows as this much more gain from releasing it than chance would give
 _RELEASE_COST = 0.04  # likewise, of the climbs from the misfit's modes
 _EXACT_WAVE, _EXACT_CANDIDATES = (2, 32), 16  # beside a surrogate; and candidates for each climb
 _ANCHORS = 32  # draws over which an emulator's error is averaged
@@ -80,8 +82,15 @@ def find_modes(
     starts, scales = _placed(modes, posterior.columns_of(held), start, scale)
     show(Mixture(mixture_of(modes).weights, starts, scales))
     target = posterior.target(tick)
-    modes = _sweep(target, settle(target, starts, scales), len(posterior.parameters.free), seed)
-    return Found(modes, saturated)
+    found = Found(settle(target, starts, scales), True)
+    bent = found.modes[0].value - target.values(starts).max() > _BENT + len(names) / 2
+    count = np.clip(_BENT_COST / target.cost, *_WAVE) if bent else _SWEEP_COST / target.cost
+    watched, rng = len(posterior.parameters.free), np.random.default_rng([seed, 3])
+    for _ in range(_MOST_SWEEPS if bent else 1):
+        found = _sweep(target, found.modes, min(int(count), _SWEEP_STARTS * watched), watched, rng)
+        if found.saturated:
+            break
+    return Found(found.modes, saturated and (found.saturated or not bent))
 
 
 def _placed(
@@ -120,18 +129,20 @@ def _explored(
     return Found(modes, saturated and len(modes) < MOST_MODES)
 
 
-def _sweep(target: Target, modes: list[Mode], watched: int, seed: int) -> list[Mode]:
+def _sweep(
+    target: Target, modes: list[Mode], count: int, watched: int, rng: np.random.Generator
+) -> Found:
     """Climb in short steps from θ all over its prior, with the rest as at the best mode.
 
     Few simulations let the data bend their emulator, which makes modes that a held one lacks.
     """
-    count = min(int(_SWEEP_COST / target.cost), _SWEEP_STARTS * watched)
     if count < 2:
-        return modes
-    spread = qmc.LatinHypercube(watched, scramble=False, rng=np.random.default_rng([seed, 3]))
+        return Found(modes, True)
+    spread = qmc.LatinHypercube(watched, scramble=False, rng=rng)
     starts = np.tile(modes[0].point, (count, 1))
     starts[:, :watched] = special.ndtri(spread.random(count))
-    return settle(target, starts, np.tile(modes[0].scale, (count, 1, 1)), modes)
+    scales = np.tile(modes[0].scale, (count, 1, 1))
+    return Found.since(modes, settle(target, starts, scales, modes))
 
 
 def _search_held(posterior: Posterior, seed: int, tick: Tick) -> Found:

@@ -47,7 +47,8 @@ def frozen(posterior: Posterior, anchors: Array) -> Posterior | None:
     """Freeze the covariance at its average over the normal scores `anchors`, if that pays."""
     dataset, exact = posterior.dataset, posterior.target().cost
     cheap = sum(each.frozen_cost - low_rank_saving(each) for each in posterior.likelihoods.values())
-    if exact < max(_WORTHWHILE, _LEAST_SAVING * cheap):
+    faint = any(each.faint for each in posterior.likelihoods.values())
+    if faint or exact < max(_WORTHWHILE, _LEAST_SAVING * cheap):
         return None
     observables, draws = dict(dataset.observables), posterior.named(anchors)
     problem = dataset.problem.with_settings(scheme="modular", emulator_uncertainty=False)

@@ -18,6 +18,9 @@ __all__ = ["command", "data", "diagnostics", "model", "priors"]
 _DIAGNOSTICS = {
     "elbo": "ELBO",
     "pareto_k": "Pareto k",
+    "log_evidence": "ln evidence",
+    "log_evidence_se": "the evidence's standard error",
+    "loo_unreliable": "points with an unreliable leave-one-out",
     "elpd_loo": "leave-one-out log score",
     "elpd_loo_se": "its standard error",
 }

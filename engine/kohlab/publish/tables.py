@@ -70,16 +70,30 @@ def _scores(view: View) -> tuple[pd.DataFrame, Grid]:
 
 
 def _ranking(view: View) -> tuple[pd.DataFrame, Grid]:
-    frame = comparison.loo_ranking(view.runs)
+    frame, keys = comparison.loo_ranking(view.runs), ("log_evidence", "log_bayes_factor")
+    header = [
+        "run",
+        "log score",
+        "difference",
+        "ln evidence",
+        "ln Bayes factor",
+        "hangs on the prior of",
+    ]
     rows = [
         [
             row["run"],
             value_of(row["elpd_loo"], row["se"]),
             value_of(row["difference"], row["difference_se"]) if place else "best",
+            *(
+                [value_of(row[key], row[f"{key}_se"]) if row[key] else "best" for key in keys]
+                if pd.notna(row["log_evidence"])
+                else ["", ""]
+            ),
+            row["hangs_on"],
         ]
         for place, row in enumerate(_records(frame))
     ]
-    return flagged(frame, view.runs), Grid(["run", "log score", "difference"], rows)
+    return flagged(frame, view.runs), Grid(header, rows)
 
 
 def _differences(view: View) -> tuple[pd.DataFrame, Grid]:

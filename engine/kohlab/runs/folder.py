@@ -168,6 +168,8 @@ class RunFolder:
     def posterior(self) -> xr.DataTree:
         """All draws, in the groups `posterior`, `hyperparameters` and `sample_stats`.
 
+        A Bayesian fit also has `observed_data`, `posterior_predictive` and `log_likelihood`.
+
         A slash in a name is written `%2F` there; `kohlab.runs.names.from_netcdf` undoes that.
         """
         import xarray as xr

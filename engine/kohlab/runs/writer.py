@@ -184,21 +184,24 @@ class RunWriter:
             np.savez(scratch, allow_pickle=False, **arrays)
 
     def posterior(self, **groups: Mapping[str, np.ndarray]) -> None:
-        """Save groups of [chain, draw] arrays in the layout that ArviZ reads."""
+        """Save groups in the layout that ArviZ reads: [chain, draw], [point], or all three."""
         # Not through xarray, which on a Dask worker would ask the scheduler for a lock.
         import h5netcdf
 
         # In memory first, since HDF5 can crash the process when the disk fills under it.
-        content, axes = io.BytesIO(), ("chain", "draw")
+        content = io.BytesIO()
         with h5netcdf.File(content, "w") as file:
             for title, variables in groups.items():
                 if not variables:
                     continue
                 group = file.create_group(title)
-                for axis, size in zip(axes, next(iter(variables.values())).shape, strict=True):
-                    group.dimensions[axis] = size
-                    group.create_variable(axis, (axis,), data=np.arange(size))
                 for name, draws in variables.items():
+                    axes = ("chain", "draw") * (draws.ndim > 1)
+                    axes += (to_netcdf(f"{name} point"),) * (draws.ndim != 2)
+                    for axis, size in zip(axes, draws.shape, strict=True):
+                        if axis not in group.dimensions:
+                            group.dimensions[axis] = size
+                            group.create_variable(axis, (axis,), data=np.arange(size))
                     flags = draws.dtype == bool  # NetCDF has none; this is how xarray marks them
                     data = draws.astype(np.int8) if flags else draws
                     variable = group.create_variable(to_netcdf(name), axes, data=data)

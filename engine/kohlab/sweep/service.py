@@ -102,9 +102,11 @@ class Workers:
         with _claiming:
             folder.mkdir(exist_ok=True)
             claim(fits, folder)
-        for fit in fits:
-            if fit.run and fit.run.resumable and fit.run.progress().state != "running":
-                self.resume(fit.run, owner)
+        due = (
+            f.run for f in fits if f.run and f.run.resumable and f.run.progress().state != "running"
+        )
+        for run in sorted(due, key=_expected_seconds):
+            self.resume(run, owner)
         return fits
 
     def prepare(self, dataset: Dataset) -> None:
@@ -130,7 +132,7 @@ class Workers:
             run.withdraw_stop()
             job = cluster.submit(run)
         else:
-            job = self.fits.submit(owner, self._execute, run)
+            job = self.fits.submit(owner, self._execute, run, seconds=_expected_seconds(run))
         self._jobs[run.folder] = job
         job.add_done_callback(partial(self._settle, run, lock))
 
@@ -187,6 +189,15 @@ class Workers:
         finally:
             del self._jobs[run.folder]
             lock.release()
+
+
+def _expected_seconds(run: Run) -> float:
+    from kohlab.model.size import expected_seconds  # a server's start cannot spare SciPy's import
+
+    try:
+        return expected_seconds(run.dataset)
+    except InputError:  # which its worker will report at once
+        return 0.0
 
 
 def _quick_to_emulate(dataset: Dataset) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from bisect import insort
 from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ _SECONDS_BETWEEN_HEALTH_CHECKS = 1.0
 class _Job:
     function: str
     arguments: tuple[Any, ...]
+    seconds: float
     future: Future[Any] = field(default_factory=Future)
 
 
@@ -49,10 +51,13 @@ class Pool:
         with self._changed:
             return bool(self._free) and not self._waiting
 
-    def submit(self, owner: str, function: str, *arguments: Any) -> Future[Any]:
-        job = _Job(function, arguments)
+    def submit(
+        self, owner: str, function: str, *arguments: Any, seconds: float = 0.0
+    ) -> Future[Any]:
+        """An owner's jobs are taken in the order of the `seconds` expected of them."""
+        job = _Job(function, arguments, seconds)
         with self._changed:
-            self._waiting.setdefault(owner, deque()).append(job)
+            insort(self._waiting.setdefault(owner, deque()), job, key=lambda job: job.seconds)
             self._changed.notify_all()
         return job.future
 

@@ -1,0 +1,73 @@
+"""Measurements under log10 whose errors are too large for their logarithm to be normal.
+
+Such a measurement is normal about the quantity itself, and may be zero or less. It gets a stand-in
+on the log scale, from the tangent at its neighbours' level, which its own noise does not bias. The
+likelihood then corrects for the difference (`model/faint.py`).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from kohlab.arrays import Array
+
+__all__ = ["LN_10", "Faint", "on_log_scale"]
+
+LN_10 = float(np.log(10))
+_LARGE, _NEGLIGIBLE = 0.3, 0.01  # shares of a value: one such error, and all above the second count
+_CLEAR = 5.0  # errors above zero, from which a value is its own level
+_NEIGHBOURS = 5  # whose median is the level, and follows any trend that only rises or falls
+_UNSEEN = 0.5  # a level below this many errors says too little for a stand-in
+
+
+@dataclass(frozen=True)
+class Faint:
+    """For each measurement, in the user's units."""
+
+    value: Array
+    error: Array  # 0 where the logarithm will do
+    unseen: np.ndarray  # where the stand-in only marks the size of the error
+    shared: float | Array = 0.0  # the variance, in decades², that a normalisation error adds
+
+    def take(self, rows: np.ndarray) -> Faint:
+        return Faint(
+            self.value[rows],
+            self.error[rows],
+            self.unseen[rows],
+            np.broadcast_to(self.shared, self.value.shape)[rows],
+        )
+
+    def log_density(self, decades: Array, rows: np.ndarray | slice = slice(None)) -> Array:
+        """Of the measurements, given the logarithms of what they measure."""
+        pulls = (self.value[rows] - 10 ** np.minimum(decades, 150)) / self.error[rows]
+        return -0.5 * (pulls**2 + np.log(2 * np.pi)) - np.log(self.error[rows])
+
+
+def on_log_scale(
+    inputs: pd.DataFrame, value: Array, error: Array
+) -> tuple[Array, Array, Faint | None]:
+    """The logarithms or their stand-ins, and their errors."""
+    if (error <= _LARGE * value).all():
+        return np.log10(value), error / (value * LN_10), None
+    level = np.where(value > _CLEAR * error, value, _local_medians(inputs, value))
+    # A stand-in far from its level would be no tangent's.
+    level = np.maximum(level, value - 2 * error)
+    unseen = level < _UNSEEN * error
+    level = np.where(unseen, error, level)
+    decades = np.log10(level) + np.where(unseen, 0.0, (value - level) / (level * LN_10))
+    faint = Faint(value, np.where(error > _NEGLIGIBLE * value, error, 0.0), unseen)
+    return decades, np.where(unseen, 1.0, error / (level * LN_10)), faint
+
+
+def _local_medians(inputs: pd.DataFrame, values: Array) -> Array:
+    """By the ranks of the inputs, with different names far apart."""
+    numbers = inputs.select_dtypes("number")
+    names = (
+        pd.get_dummies(inputs.drop(columns=numbers.columns)) if numbers.size < inputs.size else []
+    )
+    places = [numbers.rank(pct=True), 10.0 * np.reshape(names, (len(values), -1))]
+    points = np.hstack([*places, np.zeros((len(values), 1))])
+    nearest = KDTree(points).query(points, range(1, min(_NEIGHBOURS, len(values)) + 1))[1]
+    return np.median(values[nearest], axis=1)
