@@ -51,6 +51,7 @@ def measure(scheme: str, method: str, number: int) -> Record:
     problem, theta, new = draw_problem(np.random.default_rng([SCHEMES.index(scheme), number]))
     with tempfile.TemporaryDirectory() as folder:
         run = kohlab.fit(problem, Path(folder, "run"), scheme=scheme, method=method, seed=number)
+        draws = run.posterior()["posterior"]["theta"].to_numpy()
         summary, predicted = run.summary(), run.predict(new[["x"]])
     found, process = summary["parameters"]["theta"], new["process"].to_numpy()
     return {
@@ -60,6 +61,7 @@ def measure(scheme: str, method: str, number: int) -> Record:
         "theta": bool(found["q05"] <= theta <= found["q95"]),
         "process": float(np.mean((predicted["q05"] <= process) & (process <= predicted["q95"]))),
         "measurement": summary["observables"]["y"]["test_coverage_90"],
+        "theta_rank": float((np.sum(draws < theta) + 0.5) / (draws.size + 1)),
         "theta_sd": found["sd"],
     }
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from benchmarks.hard.problems import CERTIFIED, NAMES, Hard, hard
+from benchmarks.hard.problems import NAMES, Hard, hard
 from scipy import special, stats
 
 SAVED = Path(__file__).with_name("answers.json")
@@ -87,6 +87,15 @@ def along_ridge(own: Hard) -> Moments:
     return (mean := points @ weights), np.sqrt((points - mean[:, None]) ** 2 @ weights)
 
 
+def by_solving(own: Hard) -> Moments:
+    """Rosenbrock's chain: each measurement gives one more parameter, with a constant Jacobian."""
+    a, *gaps = np.random.default_rng(0).normal(own.y, own.error, (4_000_000, 4)).T
+    b, c = a**2 + gaps[0] / 10, a**2 + gaps[1] / 10
+    points = np.column_stack([a, b, c, a * b + gaps[2] / 10])
+    points = points[np.isfinite(log_posterior(own, points))]
+    return points.mean(0), points.std(0)
+
+
 def ensemble(density: Callable, start: np.ndarray, steps: int) -> np.ndarray:
     """Differential evolution (ter Braak 2006), with steps of all sizes. The later half is kept."""
     rng, half, kept = np.random.default_rng(0), WALKERS // 2, []
@@ -116,9 +125,10 @@ def by_ensemble(own: Hard) -> Moments:
     return late.mean(0), late.std(0)
 
 
-def answer(own: Hard) -> dict[str, list[float]]:
+def answer(name: str) -> dict[str, list[float]]:
+    own = hard(name)
     method = by_quadrature if own.linear else on_grid if len(own.boxes) == 2 else by_ensemble
-    means, sds = (along_ridge if own.formula == CERTIFIED["Bennett5"]["formula"] else method)(own)
+    means, sds = {"Bennett5": along_ridge, "rosenbrock": by_solving}.get(name, method)(own)
     return {"means": means.tolist(), "sds": sds.tolist()}
 
 
@@ -130,6 +140,6 @@ if __name__ == "__main__":
     answers = saved()
     for name in (name for name in NAMES if name not in answers):
         print(name, flush=True)
-        answers[name] = answer(hard(name))
+        answers[name] = answer(name)
         rows = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in answers.items())
         SAVED.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")

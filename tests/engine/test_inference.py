@@ -169,13 +169,25 @@ def test_dual_averaging_finds_the_wanted_acceptance_from_a_tiny_step():
 @pytest.mark.parametrize("method", [Mcmc, Hmc])
 def test_nothing_adapts_while_draws_are_kept(method):
     target, goal, tunings = gaussian(np.ones(2), 9 * np.eye(2)), Goal(2), set()
-    state = method(mixture=POOR.merged)
+    state = method(mixture=POOR)
     while not state.done:
         state.advance(target, goal)
         if state.diverging.size:
             parts = state.mixture.means, state.mixture.scales, state.flow.weights
             tunings.add((state.step_size, state.flow_share, *(part.tobytes() for part in parts)))
     assert len(tunings) == 1
+
+
+def test_the_length_doubles_until_the_chains_converge(monkeypatch):
+    shares, lengths = iter([0.5, 0.9, 1.0]), []
+
+    def share_converged(draws, *_):
+        lengths.append(draws.shape[1])
+        return next(shares)
+
+    monkeypatch.setattr(diagnostics, "share_converged", share_converged)
+    assert finish(Mcmc, gaussian(np.ones(2), 9 * np.eye(2))).converged
+    np.testing.assert_allclose(np.divide(lengths, lengths[0]), [1, 2, 4], rtol=0.02)
 
 
 def test_divergences_count_only_beyond_chance():

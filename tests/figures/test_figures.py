@@ -9,6 +9,7 @@ from scipy import stats
 
 from kohlab.data.load import load_data
 from kohlab.figures import classical, emulator, observations, posterior
+from kohlab.figures.elbo import elbo_curve
 from kohlab.figures.style import load_matplotlib
 from kohlab.problem.file import load_problem
 from kohlab.problem.schema import Parameter
@@ -48,7 +49,9 @@ FIGURES = {
     "stuck chain": lambda: posterior.density({"one": DRAWS.assign(a=1.0)}, "a", NORMAL, LABEL),
     "levels": lambda: posterior.density({"one": DRAWS}, "k", Parameter(levels=[1, 2]), LABEL),
     "traces": lambda: posterior.traces(DRAWS, "a", LABEL),
-    "elbo": lambda: posterior.elbo_curve(pd.DataFrame({"step": [1, 2], "elbo": [-3.0, np.nan]})),
+    "elbo": lambda: elbo_curve(
+        pd.DataFrame({"seconds": [1, 2], "step": [1, 2], "elbo": [-3.0, np.nan]}), -2.5
+    ),
     "measurements": lambda: observations.measurements(DATA, LOGGED, "Q"),
     "rows": lambda: observations.measurements(DATA, LOGGED, None),
     "log ratio": lambda: observations.residuals(PREDICTIONS, LOGGED),

@@ -143,13 +143,13 @@ def _fit(posterior: Posterior, number: int) -> tuple[dict[str, Array], bool]:
         return outcome.draws, outcome.converged
     seed = (fit.seed + number) % 2**63
     goal = Goal(len(posterior.parameters.free), _EFFECTIVE_DRAWS, seed)
-    peaks = first_look(posterior, seed).peaks
+    peaks, _, _, outposts = first_look(posterior, seed)
     state: State = Laplace(mixture=peaks, done=True)
     if METHODS[fit.method].checked:
         target = replace(
             posterior.target(), surrogate=surrogate_for(posterior, peaks, lambda: None)
         )
-        state = _advanced(Importance(mixture=peaks), target, goal, _MOST_STEPS)
+        state = _advanced(Importance(mixture=peaks, outposts=outposts), target, goal, _MOST_STEPS)
         if not state.report(goal).converged:
             from kohlab.inference.mcmc import Mcmc  # only this needs TensorFlow
 

@@ -147,7 +147,7 @@ _ENTRIES = (
         "progress",
         "compare",
         "Progress against wall time",
-        "The ELBO, under the evidence (dashed), and the test RMSE. Both level off as a fit settles.",
+        "The ELBO, under the evidence (dashed), and the test RMSE. Both level off in the end.",
         scores.progress,
         ("observable",),
         (Need("a history of the ELBO or the test RMSE", _has_history),),

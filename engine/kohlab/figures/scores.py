@@ -138,8 +138,8 @@ def ranking(view: View) -> Drawing:
         panels.append(plot(layers, xlabel, "", legend=False, **row_ticks(list(table["run"]))))
     notes = ["Bars are ± 1 (thick) and ± 2 (thin) standard errors of the difference."]
     notes += [
-        f"The Bayes factor of {run} hangs on the width of the prior of {names}: twice as wide would "
-        "change its logarithm by about 0.7 for each."
+        f"The Bayes factor of {run} hangs on the width of the prior of {names}: twice as wide "
+        "would change its logarithm by about 0.7 for each."
         for run, names in zip(table["run"], table["hangs_on"], strict=True)
         if names
     ]

@@ -67,7 +67,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Inferred:
         ascent.of_prior()
         look = first_look(posterior, fit.seed, monitor.tick, show)
         show(look.peaks)
-        state = _started(_imported(fit, monitor), look.peaks, fit)
+        state = _started(_imported(fit, monitor), look, fit)
 
     def checkpoint() -> None:
         found = {"anchors": look.anchors, "saturated": np.array(look.saturated)}
@@ -114,7 +114,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Inferred:
 
 def infer_in_memory(posterior: Posterior, look: FirstLook, fit: FitSettings) -> Outcome:
     """With nothing saved and nobody watching."""
-    state, goal = _started(_kind(fit), look.peaks, fit), _goal(posterior, fit)
+    state, goal = _started(_kind(fit), look, fit), _goal(posterior, fit)
     deadline, surrogate = (
         time.monotonic() + fit.max_seconds,
         surrogate_for(posterior, look.peaks, lambda: None),
@@ -177,10 +177,14 @@ def _kind(fit: FitSettings) -> type[State]:
     return resolve_name(f"kohlab.inference.{METHODS[fit.method].state}")
 
 
-def _started(kind: type[State], peaks: Mixture, fit: FitSettings) -> State:
+def _started(kind: type[State], look: FirstLook, fit: FitSettings) -> State:
     """A state takes those settings that it has a field for."""
     own = {field.name for field in fields(kind)}
-    return kind(mixture=peaks, **{key: value for key, value in fit if key in own})
+    return kind(
+        mixture=look.peaks,
+        outposts=look.outposts,
+        **{key: value for key, value in fit if key in own},
+    )
 
 
 def _separated(posterior: Posterior, mixture: Mixture) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.flow import Examples, Flow
-from kohlab.inference.mixture import resample
+from kohlab.inference.mixture import Mixture, resample
 from kohlab.inference.proposals import Proposals, Proposer
 from kohlab.inference.state import Goal, State, empty, extended
 from kohlab.inference.target import Target
@@ -22,9 +22,11 @@ _SURROGATE_ROUND = 60  # its cost, in exact values
 _SURROGATE_PROPOSALS = 300, 40  # in a round at least, and at most this many more for each dimension
 _MOST_FLOW_DIMENSIONS = 48  # its weights grow as their square
 _FIRST_FLOW_SHARE = 0.7  # until a round has compared it with the mixture
+_FLOW_TRUSTED = 0.5  # the share from which NUTS moves in the flow's coordinates
 _STIFFNESS, _PRIMED_STIFFNESS = 5, 15  # how many draws the flow's anchor counts for
 _FADING, _EXAMPLE_FADING = 0.75, 0.9  # each round, since later points come from better proposals
 _SAMPLE = 500, 8000  # points that the mixture is fitted to: 4 for each independent draw, between
+_OUTPOST_SHARE = 0.3  # of the first proposal
 _OUTSTANDING = 50.0  # times the mean weight: a point so hardly proposed gets its own component
 _REACHES, _REACH_SHARE = 3, 0.03  # such components in a round, and the weight of each
 _MOST_LOG_WEIGHT = 7.0  # of a chain's state, so that one alone cannot condemn the proposal
@@ -44,6 +46,7 @@ def surrogate_holds(target: Target, proposals: Proposals, rng: np.random.Generat
 
 @dataclass(kw_only=True)
 class Adaptive(State):
+    modes: int = 0
     flow_share: float = 0.0
     efficiency: float = 0.0  # independent draws for each proposal
     surrogate_rounds: int = 0
@@ -57,6 +60,19 @@ class Adaptive(State):
     @property
     def proposer(self) -> Proposer:
         return Proposer(self.mixture.defended, self.flow, self.flow_share)
+
+    @property
+    def shape(self) -> Mixture | Flow:
+        """What preconditions NUTS."""
+        trusted = self.modes == 1 and self.flow_share >= _FLOW_TRUSTED
+        return self.flow if self.flow and trusted else self.mixture
+
+    def __post_init__(self) -> None:
+        self.modes = self.modes or int(self.mixture.notable.sum())
+
+    def add_outposts(self) -> None:
+        if self.outposts:
+            self.mixture, self.outposts = self.mixture.beside(self.outposts, _OUTPOST_SHARE), None
 
     def learns_from_surrogate(self, target: Target) -> bool:
         return target.surrogate is not None and self.on_surrogate

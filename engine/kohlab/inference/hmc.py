@@ -29,7 +29,7 @@ class Hmc(Mcmc):
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         if not self.steps:
-            self.with_independence_steps = len(self.mixture.weights) > 1
+            self.with_independence_steps = len(self.mixture.weights) > 1 or bool(self.outposts)
         if self.warming:
             self.adapting_steps_left = _ADAPTING_STEPS
         if self.warming or not self.adapting_steps_left:

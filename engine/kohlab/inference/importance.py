@@ -12,16 +12,17 @@ from kohlab.inference.proposals import Proposals
 from kohlab.inference.state import LEAST_DRAWS, Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
-__all__ = ["Importance"]
+__all__ = ["MOST_REFITS", "Importance"]
 
 _BATCH_WORK, _BATCH = 0.12, (100, 10_000)  # nominal seconds between two reports; and proposals
 _LEAST_PROPOSALS = 1000  # from which Pareto k is known to a tenth
 _FIRST_ROUND, _ROUND_GROWTH = 300, 1.5  # proposals before a refit
-_EAGER_REFITS, _MOST_REFITS = 4, 12
+_EAGER_REFITS, MOST_REFITS = 4, 12
 # Effective draws for each proposal that spare a refit: where a value is cheap, where it is not, and
 # after the eager refits. Tails that are too light hide from k until they are sampled.
 _THRIFTY, _CHEAP = (0.35, 0.12, 0.03), 1e-3
 _PICKED_AMONG = 16  # for the ELBO of the corrected draws, which the real thousands can only exceed
+_WALKED_WORTH = 0.3  # independent draws for each state of a chain
 _MOST_PROPOSALS = 1000  # for each effective draw wanted
 _FEWEST_SHOWN, _MOST_DRAWS = 20, 40_000  # effective draws that make a plot; and draws saved
 
@@ -38,6 +39,7 @@ class Importance(Adaptive):
     passed: bool = False
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
+        self.add_outposts()
         if self.learns_from_surrogate(target):
             self.surrogate_round(target, goal, rng)
         else:
@@ -88,12 +90,23 @@ class Importance(Adaptive):
         eager = self.refits < _EAGER_REFITS
         thrifty = self.effective_draws > _THRIFTY[target.cost >= _CHEAP if eager else 2] * count
         self.passed = self.done = reliable and enough and (thrifty or not eager)
-        if self.done or (thrifty and (reliable or count < _LEAST_PROPOSALS)):
+        if self.done:
+            self._confirm(target, goal, weights, rng)
             return
-        if self.refits == _MOST_REFITS:
+        if thrifty and (reliable or count < _LEAST_PROPOSALS):
+            return
+        if self.refits == MOST_REFITS:
             self.done = not reliable or count > _MOST_PROPOSALS * goal.min_ess
             return
-        self.study(Proposals(self.points, self.values, self.log_weights))
+        self._refit(goal, rng)
+
+    def _confirm(
+        self, target: Target, goal: Goal, weights: Array, rng: np.random.Generator
+    ) -> None:
+        """A last check, which may take back `done` and `passed`."""
+
+    def _refit(self, goal: Goal, rng: np.random.Generator, walked: Array | None = None) -> None:
+        self.study(Proposals(self.points, self.values, self.log_weights), walked, _WALKED_WORTH)
         self.learn(goal, rng)
         self.refits, self.stale = self.refits + 1, True
 

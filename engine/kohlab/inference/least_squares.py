@@ -4,7 +4,7 @@ Geodesic acceleration (Transtrum and Sethna 2012) lets it follow a narrow, curve
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from kohlab.inference.mixture import triangular
 from kohlab.inference.modes import Mode
 from kohlab.inference.target import Target
 
-__all__ = ["Misfit", "descend"]
+__all__ = ["Misfit", "descend", "perturbed"]
 
 _MOST_ENTRIES = 2**21  # of the Jacobians held at once
 _ITERATIONS = 200
 _PATIENCE, _FOLLOWED = 40, 16  # after so many iterations, only the best few descents go on
 _STEP = 1e-7  # of the Jacobian's differences, in scores
 _PROBE, _MOST_BEND = 0.1, 0.4  # shares of a step: where its bend is measured, and the most allowed
+_EXCESS = 1.6  # of a perturbation over the real noise, so that a few hundred ends span the tails
 _LEFT = 1e-4  # twice the height left to climb at the end
 _DAMPING = 1e-3, 1e8  # at first and at most
 _EASING, _STIFFENING = 0.1, 4.0  # of the damping, after a step that is taken and one that is not
@@ -35,7 +36,7 @@ class Misfit:
     dimension: int
     misses: Callable[[Array], Array]  # [batch, dimension] to [batch, count]; NaN where forbidden
     count: int
-    floor: float  # the least variance of a whitened miss
+    floor: float | None  # the least variance of a whitened miss. With None, that is always 1.
     cost: float
     tick: Callable[[], None]
 
@@ -48,7 +49,7 @@ class Misfit:
     def heights(self, points: Array, misses: Array) -> tuple[Array, Array]:
         """Log densities, and the variance that each point takes its misses to have."""
         squares = np.vecdot(misses, misses) / self.count
-        variances = np.maximum(squares, self.floor)
+        variances = np.ones(len(points)) if self.floor is None else np.maximum(squares, self.floor)
         heights = -self.count / 2 * (np.log(variances) + squares / variances)
         return np.nan_to_num(
             heights - np.vecdot(points, points) / 2, nan=-np.inf, neginf=-np.inf
@@ -65,10 +66,21 @@ def descend(misfit: Misfit, starts: Array) -> tuple[list[Mode], int]:
     return [mode for modes, _ in pieces for mode in modes], sum(count for _, count in pieces)
 
 
-def _in_step(misfit: Misfit, points: Array) -> tuple[list[Mode], int]:
+def perturbed(misfit: Misfit, starts: Array, rng: np.random.Generator) -> list[Mode]:
+    """Where descents end if each has new noise in its data and in its prior's centre."""
+    starts = starts[: max(1, _MOST_ENTRIES // (misfit.count * misfit.dimension))].copy()
+    noise = rng.normal(0, _EXCESS, (len(starts), misfit.count + misfit.dimension))
+    with np.errstate(all="ignore"):
+        return _in_step(replace(misfit, floor=None), starts, noise)[0]
+
+
+def _in_step(misfit: Misfit, points: Array, noise: Array | None = None) -> tuple[list[Mode], int]:
     count, dimension = points.shape
+    followed = _FOLLOWED if noise is None else count
+    noise = np.zeros((count, misfit.count + dimension)) if noise is None else noise
+    shifts, centres = np.split(noise, [misfit.count], axis=1)
     misses, unit, used = misfit.misses(points), np.eye(dimension), 0
-    heights, variances = misfit.heights(points, misses)
+    heights, variances = misfit.heights(points - centres, misses + shifts)
     damping, jacobians = np.full(count, _DAMPING[0]), np.zeros((count, dimension, misfit.count))
     roots, active = np.tile(unit, (count, 1, 1)), np.isfinite(heights)
     moved = active.copy()
@@ -81,7 +93,7 @@ def _in_step(misfit: Misfit, points: Array) -> tuple[list[Mode], int]:
             jacobians[rows] = np.where(np.abs(slopes) < 1e100, slopes, 0.0)
             roots[rows] = _with_diagonal(jacobians[rows], np.ones((len(rows), dimension)))
         if number == _PATIENCE:
-            active[np.argsort(np.where(active, -heights, np.inf))[_FOLLOWED:]] = False
+            active[np.argsort(np.where(active, -heights, np.inf))[followed:]] = False
         if not len(rows := np.flatnonzero(active)):
             break
         used += (dimension + 2) * len(rows)
@@ -91,7 +103,7 @@ def _in_step(misfit: Misfit, points: Array) -> tuple[list[Mode], int]:
             roots[rows],
             variances[rows, None] ** 0.5,
         )
-        slopes = -np.matvec(jacobian, misses[rows] / sds) - here
+        slopes = -np.matvec(jacobian, (misses + shifts)[rows] / sds) - here + centres[rows]
         damped = np.linalg.inv(
             _with_diagonal(root, np.sqrt(damping[rows, None] * np.vecdot(root, root)))
         )
@@ -103,7 +115,10 @@ def _in_step(misfit: Misfit, points: Array) -> tuple[list[Mode], int]:
         gentle = np.vecdot(bends, bends) < _MOST_BEND**2 * np.vecdot(steps, steps)
         tried = here + steps + np.where(gentle[:, None], bends, 0.0)
 
-        new_heights, new_variances = misfit.heights(tried, new_misses := misfit.misses(tried))
+        new_misses = misfit.misses(tried)
+        new_heights, new_variances = misfit.heights(
+            tried - centres[rows], new_misses + shifts[rows]
+        )
         gains, moved = new_heights - heights[rows], np.zeros(count, bool)
         moved[rows] = rose = gains > 0
         points[moved], misses[moved] = tried[rose], new_misses[rose]

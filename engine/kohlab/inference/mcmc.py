@@ -12,8 +12,6 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.adaptation import GOOD_EFFICIENCY, Adaptive, surrogate_holds
-from kohlab.inference.flow import Flow
-from kohlab.inference.mixture import Mixture
 from kohlab.inference.moves import (
     DEEP,
     DualAveraging,
@@ -23,6 +21,7 @@ from kohlab.inference.moves import (
     surrogate_nuts_step,
 )
 from kohlab.inference.proposals import Proposals
+from kohlab.inference.scouting import scout
 from kohlab.inference.state import Figures, Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
@@ -35,6 +34,7 @@ _INDEPENDENCE_STEP = 5e-5  # of all chains, besides their proposals
 REPORT_WORK = 0.15  # between two reports
 _LONGEST_PIECE = 0.8  # of independence steps in one batch, so that plots move in a costly model
 _LEAST_WORK = 0.5  # of sampling, so that a cheap model gets many draws
+_SCOUTED = 2e-5  # a value so cheap that hundreds of chains cost little more than four
 _CHEAP = 5e-5  # a value that costs this little gets the largest rounds
 
 NUTS_EFFICIENCY = 0.3  # independent draws for each NUTS transition
@@ -48,7 +48,6 @@ _NUTS_TIME = 1 / 8, 6.0  # for each unit of time in independence steps, at least
 _EVEN_SPLIT = 1 / 60  # the efficiency at which both moves get the same time
 _SHALLOW = 4  # the depth of a tree that is enough to free a chain
 _TURN = 2.0  # the least time along a path, of the π that half a turn takes
-_FLOW_TRUSTED = 0.5  # the share of the proposal from which NUTS moves in the flow's coordinates
 _THINNING = 0.4  # independent draws for each one kept
 _SHOWN = 250  # draws of each chain, in warm-up
 _MOST_OFFERED = 8000  # proposals kept, which is ample to learn from
@@ -68,7 +67,6 @@ class Mcmc(Adaptive):
     points: Array = field(default_factory=empty)  # [chains, dimension]
     values: Array = field(default_factory=empty)
     gradients: Array = field(default_factory=empty)  # where the last move left them known
-    modes: int = 0
 
     step_size: float = 0.0
     averaging: Array = field(default_factory=empty)  # a `DualAveraging`, within a round
@@ -92,7 +90,7 @@ class Mcmc(Adaptive):
     nuts_steps: int = 0
 
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
-        self.modes = self.modes or int(self.mixture.notable.sum())
+        self.add_outposts()
         if self.learns_from_surrogate(target):
             self.surrogate_round(target, goal, rng)
         elif not self.points.size:
@@ -185,7 +183,7 @@ class Mcmc(Adaptive):
         step = DualAveraging(*self.averaging) if self.averaging.size else step
         move = surrogate_nuts_step if on_surrogate else nuts_step
         here = self.points, self.values, self.gradients
-        moved = move(target, self._shape, *here, step, self._depth, rng)
+        moved = move(target, self.shape, *here, step, self._depth, rng)
         self.points, self.values, self.gradients = moved.points, moved.values, moved.gradients
         if self._adapting:
             self.averaging = np.array(moved.averaging)
@@ -199,7 +197,10 @@ class Mcmc(Adaptive):
     def _learn_from_round(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         proposals = Proposals.of(self.offered)
         self.nuts_on_surrogate = surrogate_holds(target, proposals, rng)
-        self.study(proposals, self.walked, NUTS_EFFICIENCY)
+        walked, (weights, k) = self.walked, diagnostics.smooth_weights(proposals.log_weights)
+        if k > diagnostics.MOST_PARETO_K and target.cost < _SCOUTED and weights.any():
+            walked = np.vstack([walked, scout(target, self.shape, proposals.points, weights, rng)])
+        self.study(proposals, walked, NUTS_EFFICIENCY)
         self.warm_work += self.work + self.learn(goal, rng, grow=not self._hopeless)
         self.rounds += 1
 
@@ -264,13 +265,6 @@ class Mcmc(Adaptive):
         miss their U-turn. The poorer the proposal, the less do NUTS's coordinates give that."""
         turn = _TURN * np.sqrt(max(1.0, GOOD_EFFICIENCY / max(self.efficiency, 1e-9)))
         return int(np.clip(np.ceil(np.log2(1 + turn / self.step_size)), 2, DEEP))
-
-    @property
-    def _shape(self) -> Mixture | Flow:
-        """What preconditions NUTS."""
-        if self.modes > 1:
-            return self.mixture
-        return self.flow if self.flow and self.flow_share >= _FLOW_TRUSTED else self.mixture.merged
 
     @property
     def _nuts_time(self) -> float:

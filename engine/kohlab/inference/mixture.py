@@ -86,11 +86,6 @@ class Mixture:
         return centre, triangular(np.hstack(np.sqrt(self.weights)[:, None, None] * roots))
 
     @cached_property
-    def merged(self) -> Mixture:
-        """One component with the mean and covariance of them all."""
-        return Mixture(np.ones(1), *(part[None] for part in self.overall))
-
-    @cached_property
     def defended(self) -> Mixture:
         """The mixture to propose from (Hesterberg 1995), in case this one has missed something.
 
@@ -158,7 +153,7 @@ class Mixture:
         proposed (Raftery and Bao 2010). It takes the shape of its nearest neighbour."""
         nearest = int(np.argmax(self.log_components(point[None])[0]))
         kept = np.argsort(-self.weights, kind="stable")[
-            : max(_MOST_COMPONENTS - 1, int(self.notable.sum()))
+            : max(_MOST_COMPONENTS, len(self.weights) + self.notable.all()) - 1
         ]
         weights = np.r_[self.weights[kept], share]
         return Mixture(
@@ -167,12 +162,10 @@ class Mixture:
             self.scales[[*kept, nearest]],
         )
 
-    def beside(self, other: Mixture) -> Mixture:
-        """Half this, and half the other."""
-        weights, means, scales = map(
-            np.concatenate, zip(astuple(self), astuple(other), strict=True)
-        )
-        return Mixture(weights / 2, means, scales)
+    def beside(self, other: Mixture, share: float = 0.5) -> Mixture:
+        """With the other's components too, which get that share."""
+        _, means, scales = map(np.concatenate, zip(astuple(self), astuple(other), strict=True))
+        return Mixture(np.r_[(1 - share) * self.weights, share * other.weights], means, scales)
 
     def _split(self, rng: np.random.Generator) -> Mixture:
         """Halve the heaviest component along a direction that favours its long axes."""

@@ -28,6 +28,7 @@ __all__ = [
 Saved = dict[str, Any]  # arrays and numbers, by the names of their fields
 
 LEAST_DRAWS = 4000  # of an approximation, which puts their own noise below 2% of an sd
+_PARTS = {"mixture": Mixture, "outposts": Mixture, "flow": Flow}
 
 
 def empty() -> Array:
@@ -97,6 +98,7 @@ class State(ABC):
     so a fit restored from `saved` goes on exactly as it would have."""
 
     mixture: Mixture
+    outposts: Mixture | None = None  # more normals for the first proposal, until that is made
     flow: Flow | None = None
     steps: int = 0
     done: bool = False
@@ -118,15 +120,18 @@ class State(ABC):
 
     def saved(self) -> Saved:
         own = {f.name: getattr(self, f.name) for f in fields(self)}
-        return flattened("mixture", own.pop("mixture")) | flattened("flow", own.pop("flow")) | own
+        for name in _PARTS:
+            own |= flattened(name, own.pop(name))
+        return own
 
     @classmethod
     def restore(cls, saved: Mapping[str, np.ndarray]) -> Self:
         values: Saved = {k: v.item() if v.ndim == 0 else v for k, v in saved.items()}
-        mixture, flow = taken("mixture", values), taken("flow", values)
+        for name, kind in _PARTS.items():
+            if part := taken(name, values):
+                values[name] = kind(**part)
         # An earlier release may have tuned more, none of which the draws depend on.
-        values = {f.name: values[f.name] for f in fields(cls) if f.name in values}
-        return cls(mixture=Mixture(**mixture), flow=Flow(**flow) if flow else None, **values)
+        return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
 
     @abstractmethod
     def _step(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:

@@ -65,7 +65,10 @@ def weigh(
     """By adaptive importance sampling from what `state` has learnt, for at most about `work`
     nominal seconds. `known` are proposals that it has made already."""
     share = state.flow_share if isinstance(state, Adaptive) else 0.0
-    learner = Importance(mixture=state.mixture, flow=state.flow, flow_share=share)
+    learner = Importance(
+        mixture=state.mixture, outposts=state.outposts, flow=state.flow, flow_share=share
+    )
+    learner.add_outposts()
     rng, best = np.random.default_rng([goal.seed, 8]), known and Weighted(known)
     count = int(np.clip(_BATCH_WORK / target.cost, *_BATCH))
     while not best or (work > 0 and not _suffices(best)):

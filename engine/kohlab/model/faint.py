@@ -33,7 +33,7 @@ class Correction(NamedTuple):
 class FaintPoints:
     def __init__(self, faint: Faint, output: Array, variances: Array, scale: Scale) -> None:
         """`output` and `variances` are those of all the stand-ins, standardised by `scale`."""
-        self.rows, self._all = np.flatnonzero(faint.error), (faint, output, variances, scale)
+        self.rows, self._all, self._given = np.flatnonzero(faint.error), faint, (output, variances)
         self._faint, self._scale = faint.take(self.rows), scale
         self._output, self.variances = output[self.rows], variances[self.rows]
 
@@ -43,10 +43,8 @@ class FaintPoints:
         return 6 * len(_NODES) * len(self.rows)
 
     def leaving_out(self, point: int) -> FaintPoints:
-        faint, *rest = self._all
-        return FaintPoints(
-            replace(faint, error=faint.error * (np.arange(len(faint.error)) != point)), *rest
-        )
+        errors = self._all.error * (np.arange(len(self._all.error)) != point)
+        return FaintPoints(replace(self._all, error=errors), *self._given, self._scale)
 
     def __call__(self, weights: Array, precisions: Array) -> Correction:
         """From α and the diagonal of K⁻¹, at all the points."""

@@ -72,7 +72,7 @@ class Likelihood:
         return [respond(theta, self.own(term, values), gradient) for term, respond in pairs]
 
     def misses(self, simulated: Array) -> Array:
-        """y − f for least squares. A faint point's is on the linear scale, in its stand-in's sds."""
+        """y − f for least squares. A faint point's is on the linear scale, in stand-in sds."""
         misses, faint = self.output - simulated, self.observed.faint
         if faint and self.faint:
             rows = self.faint.rows

@@ -10,8 +10,10 @@ from scipy.stats import qmc
 
 from kohlab.arrays import Array
 from kohlab.inference.exploration import explore
-from kohlab.inference.mixture import Mixture
+from kohlab.inference.least_squares import perturbed
+from kohlab.inference.mixture import Mixture, resample
 from kohlab.inference.modes import MOST_MODES, Found, Mode, mixture_of, search, settle
+from kohlab.inference.outposts import outposts
 from kohlab.inference.target import Target
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.misfit import misfit_at, worth_exploring
@@ -30,6 +32,7 @@ _BENT_COST, _MOST_SWEEPS = 0.025, 3  # likewise, where the data have bent the em
 _BENT = 5.0  # which shows as this much more gain from releasing it than chance would give
 _RELEASE_COST = 0.04  # likewise, of the climbs from the misfit's modes
 _EXACT_WAVE, _EXACT_CANDIDATES = (2, 32), 16  # beside a surrogate; and candidates for each climb
+_PERTURBED_COST, _PERTURBED = 2e-3, 256  # likewise, of the fits to perturbed data
 _ANCHORS = 32  # draws over which an emulator's error is averaged
 _FIRST_ANCHORS = 8  # the same before the search, for which less will do
 # A wide δ or σ would excuse any θ, and hide the modes that need small ones. So their scores start
@@ -42,6 +45,7 @@ class FirstLook(NamedTuple):
     peaks: Mixture  # the normals at the modes
     anchors: Array  # the draws at which the posterior has been anchored, if any
     saturated: bool
+    outposts: Mixture | None = None
 
 
 def first_look(
@@ -52,13 +56,32 @@ def first_look(
 ) -> FirstLook:
     """`show` is given the modes known on the way."""
     modes, saturated = find_modes(posterior, seed, tick, show)
-    if not posterior.needs_anchor:
-        return FirstLook(mixture_of(modes), np.empty(0), saturated)
+    anchors, rng = np.empty(0), np.random.default_rng([seed, 4])
+    if posterior.needs_anchor:
+        peaks = mixture_of(modes)
+        posterior.anchor_at(anchors := peaks.normal_draws(rng, _ANCHORS))
+        modes = settle(posterior.target(tick), peaks.means, peaks.scales)
     peaks = mixture_of(modes)
-    anchors = peaks.normal_draws(np.random.default_rng([seed, 4]), _ANCHORS)
-    posterior.anchor_at(anchors)
-    modes = settle(posterior.target(tick), peaks.means, peaks.scales)
-    return FirstLook(mixture_of(modes), anchors, saturated)
+    return FirstLook(peaks, anchors, saturated, _along_ridges(posterior, peaks, rng, tick))
+
+
+def _along_ridges(
+    posterior: Posterior, peaks: Mixture, rng: np.random.Generator, tick: Tick
+) -> Mixture | None:
+    """With the hyperparameters as at the best mode."""
+    if not worth_exploring(posterior):
+        return None
+    misfit, target = misfit_at(posterior, peaks.means[0], tick), posterior.target(tick)
+    count, free = (
+        np.clip(_PERTURBED_COST / (misfit.cost + target.cost), 0, _PERTURBED),
+        misfit.dimension,
+    )
+    if free < 2 or count < _WAVE[0]:
+        return None
+    ends = perturbed(misfit, peaks.means[resample(rng, peaks.weights, int(count)), :free], rng)
+    rest = peaks.scales[0].copy()
+    rest[free:, :free] = 0.0
+    return outposts(target, peaks, *_placed(ends, np.arange(free), peaks.means[0], rest))
 
 
 def find_modes(
