@@ -153,7 +153,7 @@ class Mixture:
         proposed (Raftery and Bao 2010). It takes the shape of its nearest neighbour."""
         nearest = int(np.argmax(self.log_components(point[None])[0]))
         kept = np.argsort(-self.weights, kind="stable")[
-            : max(_MOST_COMPONENTS, len(self.weights) + self.notable.all()) - 1
+            : max(_MOST_COMPONENTS, len(self.weights) + int(self.notable.all())) - 1
         ]
         weights = np.r_[self.weights[kept], share]
         return Mixture(

@@ -1,0 +1,95 @@
+"""Each rule of the search and the samplers, on a problem that needs it: with it, and without.
+
+A rule is switched off through its constant. Seconds are of the processor, and include the search.
+"""
+
+import time
+from contextlib import nullcontext
+from functools import cache
+from unittest import mock
+
+import numpy as np
+from benchmarks.hard.answers import saved
+from benchmarks.hard.problems import NAMES, hard
+from benchmarks.peers.rows import ROWS
+from benchmarks.study import Record, run_study, show
+
+import kohlab
+from kohlab.fitting import warm_up
+from kohlab.inference.mcmc import Mcmc
+from kohlab.inference.mixture import Mixture
+from kohlab.inference.state import Goal
+from kohlab.inference.target import Target
+
+SEEDS, SECONDS = 3, 15
+# The constant, the value that switches the rule off, the problem and the method.
+RULES = {
+    "wide search": ("model.starts.worth_exploring", lambda _: False, "period-20", "map"),
+    "outposts": ("model.starts._PERTURBED", 0, "rosenbrock", "mcmc"),
+    "flow": ("inference.adaptation._MOST_FLOW_DIMENSIONS", 0, "line-1e-3", "mcmc"),
+    "splitting": ("inference.mixture._SPLITS", 0, "faint-peak", "mcmc"),
+    "reaching": ("inference.adaptation._REACHES", 0, "cubic-1e-2", "mcmc"),
+    "scouts": ("inference.mcmc._SCOUTED", 0, "cubic-1e-2", "mcmc"),
+    "scouts of VI": ("inference.vi._MOST_MISSED", 1, "line-1e-6", "vi"),
+    "long tails": ("inference.diagnostics._TAIL_FACTORS", (0.5, 0.5), "line-1e-6", "vi"),
+    "patience": ("inference.mcmc._POOR_PATIENCE", 1, "cubic-1e-2", "mcmc"),
+    "warming up again": ("inference.mcmc._CRAWLING", 0, "cubic-1e-2", "mcmc"),
+    "long paths": ("inference.mcmc._HOPELESS", 0, "skewed-80", "mcmc"),
+    "surrogate": ("inference.adaptation._MOST_SURROGATE_ERROR", 0, "ball-drop", "mcmc"),
+    "flow's coordinates": ("inference.adaptation._FLOW_TRUSTED", 2, "line-1e-3", "hmc"),
+    "half a turn": ("inference.mcmc._TURN", 1e3, "Chwirut2", "hmc"),
+}
+
+
+def skewed(seed: int) -> bool:
+    """80 log-gammas, which no proposal fits."""
+    target = Target(80, lambda x, _: ((2 * x - np.exp(x)).sum(1), 2 - np.exp(x)), 1e-6)
+    state = Mcmc(mixture=Mixture(np.ones(1), np.full((1, 80), np.log(2)), 0.7 * np.eye(80)[None]))
+    began = time.monotonic()
+    while not state.done and time.monotonic() < began + 2 * SECONDS:
+        state.advance(target, Goal(80, seed=seed))
+    return state.done
+
+
+@cache
+def fitted(name: str, method: str, seed: int, rule: str | None) -> Record:
+    began, error = time.process_time(), np.nan
+    with mock.patch(f"kohlab.{RULES[rule][0]}", RULES[rule][1]) if rule else nullcontext():
+        if name == "skewed-80":
+            converged = skewed(seed)
+        else:
+            problem = hard(name).problem if name in NAMES else ROWS[name].problem()
+            own = {} if name in NAMES else {"scheme": ROWS[name].scheme}
+            outcome = kohlab.Model(
+                problem, method=method, seed=seed, max_seconds=SECONDS, **own
+            ).fit()
+            converged = outcome.converged
+    if name in NAMES:
+        draws, exact = (
+            np.array([outcome.draws[key].ravel() for key in hard(name).boxes]),
+            saved()[name],
+        )
+        gaps = [draws.mean(1) - exact["means"], draws.std(1) - exact["sds"]]
+        error = np.abs(np.divide(gaps, exact["sds"])).max()
+    return {"seconds": time.process_time() - began, "converged": converged, "error": error}
+
+
+def measure(rule: str, state: str, seed: int) -> Record:
+    name, method = RULES[rule][2:]
+    about = {"rule": rule, "problem": f"{name} by {method}", "state": state}
+    return about | fitted(name, method, seed, rule if state == "off" else None)
+
+
+def main() -> None:
+    warm_up()
+    cells = [
+        (rule, state, seed) for rule in RULES for state in ("on", "off") for seed in range(SEEDS)
+    ]
+    groups = run_study("rules", cells, measure, __doc__).groupby(
+        ["rule", "problem", "state"], sort=False
+    )
+    show(groups.agg({"seconds": "mean", "converged": "sum", "error": "max"}).reset_index())
+
+
+if __name__ == "__main__":
+    main()
