@@ -11,7 +11,7 @@ from benchmarks.study import Record, run_study, show
 import kohlab
 from kohlab.methods import BAYESIAN
 
-SEEDS, SECONDS = 3, 30
+SEEDS, SECONDS = 3, 20
 MOST_SHIFT, MOST_STRETCH = 0.25, 0.25  # of a mean, in sds, and of an sd, as a share of it
 
 

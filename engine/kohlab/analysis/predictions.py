@@ -1,7 +1,6 @@
 """Predictions mixed over the draws of a fit."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Literal
 
 import numpy as np
@@ -25,7 +24,6 @@ __all__ = [
     "at_new_inputs",
     "compare",
     "draws_within",
-    "pointwise",
     "scores",
     "thinned",
 ]
@@ -116,23 +114,6 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
             "pareto_k": ks,
         }
     )
-
-
-def pointwise(likelihood: Likelihood, predictive: Predictive) -> dict[str, Array]:
-    """ArviZ's groups for the fitted points, on the fitted scale, with the draws as one chain."""
-    scale, noise, rng = likelihood.source.scale, likelihood.noise, np.random.default_rng(0)
-    own = Predictive(
-        *(getattr(predictive, f.name)[:, : len(noise.reported)] for f in fields(Predictive))
-    )
-    variances = noise.reported + own.extra_variance
-    unknown = own.process_variance * variances / (own.process_variance + variances)
-    variances = unknown + variances * noise.model.widenings(rng, variances.shape) ** 2
-    drawn = rng.normal(own.simulator_mean + own.discrepancy_mean, np.sqrt(variances))
-    return {
-        "observed_data": likelihood.observed.output,
-        "posterior_predictive": scale.restore(drawn)[None],
-        "log_likelihood": -(own.log_weights + np.log(scale.width))[None],
-    }
 
 
 def scores(table: pd.DataFrame) -> Scores:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis.leave_one_out import in_closed_form, refitted
-from kohlab.analysis.predictions import at_measurements, compare, draws_within, pointwise
-from kohlab.arrays import Array
+from kohlab.analysis.pointwise import Groups, arviz_groups
+from kohlab.analysis.predictions import at_measurements, compare, draws_within
 from kohlab.fitting.bayesian import Inferred
 from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.model.assembly import for_prediction
@@ -26,13 +26,13 @@ _DRAWS, _LEAST_EFFECTIVE = 1000, 20  # of a weighted sample, which then beats an
 class Predictions(NamedTuple):
     table: pd.DataFrame
     stopped: bool  # whether Stop was pressed, before them or during them
-    for_arviz: dict[str, dict[str, Array]]  # by group and observable
+    for_arviz: Groups
 
 
 def final_predictions(
     posterior: Posterior, outcome: Outcome, inferred: Inferred | None, monitor: Monitor
 ) -> Predictions:
-    groups: dict[str, dict[str, Array]] = {}
+    plain: dict[str, Predictive] = {}
     posterior, draws = for_prediction(posterior, outcome.draws, outcome.estimate)
     weighted = inferred.weighted if inferred and draws is outcome.draws else None
     if (
@@ -48,8 +48,7 @@ def final_predictions(
         found = at_measurements(posterior, name, draws, most)
         if not inferred:
             return in_closed_form(found)
-        for group, values in pointwise(posterior.likelihoods[name], found).items():
-            groups.setdefault(group, {})[name] = values
+        plain[name] = found
         if weighted and not most:
             return refitted(posterior, name, found, inferred.peaks, weighted, monitor.tick)
         return found
@@ -63,7 +62,7 @@ def final_predictions(
     if outcome.ending != "stopped":
         monitor.deadline = np.inf
         with suppress(Ended), ticking(monitor.tick):
-            return Predictions(predictions(None), False, groups)
+            return Predictions(predictions(None), False, arviz_groups(posterior, plain))
     outcome.notes.append(
         "The fit was stopped, so its predictions come from a few draws. Resume it to have them all."
     )
@@ -75,4 +74,4 @@ def final_predictions(
         if live is None
         else live.reindex(columns=live.columns.union(["pareto_k"], sort=False))
     )
-    return Predictions(table, True, groups)
+    return Predictions(table, True, {})

@@ -103,6 +103,9 @@ def _assemble(problem: Problem, folder: Path, name: str) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+_AXES = ("chain", "draw")
+
+
 class RunWriter:
     """The one writer of a run. As a context, it holds the lock and records how the fit ended."""
 
@@ -196,7 +199,9 @@ class RunWriter:
                     continue
                 group = file.create_group(title)
                 for name, draws in variables.items():
-                    axes = ("chain", "draw") * (draws.ndim > 1)
+                    if name in _AXES:  # an observable may have such a name
+                        name += "_"
+                    axes = _AXES * (draws.ndim > 1)
                     axes += (to_netcdf(f"{name} point"),) * (draws.ndim != 2)
                     for axis, size in zip(axes, draws.shape, strict=True):
                         if axis not in group.dimensions:
