@@ -179,7 +179,8 @@ def test_vi_draws_its_elbo_and_the_next_fit_takes_over_the_plots(open_tab, serve
     tab.topic("Progress against wall time")
     curve, history = tab.layers("progress")[0], tab.run(server.home).table("history")
     history = history.dropna(subset="elbo")
-    assert (curve["x"], curve["y"]) == (list(history["seconds"]), list(history["elbo"]))
+    assert curve["x"] == list(history["seconds"])
+    assert np.ptp(history["elbo"] - np.sinh(curve["y"])) < 1e-6 * np.ptp(history["elbo"])
 
 
 def test_a_typed_formula_gives_a_chi2_surface_and_identifiability_and_names_stay_text(

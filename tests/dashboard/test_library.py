@@ -48,7 +48,7 @@ def test_a_second_sweep_fits_only_what_is_missing(workers):
     session.fits.sweep(declared=False)
     assert (session.runs.selected, workers.queued) == (
         ticked,
-        ["Plane, M", "Plane, M−δ", "Plane, VI"],
+        ["Plane, VI", "Plane, M−δ", "Plane, M"],  # the short ones first
     )
     session.put(("parameters", "a", "high"), 5)
     session.fits.sweep(declared=False)

@@ -15,7 +15,7 @@ from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views.choices import PRIORS
 from kohlab_dashboard.views.shell import Shell
 
-LINE = "x,y,y_err,kind,spare\n1,2,0.1,a,5\n2,,0.1,a,5\n3,6,0.1,a,5\n4,8,0.1,a,5\n5,-9,0.1,b,5\n"
+LINE = "x,y,y_err,kind,spare\n1,2,0.1,a,5\n2,,0.1,a,5\n3,6,0.1,a,5\n4,8,0.1,a,5\n5,-9,,b,5\n"
 Y = ("observables", "y")
 
 

@@ -237,4 +237,4 @@ def test_a_design_and_a_prior_check_need_no_fit_and_a_declared_sweep_is_one_butt
     for row in ticked.all():
         row.locator("[data-action=stop]").evaluate_all("all => all.forEach(stop => stop.click())")
     expect(ticked.get_by_role("button", name="Delete")).to_have_count(4, timeout=120_000)
-    expect(ticked.first).to_contain_text("Stopped")
+    expect(ticked.get_by_role("button", name="Resume").first).to_be_visible()

@@ -35,14 +35,17 @@ def test_the_fit_is_that_on_the_linear_scale(tmp_path, method):
     best, covariance = optimize.curve_fit(
         lambda x, a, b: a * np.exp(-b * x), X, Y, sigma=0.8 + 0 * X, absolute_sigma=True
     )
+    a, b = grid = np.meshgrid(np.linspace(1, 20, 400), np.linspace(0, 2, 400))
+    heights = stats.norm(a[..., None] * np.exp(-b[..., None] * X), 0.8).logpdf(Y).sum(2)
+    if method == "mcmc":
+        points, weights = np.reshape(grid, (2, -1)), special.softmax(heights.ravel())
+        best, covariance = points @ weights, np.cov(points, aweights=weights)
     for own, mean, sd in zip(
         summary["parameters"].values(), best, np.diag(covariance) ** 0.5, strict=True
     ):
         assert abs(own["mean"] - mean) < 0.12 * sd and own["sd"] == pytest.approx(sd, rel=0.05)
     assert summary["verdict"]["level"] == "good" and "linear scale" in summary["notes"][0]
     if method == "mcmc":
-        a, b = np.meshgrid(np.linspace(1, 20, 400), np.linspace(0, 2, 400))
-        heights = stats.norm(a[..., None] * np.exp(-b[..., None] * X), 0.8).logpdf(Y).sum(2)
         expected = special.logsumexp(heights, b=1 / 399**2)
         assert summary["diagnostics"]["log_evidence"] == pytest.approx(expected, abs=0.1)
 

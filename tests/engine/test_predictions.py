@@ -10,7 +10,7 @@ from kohlab.model import prediction
 from kohlab.model.joint import joint_at
 from kohlab.model.means import SimulatorMean
 from problems import aligned, posterior_of, scattered, some_scores, values_at
-from twin import Twin
+from twin import Twin, normal
 
 NEW = pd.DataFrame(np.random.default_rng(3).uniform(size=(230, 2)), columns=["x", "w"])
 COVARIANCE = pd.DataFrame(0.002 * (np.eye(9) + 0.7))
@@ -85,7 +85,9 @@ def test_fitted_points_are_left_out(settings):
         assert point["sd"] ** 2 == pytest.approx(variance, abs=1e-7)
         assert point["sd_measurement"] == pytest.approx(measurement.std(), abs=1e-6)
         assert point["pit"] == pytest.approx(measurement.cdf(point["observed"]), abs=1e-5)
-        assert point["log_score"] == pytest.approx(measurement.logpdf(point["observed"]), abs=1e-4)
+        rest = np.arange(len(twin.data)) != row  # whose errors, if correlated, tell of this one's
+        score = normal(twin.data, twin.joint) - normal(twin.data[rest], twin.joint[rest][:, rest])
+        assert point["log_score"] == pytest.approx(score, abs=1e-4)
 
 
 def line_problem(**settings):

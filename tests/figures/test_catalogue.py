@@ -176,8 +176,14 @@ def test_progress_draws_what_the_history_recorded(runs, tmp_path):
     history = {"seconds": [1.0, 2, 3], "step": [1, 2, 3], "elbo": [-9, -5, -4]}
     history["test_rmse.half_life"] = [0.5, np.nan, 0.2]
     pd.DataFrame(history).to_parquet(run.folder / "results" / "history.parquet")
-    elbo, rmse = (layers(panel, hv.Curve)[0].array().tolist() for panel in panels("progress", run))
-    assert (elbo, rmse) == ([[1, -9], [2, -5], [3, -4]], [[1, 0.5], [3, 0.2]])
+    elbo, rmse = panels("progress", run)
+    raw, smooth = (layers(elbo, kind)[0].array()[:, :2] for kind in (hv.Scatter, hv.Curve))
+    top = -4 - np.sinh(raw[-1, 1])
+    np.testing.assert_allclose(top + np.sinh(raw[:, 1]), history["elbo"])
+    assert smooth[1, 1] == pytest.approx(raw[:, 1].mean()) and list(raw[:, 0]) == [1, 2, 3]
+    for height, label in elbo.opts.get("plot").kwargs["yticks"]:
+        assert float(label.replace("−", "-")) == pytest.approx(top + np.sinh(height))
+    assert layers(rmse, hv.Curve)[0].array().tolist() == [[1, 0.5], [3, 0.2]]
 
 
 def test_sobol_bars_are_named_and_sorted(tmp_path):

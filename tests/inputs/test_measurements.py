@@ -16,15 +16,15 @@ def observed(dataset):
 
 
 def test_all_faults_are_listed_at_once_and_only_for_used_columns(load, write):
-    path = write("# title\nx,y,e,junk\n1,>150,1,?!\n\ntwo,2,1,a\n3,-1,1,5\n4,4,-1,6\n,5,1,7\n")
+    path = write("# title\nx,y,e,junk\n1,>150,1,?!\n\ntwo,2,1,a\n3,-1,,5\n4,4,-1,6\n,5,1,7\n")
     with pytest.raises(InputError) as caught:
         load(path, error="e", transform="log10")
     assert [(c.key[-1], c.message.split(":")[0]) for c in caught.value.complaints] == [
         ("output", 'table.csv, column "y", row 3'),
-        ("transform", 'table.csv, column "y", row 6'),
         ("inputs", 'table.csv, column "x", row 5'),
         ("inputs", 'table.csv, column "x", row 8'),
         ("error", 'table.csv, column "e", row 7'),
+        ("transform", 'table.csv, column "y", row 6'),
     ]
     assert "is a limit" in str(caught.value)
 

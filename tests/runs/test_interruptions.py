@@ -111,7 +111,7 @@ CRAWLS = """here = Path(__file__).parent
     if (here / "slow").exists():
         from kohlab.fitting import bayesian
         bayesian._CHECKPOINT_SECONDS = 0.0
-        time.sleep(0.02 * (here / "run/state/checkpoint.npz").exists())
+        time.sleep(0.004 * (here / "run/state/checkpoint.npz").exists())
     return a * x"""
 
 

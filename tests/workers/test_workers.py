@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -202,3 +203,14 @@ def test_a_run_that_a_living_sweep_has_queued_is_not_interrupted(tmp_path):
         assert workers.progress(run).state == "interrupted"
     finally:
         workers.close()
+
+
+def test_an_owners_short_jobs_go_first():
+    pool, order = Pool(0, warm_up="os:getpid"), []
+    jobs = [pool.submit("one", "builtins:float", s, seconds=s) for s in (30, 2, 9, 2.5)]
+    for job in jobs:
+        job.add_done_callback(lambda done: order.append(done.result()))
+    threading.Thread(target=pool._serve, args=(0,), daemon=True).start()
+    jobs[0].result(60)
+    pool.close()
+    assert order[:3] == [2, 2.5, 9]

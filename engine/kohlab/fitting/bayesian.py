@@ -32,6 +32,7 @@ _CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 2.0, 1 / 30  # between two; and of the 
 _BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search and the predictions
 _WEIGHING_WORK, _WEIGHING_VALUES = 0.5, 600  # for the evidence: nominal seconds, or else values
 _CLEAR, _NOTABLE = 1.5, 0.03  # sds between two modes, and the weight of one that is told of
+_CHECKED_DRAWS, _MISJUDGED = 400, 1.5  # from which an sd is clearly off by that factor
 _PINNED = 0.5  # the sd of a normal score that the data have pinned down
 
 
@@ -108,6 +109,8 @@ def infer(posterior: Posterior, monitor: Monitor) -> Inferred:
             weighted = weigh(target, state, goal, work, report.proposals)
             units = units or log_units(posterior, fit.seed, monitor.tick)
             evidence = log_evidence(posterior, weighted, units, monitor.tick)
+            if method.rough:
+                outcome.figures["cautions"] = _misjudged(outcome, posterior, weighted)
             _add_evidence(outcome, posterior, evidence if look.saturated else None, weighted)
     return Inferred(outcome, look.peaks, weighted, report.approximate)
 
@@ -156,9 +159,25 @@ def _add_evidence(
         outcome.notes.append(f"The evidence is withheld, because {why}.")
         return
     outcome.figures |= {"log_evidence": evidence.value, "log_evidence_se": evidence.error}
-    sds = weighted.proposals.points[weighted.rows(400, np.random.default_rng(0))].std(0)
+    sds = weighted.proposals.points[weighted.rows(_CHECKED_DRAWS, np.random.default_rng(0))].std(0)
     pinned = (u.name for u, sd in zip(posterior.unknowns, sds, strict=True) if sd < _PINNED)
     outcome.figures["pinned"] = [name for name in pinned if name not in posterior.latent]
+
+
+def _misjudged(outcome: Outcome, posterior: Posterior, weighted: Weighted) -> list[str]:
+    """Of normal errors that the exact posterior's weighted sample contradicts."""
+    if weighted.effective_draws < _CHECKED_DRAWS / 4:
+        return []
+    rows = weighted.rows(_CHECKED_DRAWS, np.random.default_rng(0))
+    exact = posterior.named(weighted.proposals.points[rows])
+    ratios = {
+        name: exact[name].std() / outcome.draws[name].std() for name in posterior.parameters.free
+    }
+    return [
+        f"The posterior of {name} is far from normal: its sd is about {ratio:.2g} times that shown."
+        for name, ratio in ratios.items()
+        if not 1 / _MISJUDGED < ratio < _MISJUDGED
+    ]
 
 
 def _imported(fit: FitSettings, monitor: Monitor) -> type[State]:

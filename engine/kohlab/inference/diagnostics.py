@@ -30,7 +30,7 @@ MOST_PARETO_K = 0.7  # Vehtari et al. 2024
 _OTHERS_ESS, _OTHERS_R_HAT = 100, 1.05
 _MOST_DIVERGENT = 0.01  # as a share of the NUTS transitions
 _BY_CHANCE = 0.01  # the level of the test of that share
-_TAIL_FACTORS = 0.5, 20.0  # a normal's, and a cap, since a kurtosis may not exist
+_TAIL_FACTORS = 0.5, 12.0  # a normal's, and a cap, since a kurtosis may not exist
 _LEAST_DRAWS, _LEAST_WEIGHTS = 8, 50  # that ArviZ needs, for an ESS and to fit a tail
 _EXACT = 0.01  # log weights within this range have no tail to fit
 

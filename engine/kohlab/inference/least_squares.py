@@ -76,7 +76,7 @@ def perturbed(misfit: Misfit, starts: Array, rng: np.random.Generator) -> list[M
 
 def _in_step(misfit: Misfit, points: Array, noise: Array | None = None) -> tuple[list[Mode], int]:
     count, dimension = points.shape
-    followed = _FOLLOWED if noise is None else count
+    followed = _FOLLOWED if noise is None else None
     noise = np.zeros((count, misfit.count + dimension)) if noise is None else noise
     shifts, centres = np.split(noise, [misfit.count], axis=1)
     misses, unit, used = misfit.misses(points), np.eye(dimension), 0
@@ -93,7 +93,10 @@ def _in_step(misfit: Misfit, points: Array, noise: Array | None = None) -> tuple
             jacobians[rows] = np.where(np.abs(slopes) < 1e100, slopes, 0.0)
             roots[rows] = _with_diagonal(jacobians[rows], np.ones((len(rows), dimension)))
         if number == _PATIENCE:
-            active[np.argsort(np.where(active, -heights, np.inf))[followed:]] = False
+            behind = np.argsort(np.where(active, -heights, np.inf))[
+                followed or count : active.sum()
+            ]
+            active[behind], heights[behind] = False, -np.inf
         if not len(rows := np.flatnonzero(active)):
             break
         used += (dimension + 2) * len(rows)
@@ -127,7 +130,8 @@ def _in_step(misfit: Misfit, points: Array, noise: Array | None = None) -> tuple
         stalled = rose & (gains < _LEFT) & (damping[rows] > _DAMPING[0])
         damping[rows] *= np.where(rose, _EASING, _STIFFENING)
         active[rows] = (np.vecdot(left, left) > _LEFT) & (damping[rows] < _DAMPING[1]) & ~stalled
-    kept = np.isfinite(heights)
+    # A descent that has not ended marks no minimum, but the best of them may be all that there is.
+    kept = np.isfinite(heights) & (~active | (heights == heights.max()) | (followed is None))
     scales = triangular(np.linalg.inv(roots[kept]).mT)
     ends = zip(points[kept], heights[kept].tolist(), scales, strict=True)
     return [Mode(*end) for end in ends], used

@@ -104,6 +104,7 @@ class Mcmc(Adaptive):
         else:
             if not self.diverging.size:
                 self.draws, self.nuts_steps = empty(), 0
+            self.planned_work = self.planned_work or self._first_length(target, goal)
             self._sample(target, rng)
             if self.work >= self.planned_work:
                 self._check(target, goal, rng)
@@ -218,8 +219,10 @@ class Mcmc(Adaptive):
         """Begin another round, or sampling."""
         self.warming, self.work, self.independence_steps_left, self.nuts_steps = warming, 0.0, 0, 0
         self.offered = self.walked = self.averaging = self.diverging = empty()
-        needed = max(_MARGIN * self._work_needed(target, goal), self.least_work)
-        self.planned_work = self._round_work(target) if warming else needed
+        self.planned_work = self._round_work(target) if warming else 0.0
+
+    def _first_length(self, target: Target, goal: Goal) -> float:
+        return max(_MARGIN * self._work_needed(target, goal), self.least_work)
 
     def _check(self, target: Target, goal: Goal, rng: np.random.Generator) -> None:
         share = diagnostics.share_converged(self.draws, goal.quantities(self.draws), goal.min_ess)

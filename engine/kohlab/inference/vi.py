@@ -26,7 +26,7 @@ _STEP_WORK, _DRAWS = 8e-3, (4, 64)  # nominal seconds of a step; and its draws o
 _MOST_GROWTH = -0.6, 0.4  # in the log of a variance, in one step. A mean moves one sd at most.
 _LEAST_WEIGHT = 1e-6  # from which a component can still recover
 _OUTWEIGHING = 0.05  # a share of the whole sample's weight
-_MOST_MISSED = 0.002  # the share of the chains' states that may have it
+_MOST_MISSED = 0.002  # the share of the chains' states that may have it, more after each refit
 _FORBIDDEN = 10.0  # how far below the others a component counts, none of whose draws is allowed
 
 
@@ -74,7 +74,7 @@ class Vi(Importance):
         walked = scout(target, self.shape, self.points, weights, rng)
         log_weights = walked[:, -1] - self.proposer.log_density(walked[:, :-1])
         missed = np.mean(log_weights > np.logaddexp.reduce(self.log_weights) + np.log(_OUTWEIGHING))
-        if missed > _MOST_MISSED:
+        if missed > _MOST_MISSED * (1 + self.refits):
             self.passed, self.done = False, self.refits == MOST_REFITS
             if not self.done:
                 self._refit(goal, rng, walked)
