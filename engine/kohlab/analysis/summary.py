@@ -54,7 +54,7 @@ def summarise(
         "method": fit.method,
         "seed": fit.seed,
         "seconds": seconds,
-        "notes": dataset.notes + outcome.notes + [doubt] * bool(unreliable),
+        "notes": dataset.notes + [doubt] * bool(unreliable) + outcome.notes,
         "parameters": {name: moments.pop(name) for name in dataset.parameters if name in moments},
         "fixed": {name: p.fixed for name, p in dataset.parameters.items() if p.fixed is not None},
         "hyperparameters": moments,

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kohlab.arrays import Array
 from kohlab.fitting.ascent import Ascent
 from kohlab.fitting.live import Live
 from kohlab.fitting.monitor import Ended, Monitor
 from kohlab.inference.laplace import Laplace
-from kohlab.inference.mixture import Mixture
+from kohlab.inference.mixture import Mixture, triangular
 from kohlab.inference.state import Goal, Report, State, flattened, taken
 from kohlab.inference.weighted import Weighted, weigh
 from kohlab.methods import METHODS
@@ -31,6 +32,7 @@ __all__ = ["Inferred", "infer", "infer_in_memory"]
 _CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 2.0, 1 / 30  # between two; and of the time, at most
 _BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search and the predictions
 _WEIGHING_WORK, _WEIGHING_VALUES = 0.5, 600  # for the evidence: nominal seconds, or else values
+_QUIET_SECONDS = 1.0  # a search that ends sooner is not worth showing on its way
 _CLEAR, _NOTABLE = 1.5, 0.03  # sds between two modes, and the weight of one that is told of
 _CHECKED_DRAWS, _MISJUDGED = 400, 1.5  # from which an sd is clearly off by that factor
 _PINNED = 0.5  # the sd of a normal score that the data have pinned down
@@ -55,9 +57,15 @@ def infer(posterior: Posterior, monitor: Monitor) -> Inferred:
 
     def show(mixture: Mixture) -> None:
         ascent.of_normals(mixture)
-        if live.due:
-            live.publish(Laplace(mixture=mixture).report(goal), 0)
+        live.publish(Laplace(mixture=mixture).report(goal), 0)
 
+    def watch(point: Array, covariance: Array) -> None:
+        if live.due and time.monotonic() > first_shown:
+            variances, axes = np.linalg.eigh(covariance)
+            scale = triangular(axes * np.sqrt(np.clip(variances, 1e-24, 1)))
+            show(Mixture(np.ones(1), point[None].copy(), scale[None]))
+
+    first_shown = time.monotonic() + _QUIET_SECONDS
     if saved:
         peaks, anchors = Mixture(**taken("peaks", saved)), saved.pop("anchors", np.empty(0))
         look = FirstLook(peaks, anchors, bool(saved.pop("saturated", True)))
@@ -66,7 +74,7 @@ def infer(posterior: Posterior, monitor: Monitor) -> Inferred:
         state = _imported(fit, monitor).restore(migrations.checkpoint(saved))
     else:
         ascent.of_prior()
-        look = first_look(posterior, fit.seed, monitor.tick, show)
+        look = first_look(posterior, fit.seed, monitor.tick, watch)
         show(look.peaks)
         state = _started(_imported(fit, monitor), look, fit)
 

@@ -85,6 +85,7 @@ def climb_together(
 
         rest = np.vecdot(gradients[rows], np.matvec(inverses[rows], gradients[rows]))
         active[rows] = (rest > left) & (promised > 1e-6 * left)
+        target.watch(points[best := values.argmax()], inverses[best])
         if arrived:
             active[rows] &= ~arrived(points[rows], values[rows])
     return [Peak(point, float(value)) for point, value in zip(points, values, strict=True)]

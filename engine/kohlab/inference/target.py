@@ -26,6 +26,8 @@ class Target:
     tick: Callable[[], None] = lambda: None  # called often; it raises to end the work
     least_batch: int = 1  # where each call must first read a large matrix
     surrogate: Target | None = None  # much cheaper, and resembles this
+    # Told of the highest point of a climb, and of its guess at the covariance there.
+    watch: Callable[[Array, Array], None] = lambda point, covariance: None
 
     def values(self, points: Array) -> Array:
         """Log densities, −inf wherever there is no finite one."""

@@ -23,6 +23,7 @@ from kohlab.model.surrogate import frozen
 __all__ = ["FirstLook", "find_modes", "first_look"]
 
 Tick = Callable[[], None]
+Watch = Callable[[Array, Array], None]
 
 # Nominal seconds, each with the least and the most that it buys.
 _SCREENING, _CANDIDATES = 0.1, (32, 4096)  # of the values from which starts are chosen
@@ -49,13 +50,10 @@ class FirstLook(NamedTuple):
 
 
 def first_look(
-    posterior: Posterior,
-    seed: int,
-    tick: Tick = lambda: None,
-    show: Callable[[Mixture], None] = lambda _: None,
+    posterior: Posterior, seed: int, tick: Tick = lambda: None, watch: Watch | None = None
 ) -> FirstLook:
-    """`show` is given the modes known on the way."""
-    modes, saturated = find_modes(posterior, seed, tick, show)
+    """`watch` follows the climbs, as in a `Target`."""
+    modes, saturated = find_modes(posterior, seed, tick, watch)
     anchors, rng = np.empty(0), np.random.default_rng([seed, 4])
     if posterior.needs_anchor:
         peaks = mixture_of(modes)
@@ -85,14 +83,12 @@ def _along_ridges(
 
 
 def find_modes(
-    posterior: Posterior,
-    seed: int,
-    tick: Tick = lambda: None,
-    show: Callable[[Mixture], None] = lambda _: None,
+    posterior: Posterior, seed: int, tick: Tick = lambda: None, watch: Watch | None = None
 ) -> Found:
     """Search with the emulators held, which is cheap; then, if the scheme says so, release them."""
+    target = replace(posterior.target(tick), watch=watch) if watch else posterior.target(tick)
     if not any(likelihood.inferred for likelihood in posterior.likelihoods.values()):
-        return _explored(posterior, _search_held(posterior, seed, tick), seed, tick, show)
+        return _explored(posterior, target, _search_held(posterior, target, seed), seed)
     problem = posterior.dataset.problem.with_settings(scheme="modular", emulator_uncertainty=True)
     held = Posterior(replace(posterior.dataset, problem=problem), posterior.sources)
     names = [unknown.name for unknown in posterior.unknowns]
@@ -103,8 +99,6 @@ def find_modes(
             start[own], scale[np.ix_(own, own)] = source.scores, source.score_scale
     modes, saturated = find_modes(held, seed, tick)
     starts, scales = _placed(modes, posterior.columns_of(held), start, scale)
-    show(Mixture(mixture_of(modes).weights, starts, scales))
-    target = posterior.target(tick)
     found = Found(settle(target, starts, scales), True)
     bent = found.modes[0].value - target.values(starts).max() > _BENT + len(names) / 2
     count = np.clip(_BENT_COST / target.cost, *_WAVE) if bent else _SWEEP_COST / target.cost
@@ -126,18 +120,11 @@ def _placed(
     return starts, scales
 
 
-def _explored(
-    posterior: Posterior, found: Found, seed: int, tick: Tick, show: Callable[[Mixture], None]
-) -> Found:
+def _explored(posterior: Posterior, target: Target, found: Found, seed: int) -> Found:
     """Search θ by the misfit alone, and climb the posterior from wherever that is low."""
     if not worth_exploring(posterior):
         return found
-    show(mixture_of(found.modes))
-    target, free, best = (
-        posterior.target(tick),
-        len(posterior.parameters.free),
-        found.modes[0].point,
-    )
+    tick, free, best = target.tick, len(posterior.parameters.free), found.modes[0].point
     known = np.array([mode.point[:free] for mode in found.modes])
     lows, saturated = explore(
         misfit_at(posterior, best, tick), known, np.random.default_rng([seed, 7])
@@ -168,8 +155,8 @@ def _sweep(
     return Found.since(modes, settle(target, starts, scales, modes))
 
 
-def _search_held(posterior: Posterior, seed: int, tick: Tick) -> Found:
-    target, candidates = posterior.target(tick), _candidates(posterior, seed)
+def _search_held(posterior: Posterior, target: Target, seed: int) -> Found:
+    tick, candidates = target.tick, _candidates(posterior, seed)
     surrogate = frozen(posterior, _NARROWING * candidates[:_FIRST_ANCHORS])
     explored = surrogate.target(tick) if surrogate else target
     count = int(np.clip(_SCREENING / explored.cost, *_CANDIDATES))
