@@ -72,6 +72,14 @@ def test_the_likelihood_beside_scatter_and_a_discrepancy(discrepancy):
         assert found == pytest.approx(expected, abs=0.25 if discrepancy == "gp" else 0.06)
 
 
+def test_a_faint_point_among_bright_neighbours_keeps_its_own_level():
+    problem = decay(extra_noise=True)
+    seen = problem["observables"]["y"]["observations"]
+    seen["y"] = np.where(seen.index == 30, 1.5, 1e4)
+    observed = posterior_of(problem).likelihoods["y"].observed
+    assert observed.output[30] == pytest.approx(np.log10(1.5), abs=0.15)
+
+
 @pytest.mark.parametrize("settings", [{}, {"normalisation_error": 0.1}])
 @pytest.mark.parametrize("discrepancy", ["none", "gp"])
 def test_its_gradient(discrepancy, settings):

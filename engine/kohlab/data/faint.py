@@ -19,6 +19,7 @@ LN_10 = float(np.log(10))
 _LARGE, _NEGLIGIBLE = 0.3, 0.01  # shares of a value: one such error, and all above the second count
 _CLEAR = 5.0  # errors above zero, from which a value is its own level
 _NEIGHBOURS = 5  # whose median is the level, and follows any trend that only rises or falls
+_REACH = 2.0  # errors from the value, beyond which its neighbours are of another level
 _UNSEEN = 0.5  # a level below this many errors says too little for a stand-in
 
 
@@ -52,8 +53,7 @@ def on_log_scale(
     if (error <= _LARGE * value).all():
         return np.log10(value), error / (value * LN_10), None
     level = np.where(value > _CLEAR * error, value, _local_medians(inputs, value))
-    # A stand-in far from its level would be no tangent's.
-    level = np.maximum(level, value - 2 * error)
+    level = np.clip(level, value - _REACH * error, value + _REACH * error)
     unseen = level < _UNSEEN * error
     level = np.where(unseen, error, level)
     decades = np.log10(level) + np.where(unseen, 0.0, (value - level) / (level * LN_10))

@@ -99,7 +99,8 @@ def read_measurements(
 
     inputs, output, error = inputs[used].reset_index(drop=True), output[used], error[used]
     faint = None
-    if observable.transform == "log10" and plain:
+    # Test points bias nothing, and keep their own logarithms if they all have one.
+    if observable.transform == "log10" and plain and not (is_test and (output > 0).all()):
         output, error, faint = on_log_scale(inputs, output, error)
         if faint:
             findings.notes.append(

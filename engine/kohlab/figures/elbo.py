@@ -17,7 +17,6 @@ from kohlab.untyped import Untyped
 __all__ = ["ElboAxis", "ascent", "elbo_curve"]
 
 _WINDOW = 7  # estimates in the running mean
-_MOST_TICKS = 5
 
 
 class ElboAxis(NamedTuple):
@@ -33,9 +32,9 @@ class ElboAxis(NamedTuple):
     def height(self, elbos: Any) -> Array:
         return np.arcsinh(np.asarray(elbos, float) - self.top)
 
-    @property
-    def options(self) -> Untyped:
-        powers = range(0, self.decades + 1, -(-(self.decades + 1) // _MOST_TICKS))
+    def options(self, most_ticks: int) -> Untyped:
+        stride = -(-(self.decades + 1) // (most_ticks - 1))
+        powers = range(self.decades, -1, -stride)
         # Far down, a tick is at a round number and not at a round distance.
         ticks = [self.top, *(round(self.top - 10**power, -power) for power in powers)]
         labels = [f"{t:,}" if abs(t) < 1e6 else f"{t:.0e}".replace("+0", "") for t in ticks]
@@ -63,4 +62,4 @@ def elbo_curve(history: pd.DataFrame, evidence: float | None = None) -> hv.Overl
     level = ([], []) if evidence is None else (ends, axis.height([evidence] * 2))
     ceiling = line(*level, INK, label="ln evidence" * (evidence is not None), width=1, dashed=True)
     layers = [*ascent(history, axis, BLUE), ceiling]
-    return compose(layers, "seconds", "ELBO", legend=False, **axis.options)
+    return compose(layers, "seconds", "ELBO", legend=False, **axis.options(most_ticks=3))

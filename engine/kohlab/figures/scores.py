@@ -105,7 +105,7 @@ def progress(view: View) -> Drawing:
             for run, evidence in found.items()
             if evidence is not None
         ]
-        panels.append(plot(layers, "wall time (s)", "ELBO", **axis.options))
+        panels.append(plot(layers, "wall time (s)", "ELBO", **axis.options(most_ticks=7)))
     layers, column = [], f"test_rmse.{view.name}"
     for run, history in known.items():
         if column in history and history[column].notna().any():
