@@ -21,6 +21,7 @@ __all__ = [
     "mixing",
     "share_converged",
     "smooth_weights",
+    "spread_draws",
     "tail_factor",
 ]
 
@@ -95,6 +96,13 @@ def tail_factor(draws: Array, weights: Array | None = None) -> Array:
     squares = (draws - np.average(draws, 1, weights)[:, None]) ** 2
     kurtosis = np.average(squares**2, 1, weights) / (np.average(squares, 1, weights) ** 2 + 1e-300)
     return np.clip((kurtosis - 1) / 4, *_TAIL_FACTORS)
+
+
+def spread_draws(draws: Array, weights: Array) -> float:
+    """For weighted draws [unknowns, draws]: the N for which the least known sd errs by 1 / √N."""
+    squares = (draws - (draws @ weights)[:, None]) ** 2
+    excess = squares / (squares @ weights + 1e-300)[:, None] - 1
+    return float(4 / (excess**2 @ weights**2).max())
 
 
 def share_converged(draws: Array, quantities: Array, min_ess: int) -> float:

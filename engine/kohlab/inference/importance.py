@@ -58,7 +58,10 @@ class Importance(Adaptive):
         weights, _ = diagnostics.smooth_weights(self.log_weights)
         count = int(np.clip(2 * self.effective_draws, LEAST_DRAWS, _MOST_DRAWS))
         rng = np.random.default_rng([goal.seed, 2])
-        draws = self.points[rng.permutation(resample(rng, weights, count))]
+        # In the order of their distance, so that a long tail gets exactly its share of the draws.
+        offsets = (shown := goal.quantities(self.points)) - (shown @ weights)[:, None]
+        order = np.argsort((offsets**2 / (offsets**2 @ weights + 1e-300)[:, None]).max(0))
+        draws = self.points[order[rng.permutation(resample(rng, weights[order], count))]]
         proposals = None if self.stale else Proposals(self.points, self.values, self.log_weights)
         worth = min(self.effective_draws, count)
         return Report(draws[None], self.passed, effective_draws=worth, proposals=proposals)
@@ -85,8 +88,7 @@ class Importance(Adaptive):
             return
         enough = count >= _LEAST_PROPOSALS and self.effective_draws >= goal.min_ess
         if enough:
-            factors = diagnostics.tail_factor(goal.quantities(self.points), weights)
-            enough = self.effective_draws >= goal.min_ess * float(factors.max())
+            enough = diagnostics.spread_draws(goal.quantities(self.points), weights) >= goal.min_ess
         eager = self.refits < _EAGER_REFITS
         thrifty = self.effective_draws > _THRIFTY[target.cost >= _CHEAP if eager else 2] * count
         self.passed = self.done = reliable and enough and (thrifty or not eager)
