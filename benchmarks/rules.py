@@ -32,6 +32,7 @@ RULES = {
     "scouts": ("inference.mcmc._SCOUTED", 0, "cubic-1e-2", "mcmc"),
     "scouts of VI": ("inference.vi._MOST_MISSED", 1, "line-1e-6", "vi"),
     "long tails": ("inference.diagnostics._TAIL_FACTORS", (0.5, 0.5), "cubic-1e-2", "mcmc"),
+    "faint modes": ("inference.mcmc._NARROW", 1, "ENSO", "mcmc"),
     "patience": ("inference.mcmc._POOR_PATIENCE", 1, "cubic-1e-2", "mcmc"),
     "warming up again": ("inference.mcmc._CRAWLING", 0, "cubic-1e-2", "mcmc"),
     "long paths": ("inference.mcmc._HOPELESS", 0, "skewed-80", "mcmc"),

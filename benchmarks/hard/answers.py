@@ -3,6 +3,7 @@
 `python -m benchmarks.hard.answers` writes those that answers.json lacks.
 """
 
+import itertools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -96,6 +97,24 @@ def by_solving(own: Hard) -> Moments:
     return points.mean(0), points.std(0)
 
 
+def over_periods(own: Hard) -> Moments:
+    """ENSO, whose faint far modes widen an sd. Given its two periods it is linear."""
+    rng, periods, linear = np.random.default_rng(0), [3, 6], [0, 1, 2, 4, 5, 7, 8]
+    (low, high), points, heights = np.transpose([*own.boxes.values()]), [], []
+    for pair in itertools.product(np.arange(35.125, 130, 0.25), np.arange(3.1, 35, 0.2)):
+        theta = np.zeros((len(linear), len(low)))
+        theta[:, periods], theta[:, linear] = pair, np.eye(len(linear))
+        upper = np.linalg.qr(np.vstack([own.curves(theta), own.y]).T / own.error, mode="r")
+        height = -(upper[-1, -1] ** 2) / 2 - np.log(np.abs(np.diag(upper)[:-1])).sum()
+        theta = np.tile(theta[:1], (20, 1))
+        noisy = upper[:-1, -1:] + rng.standard_normal((len(linear), len(theta)))
+        theta[:, linear] = np.linalg.solve(upper[:-1, :-1], noisy).T
+        points.append(theta[((low < theta) & (theta < high)).all(1)])
+        heights.append(np.full(len(points[-1]), height))
+    weights, kept = special.softmax(np.concatenate(heights)), np.vstack(points)
+    return (mean := weights @ kept), np.sqrt(weights @ (kept - mean) ** 2)
+
+
 def ensemble(density: Callable, start: np.ndarray, steps: int) -> np.ndarray:
     """Differential evolution (ter Braak 2006), with steps of all sizes. The later half is kept."""
     rng, half, kept = np.random.default_rng(0), WALKERS // 2, []
@@ -127,8 +146,9 @@ def by_ensemble(own: Hard) -> Moments:
 
 def answer(name: str) -> dict[str, list[float]]:
     own = hard(name)
+    own_ways = {"Bennett5": along_ridge, "rosenbrock": by_solving, "ENSO": over_periods}
     method = by_quadrature if own.linear else on_grid if len(own.boxes) == 2 else by_ensemble
-    means, sds = {"Bennett5": along_ridge, "rosenbrock": by_solving}.get(name, method)(own)
+    means, sds = own_ways.get(name, method)(own)
     return {"means": means.tolist(), "sds": sds.tolist()}
 
 

@@ -54,6 +54,7 @@ _MOST_OFFERED = 8000  # proposals kept, which is ample to learn from
 _MOST_STUDIED = 200  # draws of crawling chains whose density is found again
 
 _MARGIN = 1.3  # on the first length, since doubling costs more than it does
+_NARROW, _KNOWN = 0.05, 200  # an sd's shortfall beyond chance; and the draws that must vouch for it
 _CRAWLING = 0.3  # the share of the goal below which doubling would not be enough
 _MOST_ACCEPTANCE = 0.99  # where a step that gives this still diverges, a shorter one will not help
 _STEP_CUT = 0.7  # after too many divergences
@@ -232,7 +233,8 @@ class Mcmc(Adaptive):
         elif share < _CRAWLING:
             self.least_work = 2 * self.work
         else:
-            self.done, self.planned_work = share >= 1, 2 * self.work
+            self.done = share >= 1 and not self._too_narrow(goal)
+            self.planned_work = 2 * self.work
             return
         if not self.offered.size:
             self._independence_steps(target, _ROUND[0], rng)
@@ -242,6 +244,18 @@ class Mcmc(Adaptive):
         self.rounds, self.warm_work, self.work = min(self.rounds, _HOPELESS_ROUNDS), 0.0, 0.0
         self._learn_from_round(target, goal, rng)
         self._plan(target, goal, warming=True)
+
+    def _too_narrow(self, goal: Goal) -> bool:
+        """Chains may never have visited a faint, far mode, which the weighted proposals do show."""
+        if not self.offered.size:
+            return False
+        points, _, log_weights = Proposals.of(self.offered)
+        weights, proposed = diagnostics.smooth_weights(log_weights)[0], goal.quantities(points)
+        if not weights.any() or (known := diagnostics.spread_draws(proposed, weights)) < _KNOWN:
+            return False
+        sds = np.sqrt((proposed - (proposed @ weights)[:, None]) ** 2 @ weights)
+        least = sds * (1 - _NARROW - 2 / np.sqrt(known))
+        return bool((goal.quantities(self.draws).std((1, 2)) < least).any())
 
     @property
     def _adapting(self) -> bool:
