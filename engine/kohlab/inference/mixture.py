@@ -20,6 +20,7 @@ _FREE_DIMENSIONS = 8  # beyond which the earlier mean counts for two more draws 
 _MOST_SHAPE_PRIOR = 200.0  # draws that the earlier covariance counts for
 _LEAST_DOF = 5.0  # of a component, with one degree more for each dimension
 _EVEN_SHARE, _WIDE_SHARE = 0.03, 0.15  # of the proposal: for all components alike, and the wide one
+_TILT = 0.1  # more by their part in a variance, which a faint, far mode may dominate
 _WIDENING = 1.6  # of that, over the root of the dimension, which keeps its weights bounded
 _ENTRY = 1e-8  # nominal seconds for each coordinate of each component
 
@@ -92,7 +93,10 @@ class Mixture:
         Every component keeps a share, and one more is spread widely over them all.
         """
         centre, overall = self.overall
-        own = (1 - _EVEN_SHARE - _WIDE_SHARE) * self.weights
+        far = self.weights * (1 + ((self.means - centre) ** 2 / np.vecdot(overall, overall)).max(1))
+        own = (
+            (1 - _EVEN_SHARE - _WIDE_SHARE) * (self.weights + _TILT * far / far.sum()) / (1 + _TILT)
+        )
         widening = 1 + _WIDENING / np.sqrt(self.dimension)
         return Mixture(
             np.r_[own + _EVEN_SHARE / len(own), _WIDE_SHARE],
