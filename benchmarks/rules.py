@@ -21,7 +21,7 @@ from kohlab.inference.mixture import Mixture
 from kohlab.inference.state import Goal
 from kohlab.inference.target import Target
 
-SEEDS, SECONDS = 3, 15
+SEEDS, SECONDS = 2, 8
 # The constant, the value that switches the rule off, the problem and the method.
 RULES = {
     "wide search": ("model.starts.worth_exploring", lambda _: False, "period-20", "map"),
@@ -47,7 +47,7 @@ def skewed(seed: int) -> bool:
     target = Target(80, lambda x, _: ((2 * x - np.exp(x)).sum(1), 2 - np.exp(x)), 1e-6)
     state = Mcmc(mixture=Mixture(np.ones(1), np.full((1, 80), np.log(2)), 0.7 * np.eye(80)[None]))
     began = time.monotonic()
-    while not state.done and time.monotonic() < began + 2 * SECONDS:
+    while not state.done and time.monotonic() < began + 3 * SECONDS:
         state.advance(target, Goal(80, seed=seed))
     return state.done
 

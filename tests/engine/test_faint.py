@@ -72,12 +72,24 @@ def test_the_likelihood_beside_scatter_and_a_discrepancy(discrepancy):
         assert found == pytest.approx(expected, abs=0.25 if discrepancy == "gp" else 0.06)
 
 
+@pytest.mark.parametrize("seed", range(3, 7))
+def test_chi2_with_scatter_where_every_point_is_faint(tmp_path, seed):
+    problem = decay(extra_noise=True)
+    seen = problem["observables"]["y"]["observations"]
+    seen["y"] = np.random.default_rng(seed).normal(3 * np.exp(-0.5 * X), 0.8)
+    summary = kohlab.fit(problem, tmp_path / "run", method="chi2").summary()
+    best = optimize.curve_fit(lambda x, a, b: a * np.exp(-b * x), X, seen.y)[0]
+    for own, mean in zip(summary["parameters"].values(), best, strict=True):
+        assert abs(own["mean"] - mean) < 0.3 * own["sd"]
+    assert summary["observables"]["y"]["loo_rmse"] < 1.5
+
+
 def test_a_faint_point_among_bright_neighbours_keeps_its_own_level():
     problem = decay(extra_noise=True)
     seen = problem["observables"]["y"]["observations"]
     seen["y"] = np.where(seen.index == 30, 1.5, 1e4)
     observed = posterior_of(problem).likelihoods["y"].observed
-    assert observed.output[30] == pytest.approx(np.log10(1.5), abs=0.15)
+    assert observed.faint.stand_in[30] == pytest.approx(np.log10(1.5), abs=0.15)
 
 
 @pytest.mark.parametrize("settings", [{}, {"normalisation_error": 0.1}])

@@ -16,6 +16,7 @@ from kohlab.inference.mixture import Mixture, softmax
 from kohlab.inference.modes import mixture_of, settle
 from kohlab.inference.state import Goal
 from kohlab.inference.weighted import Weighted, weigh
+from kohlab.model.likelihood import Likelihood
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new
 
@@ -32,6 +33,7 @@ _REFIT_WORK, _REFIT_VALUES = 0.15, 256  # for one: those seconds, or else so man
 _CLIMB = 40  # values that one climb costs, besides its curvature's
 _PREDICTING, _LEAST_DRAWS = 0.05, 48  # nominal seconds, and draws, of a refit's predictions
 _MOST_MODES = 8  # that a refit starts from
+_STEP = 1e-6
 _MOST_LEVERAGE = 1 - 1e-9
 
 
@@ -48,14 +50,19 @@ def smoothed(log_weights: Array) -> tuple[Array, Array]:
     return weights, np.where(shares < _COLLAPSED, np.maximum(ks, 1.0), ks)
 
 
-def in_closed_form(predictive: Predictive) -> Predictive:
+def in_closed_form(own: Likelihood, predictive: Predictive) -> Predictive:
     """For normal draws of a linear model: they are moved to their places without the point."""
-    pulls = predictive.pulls
+    pulls, unit = predictive.pulls.copy(), predictive.log_weights - predictive.pulls**2 / 2
+    if own.faint:  # χ² weighs them on the linear scale, where they pull along their tangent
+        rows, means = own.faint.rows, predictive.process_mean[:, : len(own.output)]
+        here, near = (own.misses(means.mean(0, keepdims=True) + step) for step in (0, _STEP))
+        misses = here + (near - here) / _STEP * (means - means.mean(0))
+        variances = own.noise.reported + predictive.extra_variance[:, : len(own.output)]
+        pulls[:, rows] = (misses / np.sqrt(variances))[:, rows]
     centre, offsets = pulls.mean(0), pulls - pulls.mean(0)
     leverage = np.minimum(pulls.var(0), _MOST_LEVERAGE)
     moved = centre / (1 - leverage) + offsets / np.sqrt(1 - leverage)
     slopes = (offsets * predictive.process_mean).mean(0) / np.maximum(pulls.var(0), 1e-300)
-    unit = predictive.log_weights - pulls**2 / 2  # the log of the sd that the pulls are in
     score = -0.5 * (centre**2 / (1 - leverage) - np.log(1 - leverage)) - unit.mean(0)
     return replace(
         predictive,

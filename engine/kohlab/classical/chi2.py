@@ -159,6 +159,11 @@ class ChiSquare:
         if name in self._few and len(self.space.continuous):
             share, least = self._guard(name, point)
         has_errors = self._errors[name].all()
+        if faint := self.space.posterior.likelihoods[name].observed.faint:
+            # A scatter in decades cannot explain a faint point's miss, and would grow without end.
+            misses, share = misses * faint.clear, share * faint.clear.mean()
+            if not faint.clear.any():
+                return 0.0
         if share > 1e-6:
             return max(_excess(self._reported[name], misses, share), 0.0 if has_errors else least)
         if has_errors or least:

@@ -25,20 +25,21 @@ _UNSEEN = 0.5  # a level below this many errors says too little for a stand-in
 
 @dataclass(frozen=True)
 class Faint:
-    """For each measurement, in the user's units."""
+    """For each measurement."""
 
     value: Array
-    error: Array  # 0 where the logarithm will do
-    unseen: np.ndarray  # where the stand-in only marks the size of the error
-    shared: float | Array = 0.0  # the variance, in decades², that a normalisation error adds
+    error: Array  # in the user's units, and 0 where the logarithm will do
+    stand_in: Array  # in decades
+    stand_in_sd: Array  # infinite where it says nothing
+    shared: Array  # the variance, in decades², that a normalisation error adds
 
     def take(self, rows: np.ndarray) -> Faint:
-        return Faint(
-            self.value[rows],
-            self.error[rows],
-            self.unseen[rows],
-            np.broadcast_to(self.shared, self.value.shape)[rows],
-        )
+        return Faint(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def clear(self) -> np.ndarray:
+        """Far enough above the noise that no fluctuation has put them there."""
+        return self.value > 2 * _CLEAR * self.error
 
     def log_density(self, decades: Array, rows: np.ndarray | slice = slice(None)) -> Array:
         """Of the measurements, given the logarithms of what they measure."""
@@ -49,16 +50,19 @@ class Faint:
 def on_log_scale(
     inputs: pd.DataFrame, value: Array, error: Array
 ) -> tuple[Array, Array, Faint | None]:
-    """The logarithms or their stand-ins, and their errors."""
+    """The logarithms and errors to show. A value below its error is shown at that error."""
     if (error <= _LARGE * value).all():
         return np.log10(value), error / (value * LN_10), None
     level = np.where(value > _CLEAR * error, value, _local_medians(inputs, value))
     level = np.clip(level, value - _REACH * error, value + _REACH * error)
     unseen = level < _UNSEEN * error
     level = np.where(unseen, error, level)
-    decades = np.log10(level) + np.where(unseen, 0.0, (value - level) / (level * LN_10))
-    faint = Faint(value, np.where(error > _NEGLIGIBLE * value, error, 0.0), unseen)
-    return decades, np.where(unseen, 1.0, error / (level * LN_10)), faint
+    stand_in = np.log10(level) + np.where(unseen, 0.0, (value - level) / (level * LN_10))
+    sds, shown = np.where(unseen, np.inf, error / (level * LN_10)), np.maximum(value, error)
+    faint = Faint(
+        value, np.where(error > _NEGLIGIBLE * value, error, 0.0), stand_in, sds, 0 * value
+    )
+    return np.log10(shown), error / (shown * LN_10), faint
 
 
 def _local_medians(inputs: pd.DataFrame, values: Array) -> Array:

@@ -105,7 +105,7 @@ def read_measurements(
         if faint:
             findings.notes.append(
                 f"{rows.name}: some errors are large beside their values, so errors are taken as "
-                "normal on the linear scale, and plots show the logarithm's tangent."
+                "normal on the linear scale, and a value below its error is shown at that error."
             )
     elif observable.transform == "log10":
         slope = 1 / (output * np.log(10))

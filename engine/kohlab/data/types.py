@@ -25,7 +25,7 @@ class Measurements:
     error: Array  # [n] all reported error as one sd, 0 where blank
     labels: list[str]  # [n] the label column, or else the inputs written out
     covariance: Array | None = None  # [n, n] where errors are correlated; its diagonal is error²
-    faint: Faint | None = None  # under log10, where `output` holds stand-ins
+    faint: Faint | None = None  # under log10, where `output` and `error` are only for show
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def final_predictions(
     def predictive(name: str, most: int | None) -> Predictive:
         found = at_measurements(posterior, name, draws, most)
         if not inferred:
-            return in_closed_form(found)
+            return in_closed_form(posterior.likelihoods[name], found)
         plain[name] = found
         if weighted and not most:
             return refitted(posterior, name, found, inferred.peaks, weighted, monitor.tick)

@@ -35,7 +35,7 @@ class Likelihood:
         observed, fit, spread = data.observations, dataset.problem.fit, float(source.scale.width)
         priors = hyperpriors(fit.hyperpriors, settings.hyperpriors)
         self.name, self.source, self.observed = name, source, observed
-        self.output = source.scale(observed.output)
+        self.output = source.scale(observed.faint.stand_in if observed.faint else observed.output)
         self.anchor: Anchor | None = None
 
         self.inferred = fit.scheme == "integrated" and isinstance(source, Emulator)

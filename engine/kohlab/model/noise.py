@@ -42,8 +42,9 @@ class Noise:
         beside_processes: bool,
     ) -> None:
         self._spread, self.reported = spread, self._standardised(observed.error, spread)
-        if observed.faint:
-            self.reported[observed.faint.unseen] = UNSEEN_VARIANCE
+        if faint := observed.faint:
+            own = np.minimum(self._standardised(faint.stand_in_sd, spread), UNSEEN_VARIANCE)
+            self.reported = own + faint.shared / spread**2
         self.correlations = None  # the reported covariance, less its diagonal
         if observed.covariance is not None:
             self.correlations = observed.covariance / spread**2
