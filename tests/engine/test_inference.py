@@ -127,6 +127,13 @@ def test_each_move_leaves_the_target_invariant(move):
         assert stats.kstest(axis, "norm").pvalue > 1e-3
 
 
+def test_a_chain_beyond_the_flows_coordinates_stays_there():
+    flow = Flow.around(Mixture(np.ones(1), np.zeros((1, 2)), 1e-14 * np.eye(2)[None]), 1)
+    points, rng = np.ones((2, 2)), np.random.default_rng(0)
+    moved = nuts_step(gaussian(np.zeros(2), np.eye(2)), flow, points, *UNKNOWN, HALF, 2, rng)
+    assert (moved.points == points).all() and (moved.values == -1).all()
+
+
 def finish(method, target, **options):
     candidates = np.random.default_rng(0).standard_normal((64, target.dimension))
     state = method(mixture=mixture_of(search(target, candidates, 8).modes), **options)

@@ -28,6 +28,7 @@ __all__ = [
 ]
 
 DEEP = 8  # the depth of a tree that crosses any whitened mode
+_ROUND_TRIP = 1e-6  # the error allowed, in scores, from a point to its coordinates and back
 _PRIOR_REACH = 8.0  # in normal scores. Beyond it, a path has not met a wall but blown up.
 
 
@@ -71,15 +72,15 @@ def nuts_step(
 
     Unless `gradients` is empty, it and `values` save evaluating the target at the start.
     """
-    known_at_start = gradients.size
+    if not gradients.size:
+        values, gradients = target.gradients(points)
     start, place = chart(shape, points, rng)
     walled, path = np.zeros(len(points), dtype=bool), list[tuple[Array, ...]]()
 
     def density(coordinates: Array) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
             at, log_factor, pullback = place(coordinates)
-            known = known_at_start and not path
-            heights, slopes = (values, gradients) if known else target.gradients(at)
+            heights, slopes = target.gradients(at) if path else (values, gradients)
             path.append((coordinates.copy(), at, heights, slopes))
             walled[np.isinf(heights) & (np.abs(at).max(1) < _PRIOR_REACH)] = True
             total = heights + log_factor
@@ -87,16 +88,18 @@ def nuts_step(
 
     moved, diverged, energies, adapted = run(_nuts, density, seed_from(rng), start, step, depth)
     visited, *found = map(np.array, zip(*path, strict=True))
-    ends = (visited == moved).all(2).argmax(0), np.arange(len(points))
+    # Far outside a flow its coordinates overflow, and a chain there stays where it is.
+    charted, found[0][0] = (np.abs(found[0][0] - points) < _ROUND_TRIP).all(1), points
+    ends = (visited == moved).all(2).argmax(0) * charted, np.arange(len(points))
     points, values, gradients = (along[ends] for along in found)
     step = step if walled.any() else DualAveraging(*adapted.tolist())
     return NutsStep(
         points,
         values,
         gradients,
-        diverged & ~walled,
+        diverged & ~walled & charted,
         energies,
-        len(path) - bool(known_at_start),
+        len(path) - 1,
         step,
         bool(walled.any()),
     )
