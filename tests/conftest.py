@@ -33,3 +33,30 @@ def reference_data():
     if not (folder := os.environ.get("KOHLAB_REFERENCE_DATA")):
         pytest.skip("KOHLAB_REFERENCE_DATA does not name the folder of published data")
     return Path(folder)
+
+
+# Long cases of tests whose other cases always run. `make test-all` has these too.
+SLOW_CASES = (
+    "test_the_page_runs[figures.md]",
+    "test_the_page_runs[sweeps.md]",
+    "test_a_python_simulator_fits_like_its_formula[in_tensorflow]",
+    "test_a_fit_cut_short_again_and_again[vi-stop]",
+    "test_closure_cases[closure_saturating-vi]",
+    "test_closure_cases[closure_saturating-mcmc]",
+    "test_case[ball_drop-vi]",
+    "test_a_constraint[0.5-hmc]",
+    "test_a_constraint[0.5-vi]",
+    "test_every_kind_holds_the_truth_of_precise_data[groups-integrated]",
+    "test_ticks_menus_and_legends_fit[1024-]",
+    "test_every_topic_on_offer_is_drawn[query1]",
+    "test_a_part_of_the_benchmark[line-1e-6-vi]",
+    "test_the_true_period_among_its_aliases[vi-11]",
+    "test_the_true_period_among_its_aliases[map-13]",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name in SLOW_CASES:
+            item.add_marker(pytest.mark.slow)
