@@ -84,6 +84,8 @@ def refitted(
     `peaks` are the modes of the whole posterior, and `whole` is a weighted sample of it.
     """
     own, ks = posterior.likelihoods[name], smoothed(predictive.log_weights)[1]
+    if own.noise.model.precision is None:  # then k is the pull's variance, which is less noisy
+        ks = np.maximum(ks, predictive.pulls.var(0))
     cost, each = posterior.target().cost, draw_cost(own, 0)
     total, work = len(predictive.pulls), max(_REFIT_WORK, _REFIT_VALUES * cost)
     count = min(total, max(_LEAST_DRAWS, int(_PREDICTING / each)))
