@@ -109,7 +109,7 @@ def refitted(
         spent += climbs + min(work, 2 * len(weighted.proposals.values) * cost) + count * each
         if weighted.effective_draws < _LEAST_DRAWS:
             continue
-        scores = weighted.proposals.points[weighted.rows(count, np.random.default_rng(point))]
+        scores = weighted.draws(count, int(point))
         arguments = posterior.arguments(name, posterior.named(scores))
         again = fitted_and_new(own, *arguments, own.observed.inputs.iloc[:0])
         for key, values in fields.items():

@@ -167,7 +167,7 @@ def _add_evidence(
         outcome.notes.append(f"The evidence is withheld, because {why}.")
         return
     outcome.figures |= {"log_evidence": evidence.value, "log_evidence_se": evidence.error}
-    sds = weighted.proposals.points[weighted.rows(_CHECKED_DRAWS, np.random.default_rng(0))].std(0)
+    sds = weighted.draws(_CHECKED_DRAWS).std(0)
     pinned = (u.name for u, sd in zip(posterior.unknowns, sds, strict=True) if sd < _PINNED)
     outcome.figures["pinned"] = [name for name in pinned if name not in posterior.latent]
 
@@ -176,8 +176,7 @@ def _misjudged(outcome: Outcome, posterior: Posterior, weighted: Weighted) -> li
     """Of normal errors that the exact posterior's weighted sample contradicts."""
     if weighted.effective_draws < _CHECKED_DRAWS / 4:
         return []
-    rows = weighted.rows(_CHECKED_DRAWS, np.random.default_rng(0))
-    exact = posterior.named(weighted.proposals.points[rows])
+    exact = posterior.named(weighted.draws(_CHECKED_DRAWS))
     ratios = {
         name: exact[name].std() / outcome.draws[name].std() for name in posterior.parameters.free
     }

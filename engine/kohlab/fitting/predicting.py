@@ -41,8 +41,7 @@ def final_predictions(
         and weighted
         and weighted.effective_draws > _LEAST_EFFECTIVE
     ):
-        rows = weighted.rows(_DRAWS, np.random.default_rng(0))
-        draws = posterior.named(weighted.proposals.points[rows])
+        draws = posterior.named(weighted.draws(_DRAWS))
 
     def predictive(name: str, most: int | None) -> Predictive:
         found = at_measurements(posterior, name, draws, most)

@@ -12,9 +12,10 @@ from kohlab.inference.proposals import Proposals, Proposer
 from kohlab.inference.state import Goal, State, empty, extended
 from kohlab.inference.target import Target
 
-__all__ = ["GOOD_EFFICIENCY", "Adaptive", "surrogate_holds"]
+__all__ = ["GOOD_EFFICIENCY", "NUTS_EFFICIENCY", "Adaptive", "surrogate_holds"]
 
 GOOD_EFFICIENCY = 0.5  # independent draws for each proposal, beyond which little can be gained
+NUTS_EFFICIENCY = 0.3  # and for each NUTS transition
 _MOST_SURROGATE_ERROR = 1.0  # half of the NUTS steps on it are then still accepted
 _SURROGATE_CHECKS = 32  # points, which give that error to a fifth
 _SURROGATE_ROUNDS = 3, 10  # at least and at most
@@ -98,11 +99,11 @@ class Adaptive(State):
             if self.flow:
                 self.flow = replace(self.flow, anchor=self.flow.weights)
 
-    def study(self, proposals: Proposals, walked: Array | None = None, worth: float = 0.0) -> None:
+    def study(self, proposals: Proposals, walked: Array | None = None) -> None:
         """Measure the proposal, and add its points to those that it will learn from.
 
         Proposals cannot show what they miss, but chains walk into it, and weigh much there.
-        `walked` holds their states and values, each worth so many independent draws.
+        `walked` holds their states and values.
         """
         points, values, log_weights = proposals
         self.efficiency = diagnostics.independence_efficiency(log_weights)
@@ -118,7 +119,7 @@ class Adaptive(State):
                 self.efficiency = min(self.efficiency, 1 / typical)
             points, values = np.vstack([points, walked[:, :-1]]), np.r_[values, walked[:, -1]]
             log_weights = np.r_[log_weights, own]
-            log_counts = np.r_[log_counts, np.full(len(own), np.log(worth))]
+            log_counts = np.r_[log_counts, np.full(len(own), np.log(NUTS_EFFICIENCY))]
         self.flow_share, self.sample = share, extended(self.sample, points)
         self.sample_weights = extended(self.sample_weights, np.exp(log_counts))
         if self.mixture.dimension <= _MOST_FLOW_DIMENSIONS:

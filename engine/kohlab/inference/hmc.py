@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kohlab.arrays import Array
-from kohlab.inference.mcmc import NUTS_EFFICIENCY, REPORT_WORK, Mcmc
+from kohlab.inference.adaptation import NUTS_EFFICIENCY
+from kohlab.inference.mcmc import REPORT_WORK, Mcmc
 from kohlab.inference.moves import NutsStep
 from kohlab.inference.state import Figures, Goal, Report, empty, extended
 from kohlab.inference.target import Target

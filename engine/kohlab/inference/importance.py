@@ -22,7 +22,6 @@ _EAGER_REFITS, MOST_REFITS = 4, 12
 # after the eager refits. Tails that are too light hide from k until they are sampled.
 _THRIFTY, _CHEAP = (0.35, 0.12, 0.03), 1e-3
 _PICKED_AMONG = 16  # for the ELBO of the corrected draws, which the real thousands can only exceed
-_WALKED_WORTH = 0.3  # independent draws for each state of a chain
 _MOST_PROPOSALS = 1000  # for each effective draw wanted
 _FEWEST_SHOWN, _MOST_DRAWS = 20, 40_000  # effective draws that make a plot; and draws saved
 
@@ -108,7 +107,7 @@ class Importance(Adaptive):
         """A last check, which may take back `done` and `passed`."""
 
     def _refit(self, goal: Goal, rng: np.random.Generator, walked: Array | None = None) -> None:
-        self.study(Proposals(self.points, self.values, self.log_weights), walked, _WALKED_WORTH)
+        self.study(Proposals(self.points, self.values, self.log_weights), walked)
         self.learn(goal, rng)
         self.refits, self.stale = self.refits + 1, True
 

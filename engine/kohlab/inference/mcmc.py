@@ -11,7 +11,7 @@ import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
-from kohlab.inference.adaptation import GOOD_EFFICIENCY, Adaptive, surrogate_holds
+from kohlab.inference.adaptation import GOOD_EFFICIENCY, NUTS_EFFICIENCY, Adaptive, surrogate_holds
 from kohlab.inference.moves import (
     DEEP,
     DualAveraging,
@@ -25,7 +25,7 @@ from kohlab.inference.scouting import scout
 from kohlab.inference.state import Figures, Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
-__all__ = ["NUTS_EFFICIENCY", "REPORT_WORK", "Mcmc"]
+__all__ = ["REPORT_WORK", "Mcmc"]
 
 # Nominal seconds, from which the chains plan their moves.
 _LEAPFROG = 6e-4  # one step of all chains, besides its arithmetic
@@ -37,7 +37,6 @@ _LEAST_WORK = 0.5  # of sampling, so that a cheap model gets many draws
 _SCOUTED = 2e-5  # a value so cheap that hundreds of chains cost little more than four
 _CHEAP = 5e-5  # a value that costs this little gets the largest rounds
 
-NUTS_EFFICIENCY = 0.3  # independent draws for each NUTS transition
 _ROUND = 100, 1500  # proposals in the first. Between, they fall as the root of their cost.
 _ROUND_GROWTH, _MOST_GROWTH = 1.3, 5.0  # a better proposal can learn from more
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 16
@@ -202,7 +201,7 @@ class Mcmc(Adaptive):
         walked, (weights, k) = self.walked, diagnostics.smooth_weights(proposals.log_weights)
         if k > diagnostics.MOST_PARETO_K and target.cost < _SCOUTED and weights.any():
             walked = np.vstack([walked, scout(target, self.shape, proposals.points, weights, rng)])
-        self.study(proposals, walked, NUTS_EFFICIENCY)
+        self.study(proposals, walked)
         self.warm_work += self.work + self.learn(goal, rng, grow=not self._hopeless)
         self.rounds += 1
 

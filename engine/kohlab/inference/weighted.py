@@ -58,6 +58,9 @@ class Weighted:
         """Of so many draws from the density, in a random order."""
         return rng.permutation(resample(rng, self._smoothed[0], count))
 
+    def draws(self, count: int, seed: int = 0) -> Array:
+        return self.proposals.points[self.rows(count, np.random.default_rng(seed))]
+
 
 def weigh(
     target: Target, state: State, goal: Goal, work: float, known: Proposals | None = None
