@@ -24,16 +24,12 @@ from kohlab.inference.target import Target
 SEEDS, SECONDS = 2, 8
 # The constant, the value that switches the rule off, the problem and the method.
 RULES = {
-    "wide search": ("model.starts.worth_exploring", lambda _: False, "period-20", "map"),
+    "wide search": ("model.starts.worth_exploring", lambda _: False, "period-long", "map"),
     "outposts": ("model.starts._PERTURBED", 0, "rosenbrock", "mcmc"),
     "flow": ("inference.adaptation._MOST_FLOW_DIMENSIONS", 0, "line-1e-3", "mcmc"),
-    "splitting": ("inference.mixture._SPLITS", 0, "faint-peak", "mcmc"),
     "reaching": ("inference.adaptation._REACHES", 0, "cubic-1e-2", "mcmc"),
     "scouts": ("inference.mcmc._SCOUTED", 0, "cubic-1e-2", "mcmc"),
-    "scouts of VI": ("inference.vi._MOST_MISSED", 1, "line-1e-6", "vi"),
     "long tails": ("inference.diagnostics._TAIL_FACTORS", (0.5, 0.5), "cubic-1e-2", "mcmc"),
-    "faint modes": ("inference.mcmc._NARROW", 1, "ENSO", "mcmc"),
-    "patience": ("inference.mcmc._POOR_PATIENCE", 1, "cubic-1e-2", "mcmc"),
     "warming up again": ("inference.mcmc._CRAWLING", 0, "cubic-1e-2", "mcmc"),
     "long paths": ("inference.mcmc._HOPELESS", 0, "skewed-80", "mcmc"),
     "surrogate": ("inference.adaptation._MOST_SURROGATE_ERROR", 0, "ball-drop", "mcmc"),

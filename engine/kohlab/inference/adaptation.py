@@ -130,7 +130,7 @@ class Adaptive(State):
                 if log_weights[row] > log_mean + np.log(_OUTSTANDING):
                     self.mixture = self.mixture.reaching(points[row], _REACH_SHARE)
 
-    def learn(self, goal: Goal, rng: np.random.Generator, *, grow: bool = True) -> float:
+    def learn(self, goal: Goal, rng: np.random.Generator) -> float:
         """Refit the mixture and the flow, and return the nominal seconds that it took."""
         total = self.sample_weights.sum()
         if total < 2:
@@ -138,9 +138,7 @@ class Adaptive(State):
         count = int(np.clip(4 * total, *_SAMPLE))
         rows, repeats = np.unique(resample(rng, self.sample_weights, count), return_counts=True)
         self.sample, counts = self.sample[rows], repeats * total / count
-        grow &= self.flow is not None or not self.examples.size  # the flow is tried first
-        grow &= self.flow_share < _FIRST_FLOW_SHARE or self.efficiency < GOOD_EFFICIENCY
-        self.mixture = self.mixture.refit(rng, self.sample, counts, grow=grow)
+        self.mixture = self.mixture.refit(self.sample, counts)
         self.sample_weights = _FADING * counts
         return self._fit_flow(goal) if self.examples.size else 0.0
 

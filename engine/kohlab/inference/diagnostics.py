@@ -22,6 +22,7 @@ __all__ = [
     "share_converged",
     "smooth_weights",
     "spread_draws",
+    "squared_scores",
     "tail_factor",
 ]
 
@@ -100,9 +101,13 @@ def tail_factor(draws: Array, weights: Array | None = None) -> Array:
 
 def spread_draws(draws: Array, weights: Array) -> float:
     """For weighted draws [unknowns, draws]: the N for which the least known sd errs by 1 / √N."""
+    return float(4 / ((squared_scores(draws, weights) - 1) ** 2 @ weights**2).max())
+
+
+def squared_scores(draws: Array, weights: Array) -> Array:
+    """Of weighted draws [unknowns, draws]: the square of each one's distance, in sds."""
     squares = (draws - (draws @ weights)[:, None]) ** 2
-    excess = squares / (squares @ weights + 1e-300)[:, None] - 1
-    return float(4 / (excess**2 @ weights**2).max())
+    return squares / (squares @ weights + 1e-300)[:, None]
 
 
 def share_converged(draws: Array, quantities: Array, min_ess: int) -> float:

@@ -80,7 +80,8 @@ class Flow:
         stretch = self._widening * np.sqrt(self._dof / rng.chisquare(self._dof, count))
         stretch[rng.uniform(size=count) >= _WIDE] = 1.0
         noise = rng.standard_normal((len(self.centre), count)) * stretch
-        return self.origin + self.offsets(noise.T)[0]
+        with np.errstate(all="ignore"):  # far in the tails, where the proposal drops them
+            return self.origin + self.offsets(noise.T)[0]
 
     def offsets(self, noise: Array) -> tuple[Array, Array]:
         """From `origin`, for noise [count, dimension]; and the log Jacobian, up to a constant."""

@@ -8,16 +8,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kohlab.arrays import Array
-from kohlab.inference.adaptation import NUTS_EFFICIENCY
+from kohlab.inference.figures import Figures
 from kohlab.inference.mcmc import REPORT_WORK, Mcmc
 from kohlab.inference.moves import NutsStep
-from kohlab.inference.state import Figures, Goal, Report, empty, extended
+from kohlab.inference.state import Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
 __all__ = ["Hmc"]
 
 # Few, since warm-up has found the metric and a step near the right one, and the chains share it.
 _ADAPTING_STEPS = 20
+_EFFICIENCY = 0.6  # independent draws for each transition of half a turn, as measured
 _INDEPENDENCE_STEPS = 4  # before each transition, which cost less than its leapfrogs
 
 
@@ -79,4 +80,4 @@ class Hmc(Mcmc):
         return super()._depth if self.warming else self._needed_depth
 
     def _draw_cost(self, target: Target) -> float:
-        return self.leapfrogs * self._leapfrog_cost(target) / (2 * NUTS_EFFICIENCY)
+        return self.leapfrogs * self._leapfrog_cost(target) / _EFFICIENCY

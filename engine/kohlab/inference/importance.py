@@ -12,12 +12,12 @@ from kohlab.inference.proposals import Proposals
 from kohlab.inference.state import LEAST_DRAWS, Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
-__all__ = ["MOST_REFITS", "Importance"]
+__all__ = ["Importance"]
 
 _BATCH_WORK, _BATCH = 0.12, (100, 10_000)  # nominal seconds between two reports; and proposals
 _LEAST_PROPOSALS = 1000  # from which Pareto k is known to a tenth
 _FIRST_ROUND, _ROUND_GROWTH = 300, 1.5  # proposals before a refit
-_EAGER_REFITS, MOST_REFITS = 4, 12
+_EAGER_REFITS, _MOST_REFITS = 4, 12
 # Effective draws for each proposal that spare a refit: where a value is cheap, where it is not, and
 # after the eager refits. Tails that are too light hide from k until they are sampled.
 _THRIFTY, _CHEAP = (0.35, 0.12, 0.03), 1e-3
@@ -58,8 +58,7 @@ class Importance(Adaptive):
         count = int(np.clip(2 * self.effective_draws, LEAST_DRAWS, _MOST_DRAWS))
         rng = np.random.default_rng([goal.seed, 2])
         # In the order of their distance, so that a long tail gets exactly its share of the draws.
-        offsets = (shown := goal.quantities(self.points)) - (shown @ weights)[:, None]
-        order = np.argsort((offsets**2 / (offsets**2 @ weights + 1e-300)[:, None]).max(0))
+        order = np.argsort(diagnostics.squared_scores(goal.quantities(self.points), weights).max(0))
         draws = self.points[order[rng.permutation(resample(rng, weights[order], count))]]
         proposals = None if self.stale else Proposals(self.points, self.values, self.log_weights)
         worth = min(self.effective_draws, count)
@@ -91,23 +90,12 @@ class Importance(Adaptive):
         eager = self.refits < _EAGER_REFITS
         thrifty = self.effective_draws > _THRIFTY[target.cost >= _CHEAP if eager else 2] * count
         self.passed = self.done = reliable and enough and (thrifty or not eager)
-        if self.done:
-            self._confirm(target, goal, weights, rng)
+        if self.done or (thrifty and (reliable or count < _LEAST_PROPOSALS)):
             return
-        if thrifty and (reliable or count < _LEAST_PROPOSALS):
-            return
-        if self.refits == MOST_REFITS:
+        if self.refits == _MOST_REFITS:
             self.done = not reliable or count > _MOST_PROPOSALS * goal.min_ess
             return
-        self._refit(goal, rng)
-
-    def _confirm(
-        self, target: Target, goal: Goal, weights: Array, rng: np.random.Generator
-    ) -> None:
-        """A last check, which may take back `done` and `passed`."""
-
-    def _refit(self, goal: Goal, rng: np.random.Generator, walked: Array | None = None) -> None:
-        self.study(Proposals(self.points, self.values, self.log_weights), walked)
+        self.study(Proposals(self.points, self.values, self.log_weights))
         self.learn(goal, rng)
         self.refits, self.stale = self.refits + 1, True
 

@@ -12,6 +12,7 @@ import numpy as np
 from kohlab.arrays import Array
 from kohlab.inference import diagnostics
 from kohlab.inference.adaptation import GOOD_EFFICIENCY, NUTS_EFFICIENCY, Adaptive, surrogate_holds
+from kohlab.inference.figures import Figures
 from kohlab.inference.moves import (
     DEEP,
     DualAveraging,
@@ -22,7 +23,7 @@ from kohlab.inference.moves import (
 )
 from kohlab.inference.proposals import Proposals
 from kohlab.inference.scouting import scout
-from kohlab.inference.state import Figures, Goal, Report, empty, extended
+from kohlab.inference.state import Goal, Report, empty, extended
 from kohlab.inference.target import Target
 
 __all__ = ["REPORT_WORK", "Mcmc"]
@@ -40,8 +41,6 @@ _CHEAP = 5e-5  # a value that costs this little gets the largest rounds
 _ROUND = 100, 1500  # proposals in the first. Between, they fall as the root of their cost.
 _ROUND_GROWTH, _MOST_GROWTH = 1.3, 5.0  # a better proposal can learn from more
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 16
-_POOR = 0.1  # an efficiency that hides regions where chains stick
-_POOR_PATIENCE = 4.0  # so warm-up may then cost this many times what sampling seems to need
 _HOPELESS, _HOPELESS_ROUNDS = 0.02, 6  # an efficiency at which long NUTS paths do better
 _NUTS_TIME = 1 / 8, 6.0  # for each unit of time in independence steps, at least and at most
 _EVEN_SPLIT = 1 / 60  # the efficiency at which both moves get the same time
@@ -53,7 +52,6 @@ _MOST_OFFERED = 8000  # proposals kept, which is ample to learn from
 _MOST_STUDIED = 200  # draws of crawling chains whose density is found again
 
 _MARGIN = 1.3  # on the first length, since doubling costs more than it does
-_NARROW, _KNOWN = 0.05, 200  # an sd's shortfall beyond chance; and the draws that must vouch for it
 _CRAWLING = 0.3  # the share of the goal below which doubling would not be enough
 _MOST_ACCEPTANCE = 0.99  # where a step that gives this still diverges, a shorter one will not help
 _STEP_CUT = 0.7  # after too many divergences
@@ -202,7 +200,7 @@ class Mcmc(Adaptive):
         if k > diagnostics.MOST_PARETO_K and target.cost < _SCOUTED and weights.any():
             walked = np.vstack([walked, scout(target, self.shape, proposals.points, weights, rng)])
         self.study(proposals, walked)
-        self.warm_work += self.work + self.learn(goal, rng, grow=not self._hopeless)
+        self.warm_work += self.work + self.learn(goal, rng)
         self.rounds += 1
 
     def _worth_tuning(self, target: Target, goal: Goal) -> bool:
@@ -210,10 +208,9 @@ class Mcmc(Adaptive):
         if self.rounds + min(self.surrogate_rounds, _LEAST_ROUNDS - 1) < _LEAST_ROUNDS:
             return True
         needed = self._work_needed(target, goal)
-        patience = _POOR_PATIENCE if self.efficiency < _POOR and not self._hopeless else 1.0
         saving = needed * (1 - self.efficiency / GOOD_EFFICIENCY)
-        affordable = self.warm_work < patience * needed and self.rounds < _MOST_ROUNDS
-        return bool(affordable and patience * saving > self._round_work(target))
+        affordable = self.warm_work < needed and self.rounds < _MOST_ROUNDS
+        return bool(affordable and saving > self._round_work(target))
 
     def _plan(self, target: Target, goal: Goal, *, warming: bool) -> None:
         """Begin another round, or sampling."""
@@ -232,7 +229,7 @@ class Mcmc(Adaptive):
         elif share < _CRAWLING:
             self.least_work = 2 * self.work
         else:
-            self.done = share >= 1 and not self._too_narrow(goal)
+            self.done = share >= 1
             self.planned_work = 2 * self.work
             return
         if not self.offered.size:
@@ -243,18 +240,6 @@ class Mcmc(Adaptive):
         self.rounds, self.warm_work, self.work = min(self.rounds, _HOPELESS_ROUNDS), 0.0, 0.0
         self._learn_from_round(target, goal, rng)
         self._plan(target, goal, warming=True)
-
-    def _too_narrow(self, goal: Goal) -> bool:
-        """Chains may never have visited a faint, far mode, which the weighted proposals do show."""
-        if not self.offered.size:
-            return False
-        points, _, log_weights = Proposals.of(self.offered)
-        weights, proposed = diagnostics.smooth_weights(log_weights)[0], goal.quantities(points)
-        if not weights.any() or (known := diagnostics.spread_draws(proposed, weights)) < _KNOWN:
-            return False
-        sds = np.sqrt((proposed - (proposed @ weights)[:, None]) ** 2 @ weights)
-        least = sds * (1 - _NARROW - 2 / np.sqrt(known))
-        return bool((goal.quantities(self.draws).std((1, 2)) < least).any())
 
     @property
     def _adapting(self) -> bool:

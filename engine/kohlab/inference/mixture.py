@@ -11,9 +11,8 @@ from kohlab.arrays import Array
 __all__ = ["Mixture", "pick", "resample", "softmax", "triangular"]
 
 _NOTABLE = 0.01  # a weight, as a share of the largest
-_MOST_SPLIT = 12  # notable components that splitting may reach, beyond which the flow does better
 _MOST_COMPONENTS = 48  # beyond this, each new one takes the place of the lightest
-_SPLITS, _EM_STEPS = 3, 6  # in one refit, which the next round carries on
+_EM_STEPS = 6  # in one refit, which the next round carries on
 _DRAWS_PER_COMPONENT = 30  # besides one for each of its free numbers
 _WEIGHT_PRIOR = 5.0  # draws that the earlier weights count for, so that no mode is lost by chance
 _FREE_DIMENSIONS = 8  # beyond which the earlier mean counts for two more draws with each
@@ -136,20 +135,11 @@ class Mixture:
         average = np.einsum("nk,knd->nd", np.exp(log_shares), slopes)
         return log_shares[rows, members], slopes[members, rows] - average
 
-    def refit(
-        self, rng: np.random.Generator, points: Array, counts: Array, *, grow: bool
-    ) -> Mixture:
-        """Learn from points that are each worth `counts` independent draws of the target.
-
-        With `grow`, components are added as far as the points can determine them.
-        """
-        mixture, most = self, min(self.affordable(counts.sum()), _MOST_SPLIT)
-        for _ in range(_SPLITS * grow):
-            if mixture.notable.sum() + 1 <= most and len(mixture.weights) < _MOST_COMPONENTS:
-                mixture = mixture._split(rng)
-        anchor = mixture
-        for _ in range(_EM_STEPS if len(mixture.weights) > 1 else 1):
-            mixture = mixture._maximise(points, counts, anchor)
+    def refit(self, points: Array, counts: Array) -> Mixture:
+        """Learn from points that are each worth `counts` independent draws of the target."""
+        mixture = self
+        for _ in range(_EM_STEPS if len(self.weights) > 1 else 1):
+            mixture = mixture._maximise(points, counts, self)
         return mixture
 
     def reaching(self, point: Array, share: float) -> Mixture:
@@ -170,18 +160,6 @@ class Mixture:
         """With the other's components too, which get that share."""
         _, means, scales = map(np.concatenate, zip(astuple(self), astuple(other), strict=True))
         return Mixture(np.r_[(1 - share) * self.weights, share * other.weights], means, scales)
-
-    def _split(self, rng: np.random.Generator) -> Mixture:
-        """Halve the heaviest component along a direction that favours its long axes."""
-        parent = int(np.argmax(self.weights))
-        scale = self.scales[parent]
-        direction = scale.T @ rng.standard_normal(self.dimension)
-        shift = 0.5 * scale @ direction / np.linalg.norm(direction)
-        order = [*range(len(self.weights)), parent]
-        weights, means = self.weights[order], self.means[order]
-        weights[[parent, -1]] /= 2
-        means[[parent, -1]] += [shift, -shift]
-        return Mixture(weights, means, self.scales[order])
 
     def _maximise(self, points: Array, counts: Array, anchor: Mixture) -> Mixture:
         """One EM step, with the anchor's components counted as a few points each."""

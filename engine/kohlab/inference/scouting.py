@@ -6,6 +6,7 @@ Many short NUTS chains set out from a weighted sample. Where the sample is right
 import numpy as np
 
 from kohlab.arrays import Array
+from kohlab.inference.diagnostics import squared_scores
 from kohlab.inference.flow import Flow
 from kohlab.inference.mixture import Mixture, resample
 from kohlab.inference.moves import DualAveraging, nuts_step
@@ -24,11 +25,9 @@ def scout(
     target: Target, shape: Mixture | Flow, points: Array, weights: Array, rng: np.random.Generator
 ) -> Array:
     """A table of where they went and of the values there. Outlying points start more of them."""
-    offsets = points - weights @ points
-    squares = offsets**2 / (weights @ offsets**2 + 1e-300)
     affordable = _WORK / (2**_DEPTH * 2 * target.cost)
     count = int(np.clip(affordable / _TRANSITIONS, *_SCOUTS))
-    points = points[resample(rng, weights * (1 + squares.max(1)), count)]
+    points = points[resample(rng, weights * (1 + squared_scores(points.T, weights).max(0)), count)]
     here, step, walked = (points, empty(), empty()), DualAveraging.starting(_STEP, _ACCEPTANCE), []
     for _ in range(int(np.clip(affordable / count, _LEAST_TRANSITIONS, _TRANSITIONS))):
         moved = nuts_step(target, shape, *here, step, _DEPTH, rng)

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
 import numpy as np
 
 from kohlab.arrays import Array
+from kohlab.inference.figures import Figures
 from kohlab.inference.flow import Flow
 from kohlab.inference.mixture import Mixture
 from kohlab.inference.proposals import Proposals
@@ -15,7 +16,6 @@ from kohlab.inference.target import Target
 
 __all__ = [
     "LEAST_DRAWS",
-    "Figures",
     "Goal",
     "Report",
     "State",
@@ -61,15 +61,6 @@ class Goal:
         """[watched, ...] for points [..., dimension]."""
         shown = self.shown(points.reshape(-1, points.shape[-1]))[:, : self.watched]
         return shown.T.reshape(self.watched, *points.shape[:-1])
-
-
-class Figures(TypedDict, total=False):
-    divergences: int | None
-    nuts_transitions: int
-    independence_steps: bool
-    elbo: float | None
-    pareto_k: float | None
-    components: int
 
 
 @dataclass(frozen=True)

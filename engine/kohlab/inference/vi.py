@@ -11,10 +11,10 @@ import numpy as np
 
 from kohlab.arrays import Array
 from kohlab.inference.backend import bridged, graph, run, seed_from, tf, tfp
-from kohlab.inference.importance import MOST_REFITS, Importance
+from kohlab.inference.figures import Figures
+from kohlab.inference.importance import Importance
 from kohlab.inference.mixture import Mixture, softmax
-from kohlab.inference.scouting import scout
-from kohlab.inference.state import Figures, Goal, Report, empty
+from kohlab.inference.state import Goal, Report, empty
 from kohlab.inference.target import Target
 
 __all__ = ["Vi"]
@@ -25,8 +25,6 @@ _MOST_STEPS = 2000
 _STEP_WORK, _DRAWS = 8e-3, (4, 64)  # nominal seconds of a step; and its draws of each component
 _MOST_GROWTH = -0.6, 0.4  # in the log of a variance, in one step. A mean moves one sd at most.
 _LEAST_WEIGHT = 1e-6  # from which a component can still recover
-_OUTWEIGHING = 0.05  # a share of the whole sample's weight
-_MOST_MISSED = 0.002  # the share of the chains' states that may have it, more after each refit
 _FORBIDDEN = 10.0  # how far below the others a component counts, none of whose draws is allowed
 
 
@@ -66,18 +64,6 @@ class Vi(Importance):
         if self.family == "auto":
             return replace(super().report(goal), centre=centre, figures=figures)
         return Report(self.approximate_draws(goal), self.passed, centre=centre, figures=figures)
-
-    def _confirm(
-        self, target: Target, goal: Goal, weights: Array, rng: np.random.Generator
-    ) -> None:
-        """Refit if chains find places that would outweigh the sample, were they drawn."""
-        walked = scout(target, self.shape, self.points, weights, rng)
-        log_weights = walked[:, -1] - self.proposer.log_density(walked[:, :-1])
-        missed = np.mean(log_weights > np.logaddexp.reduce(self.log_weights) + np.log(_OUTWEIGHING))
-        if missed > _MOST_MISSED * (1 + self.refits):
-            self.passed, self.done = False, self.refits == MOST_REFITS
-            if not self.done:
-                self._refit(goal, rng, walked)
 
     def _choose_family(self) -> None:
         mixture = self.mixture

@@ -4,6 +4,7 @@ from typing import Literal, NotRequired, TypedDict, TypeIs
 
 from pydantic import with_config
 
+from kohlab.inference.figures import Figures
 from kohlab.methods import MethodName
 from kohlab.runs.files import State
 
@@ -107,7 +108,7 @@ class BestAtLevel(TypedDict):
     objective: float | None
 
 
-class Diagnostics(TypedDict, total=False):
+class Diagnostics(Figures, total=False):
     """Each method gives those that it has."""
 
     draws: int
@@ -122,14 +123,6 @@ class Diagnostics(TypedDict, total=False):
     log_evidence: float | None
     log_evidence_se: float | None
     pinned: list[str]  # the unknowns whose prior's width the evidence hangs on
-    # Chains
-    divergences: int | None
-    nuts_transitions: int
-    independence_steps: bool
-    # VI
-    elbo: float | None
-    pareto_k: float | None
-    components: int
     # The classical methods
     objective: float | None
     cautions: list[str]
