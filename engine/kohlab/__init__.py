@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kohlab.problem.file import load_problem, save_problem
     from kohlab.problem.schema import Observable, Parameter, Problem
     from kohlab.publish.reporting import report
+    from kohlab.robustness_test.running import robustness
     from kohlab.run import Run
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "load_problem",
     "report",
     "resume",
+    "robustness",
     "save_problem",
 ]
 
@@ -50,6 +52,7 @@ _HOMES = {
     "problem.schema": ("Observable", "Parameter", "Problem"),
     "figures.catalogue": ("figure",),
     "publish.reporting": ("report",),
+    "robustness_test.running": ("robustness",),
     "run": ("Run",),
 }
 

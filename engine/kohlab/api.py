@@ -7,7 +7,6 @@ from typing import Unpack
 
 from kohlab.data.load import load_data
 from kohlab.fitting import execute
-from kohlab.methods import variant_name
 from kohlab.model.size import check_size
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.problem.overrides import FitOverrides
@@ -38,7 +37,7 @@ def fit(
     dataset = load_data(checked)
     check_size(dataset)
     if not out:
-        variant = variant_name(checked.fit.scheme, checked.fit.discrepancy).replace("−δ", "-delta")
+        variant = checked.variant.replace("−δ", "-delta")
         out = Path(tempfile.mkdtemp(prefix="kohlab-"), f"{variant}-{checked.fit.method}")
     with new_run(checked, out) as run:
         execute(run, trusted=checked, dataset=dataset, on_progress=on_progress)

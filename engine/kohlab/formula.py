@@ -19,7 +19,7 @@ from kohlab.errors import InputError
 from kohlab.limits import MAX_FORMULA_DEPTH, MAX_FORMULA_LENGTH
 from kohlab.phrases import quoted, suggestion
 
-__all__ = ["FUNCTIONS", "Constraint", "Formula"]
+__all__ = ["FUNCTIONS", "Constraint", "Formula", "names_in"]
 
 Operation = Callable[..., Any]
 Values = Mapping[str, ArrayLike]
@@ -262,6 +262,12 @@ class Constraint(Formula):
 
     def __call__(self, values: Values) -> NDArray[np.bool_]:
         return np.asarray(super().__call__(values) == 1)
+
+
+def names_in(text: str) -> list[str]:
+    """The variables of a formula that may yet be unfinished."""
+    words = (token[0].strip("`") for token in _TOKEN.finditer(text) if token.lastgroup == "name")
+    return list(dict.fromkeys(word for word in words if word not in FUNCTIONS | _CONSTANTS))
 
 
 def _is_comparison(node: ast.expr) -> bool:

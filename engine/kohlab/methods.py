@@ -114,5 +114,6 @@ BAYESIAN = tuple(name for name, method in METHODS.items() if method.bayesian)
 CLASSICAL = tuple(name for name in METHODS if name not in BAYESIAN)
 
 
-def variant_name(scheme: str, discrepancy: str) -> str:
-    return ("I" if scheme == "integrated" else "M") + ("−δ" if discrepancy == "none" else "")
+def variant_name(scheme: str, *discrepancies: str) -> str:
+    """`discrepancies` are the kinds that the observables have."""
+    return ("I" if scheme == "integrated" else "M") + "−δ" * (set(discrepancies) == {"none"})

@@ -23,4 +23,6 @@ class Outcome:
     figures: Diagnostics = field(default_factory=Diagnostics)
     notes: list[str] = field(default_factory=list)
     energies: Array | None = None
+    # Of an estimate without a spread: how each standardised prediction moves without its point.
+    left_out: dict[str, Array] = field(default_factory=dict)
     steps: int = 0  # for the last row of the history

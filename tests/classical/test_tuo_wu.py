@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 import kohlab
 from classical.problems import WIDE, linear_fit, moments, noisy_line, observable, problem, uniform
 from kohlab.analysis.identifiability import identifiability
-from kohlab.classical.region import Region
+from kohlab.model.region import Region
 from kohlab_examples.ball_drop.make import truth
 
 TIMES = np.linspace(0, 1, 41)
@@ -151,3 +151,15 @@ def test_an_emulators_rounding_is_not_taken_for_a_failure_to_converge(fit):
     summary = fit("beta-decay", "ko").summary()
     assert summary["status"] == "converged"
     assert summary["parameters"]["v0"]["mean"] == pytest.approx(-2)  # on its bound
+
+
+def test_the_ko_estimate_predicts_each_point_from_the_others():
+    """At a very large φ it is least squares, whose left-out misses are known."""
+    x = np.r_[np.linspace(0, 0.5, 7), 1.0]
+    y = 1 + x + np.random.default_rng(0).normal(0, 0.2, len(x))
+    own = {"observations": pd.DataFrame({"x": x, "y": y}), "inputs": ["x"], "output": "y"}
+    parameters = dict.fromkeys("ab", uniform(-5, 5))
+    problem = {"parameters": parameters, "observables": {"y": own | {"formula": "a + b * x"}}}
+    found = kohlab.fit(problem, method="ko", phi=1e4).table("predictions")["mean"]
+    refits = [np.polyval(np.polyfit(np.delete(x, i), np.delete(y, i), 1), x[i]) for i in range(8)]
+    np.testing.assert_allclose(found, refits, atol=1e-4)

@@ -54,7 +54,7 @@ FIGURES = {
     ),
     "measurements": lambda: observations.measurements(DATA, LOGGED, "Q"),
     "rows": lambda: observations.measurements(DATA, LOGGED, None),
-    "log ratio": lambda: observations.residuals(PREDICTIONS, LOGGED),
+    "log ratio": lambda: observations.residuals(PREDICTIONS, LOGGED, "residuals"),
     "predicted": lambda: emulator.predicted_against_actual(CHECK, LABEL),
     "standardised": lambda: emulator.standardised_errors(CHECK),
     "coverage": lambda: emulator.coverage(CHECK),
@@ -95,13 +95,15 @@ def test_densities_are_true_in_any_units(offset, scale):
 
 
 def test_log_ratio_is_calculated_over_measured_against_the_measured_value():
-    figure = observations.residuals(PREDICTIONS, LOGGED)
+    figure = observations.residuals(PREDICTIONS, LOGGED, "residuals")
     assert np.ravel(layer(figure, "fitted")) == pytest.approx([0.1, 0.5])
     assert np.ravel(layer(figure, "test")) == pytest.approx([100, -1])
     bars = [element.array()[0, 1::2] for element in figure if isinstance(element, hv.Segments)]
     assert np.ravel(bars) == pytest.approx([-1.5, -0.5, 0.25, 0.75])
 
-    plain = observations.residuals(PREDICTIONS, LOGGED.model_copy(update={"transform": "none"}))
+    plain = observations.residuals(
+        PREDICTIONS, LOGGED.model_copy(update={"transform": "none"}), "residuals"
+    )
     assert np.ravel(layer(plain, "test")) == pytest.approx([2, -1])
 
 

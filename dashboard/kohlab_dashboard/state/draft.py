@@ -11,12 +11,15 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Literal, Self
 
+from kohlab.data.sizes import SIMULATOR
+from kohlab.formula import names_in
 from kohlab.problem.kinds import DISCREPANCIES, NOISES, numbers_of
 from kohlab.runs.files import write_json
 from kohlab.untyped import Untyped
 from kohlab_dashboard.state.store import name_of
 
 __all__ = [
+    "DISCREPANCY_KEYS",
     "MODEL_KEYS",
     "TABLE_ROLES",
     "Draft",
@@ -37,8 +40,10 @@ TABLE_ROLES = {
     "design": "Design table",
     "covariance": "Covariance matrix",
 }
-# Those that are on the Model page, and owe nothing to the tables.
+# Those that owe nothing to the tables: on the discrepancy's page, and on the Model page.
+DISCREPANCY_KEYS = ("discrepancy", "discrepancy_size", "separate_kinds", "priors")
 MODEL_KEYS = (
+    *DISCREPANCY_KEYS,
     *("emulator", "emulator_transform", "kernel", "nu", "kernel_form", "mean", "hyperpriors"),
     *("discrepancy_kernel", "discrepancy_nu", "discrepancy_form", "discrepancy_mean"),
     *("noise", "extra_noise", *numbers_of(DISCREPANCIES, NOISES)),
@@ -166,7 +171,27 @@ class Draft:
         self.tables = list(dict.fromkeys(swaps.get(table, table) for table in self.tables))
 
     def parameters_of(self, observable: str) -> list[str]:
-        return self.get(("observables", observable, "parameters"), self.names("parameters"))
+        """Those of its simulator."""
+        key, shaping = ("observables", observable), self._shaping()
+        used = names_in(self.get((*key, "formula")) or "")
+        every = [name for name in self.names("parameters") if name in used or name not in shaping]
+        return self.get((*key, "parameters"), every)
+
+    def give_size(self, observable: str, formula: str | None, prior: Untyped) -> None:
+        """Set its discrepancy's size. A name that is new there becomes a parameter with `prior`."""
+        taken = {name: self.parameters_of(name) for name in self.names("observables")}
+        self.put(("observables", observable, "discrepancy_size"), formula)
+        for name in self._shaping():
+            self.unshelve(("parameters", name), dict(prior))
+        self._keep_parameters(taken)
+
+    def _shaping(self) -> list[str]:
+        return [
+            name
+            for section in self.settings.get("observables", {}).values()
+            for name in names_in(section.get("discrepancy_size") or "")
+            if name not in (*section.get("inputs", ()), SIMULATOR)
+        ]
 
     def is_emulated(self, observable: str) -> bool:
         """Whether its simulator is a table of simulations, given yet or not."""
@@ -176,12 +201,14 @@ class Draft:
     def use_parameters(self, observable: str, names: list[str]) -> None:
         """Give an observable its parameters. The problem has those that any observable takes."""
         taken = {other: self.parameters_of(other) for other in self.names("observables")}
-        taken[observable] = names
+        self._keep_parameters(taken | {observable: names})
+
+    def _keep_parameters(self, taken: Mapping[str, list[str]]) -> None:
         for other, its in taken.items():
             self.put(("observables", other, "parameters"), its)
         wanted = dict.fromkeys(name for its in taken.values() for name in its)
         for name in self.names("parameters"):
-            if name not in wanted:
+            if name not in wanted and name not in self._shaping():
                 self.shelve(("parameters", name))
         for name in wanted:
             self.unshelve(("parameters", name), {})
@@ -204,6 +231,7 @@ class Draft:
             self.put((*key, setting), (list(said) if setting == "categorical" else said) or None)
 
     def remove_observable(self, name: str) -> None:
+        self.give_size(name, None, {})
         self.use_parameters(name, [])
         self.put(("observables", name), None)
 

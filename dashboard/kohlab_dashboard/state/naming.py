@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from kohlab.methods import DEFAULT_METHOD, METHODS, variant_name
-from kohlab.problem.schema import SOURCE_KEYS, FitSettings, Parameter, Problem
+from kohlab.methods import DEFAULT_METHOD, METHODS
+from kohlab.problem.schema import SOURCE_KEYS, Parameter, Problem
 from kohlab.run import Run
 
 __all__ = ["method_name", "telling_name"]
@@ -16,8 +16,8 @@ _IN_THE_METHODS_NAME = {"scheme", "discrepancy", "method"}
 _COSMETIC = {"symbol", "unit", "input_units", "label"}
 
 
-def method_name(fit: FitSettings) -> str:
-    variant = variant_name(fit.scheme, fit.discrepancy)
+def method_name(problem: Problem) -> str:
+    variant, fit = problem.variant, problem.fit
     method = METHODS[fit.method]
     if not method.bayesian:
         return method.label
@@ -33,7 +33,7 @@ def telling_name(run: Run, first: Run | None, variant: str | None = None) -> str
     short = textwrap.wrap(title, _TITLE_LETTERS)[:1] or ["Calibration"]
     parts = [
         short[0] + "…" * (len(title) > _TITLE_LETTERS),
-        variant or method_name(run.problem.fit),
+        variant or method_name(run.problem),
     ]
     if first and not variant:
         changes = ["new data"] * (_tables(run) != _tables(first))
@@ -59,6 +59,8 @@ def _changes(problem: Problem, first: Problem) -> Iterator[str]:
             yield from _differing(observable, before, _COSMETIC | set(SOURCE_KEYS))
     if problem.constraints != first.constraints:
         yield "other constraints"
+    if (kind := problem.fit.discrepancy) not in ("none", "gp", first.fit.discrepancy):
+        yield f"{kind} δ"
     yield from _differing(problem.fit, first.fit, _IN_THE_METHODS_NAME)
 
 

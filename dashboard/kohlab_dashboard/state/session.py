@@ -12,7 +12,7 @@ from kohlab.errors import Complaint, FitError, InputError
 from kohlab.sweep.service import Workers
 from kohlab_dashboard.state import guessing, loading
 from kohlab_dashboard.state.background import Background
-from kohlab_dashboard.state.draft import MODEL_KEYS, Draft, Key
+from kohlab_dashboard.state.draft import DISCREPANCY_KEYS, MODEL_KEYS, Draft, Key
 from kohlab_dashboard.state.drops import Drops
 from kohlab_dashboard.state.fits import Fits
 from kohlab_dashboard.state.library import Library
@@ -181,6 +181,8 @@ class Session(param.Parameterized):
             self.observable = key[1]
         about_model = key[:1] in (("parameters",), ("fit",), ("constraints",))
         view = "model" if about_model or set(MODEL_KEYS) & set(key[2:3]) else "data"
+        if key[:1] == ("observables",) and set(DISCREPANCY_KEYS) & set(key[2:3]):
+            view = "discrepancy"
         self.param.update(sought=key, view=view)
         self.param.trigger("edited")  # so that a page already on show brings it up
         self.sought = None

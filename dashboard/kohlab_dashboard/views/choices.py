@@ -27,6 +27,11 @@ SCHEMES: Options = {
     ),
 }
 DISCREPANCIES = _options(kinds.DISCREPANCIES)
+OWN_DISCREPANCIES: Options = {None: ("As on the Model page", ""), **DISCREPANCIES}
+SEPARATE_KINDS: Options = {
+    True: ("Each its own δ and scatter", "Where the scales of the named inputs differ tenfold."),
+    False: ("One δ and scatter for all", "However much their scales differ."),
+}
 KERNELS: Options = {
     "matern12": ("Matérn 1/2", "Rough: continuous, with kinks everywhere."),
     "matern32": ("Matérn 3/2", "Fairly rough: has a slope, and can turn sharply."),

@@ -17,8 +17,8 @@ from kohlab_dashboard.views.results import signed
 
 __all__ = ["FigureMenus"]
 
-_MENUS = ("observable", "parameters", "second", "axis", "at", "part", "colour_by")
-_WORDED: Final = ("part", "colour_by")
+_MENUS = ("observable", "parameters", "second", "axis", "at", "part", "misses", "colour_by")
+_WORDED: Final = ("part", "misses", "colour_by")
 _PARAMETERS_SHOWN = 6
 _MOST_SLICES = 200
 _WORDS = {"process": "with discrepancy", "simulator": "simulator alone"}

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from kohlab.analysis.scales import is_logarithmic
 from kohlab.figures.elbo import ElboAxis, elbo_curve
+from kohlab.figures.misses import ways_to_show
 from kohlab.figures.observations import residuals
 from kohlab.figures.posterior import density, traces
 from kohlab.figures.style import axis_label
@@ -51,6 +52,10 @@ class FitPage:
         self._status, self._message = html(), html()
         self._resume = button("Resume", session.fits.resume, color="primary")
         self._replay = button("Replay", self._toggle_replay)
+        self._robustness = button(
+            "Robustness", lambda: session.param.update(view="understand", topic="robustness")
+        )
+        self._way = Selector(session, "misses", self._draw)
         self._caveat = html()
         self._pager = Selector(session, "parameters", self._draw)
         self._observable = Selector(session, "observable", self._draw)
@@ -73,7 +78,7 @@ class FitPage:
             classes="tight",
         )
         comparison = card(
-            bar(self._residual_title, self._observable.panel),
+            bar(self._residual_title, self._way.panel, self._observable.panel),
             self._residuals.panel,
             classes="tight",
         )
@@ -84,7 +89,7 @@ class FitPage:
         ending = row(numbers, verdict, height=184, classes="stack chrome")
         ending.styles = {**ending.styles, "min-height": "25.5vh"}
         self._live = column(
-            bar(self._status, self._resume, self._replay),
+            bar(self._status, self._resume, self._replay, self._robustness),
             self._caveat,
             self._message,
             row(parameters, comparison, fill=True),
@@ -110,6 +115,8 @@ class FitPage:
             visible=watch.replaying or bool(stepwise and snapshot.has_result and not watch.active),
             label="End replay" if watch.replaying else "Replay",
         )
+        converged = snapshot is not None and snapshot.summary["status"] == "converged"
+        self._robustness.visible = stepwise and converged and not watch.replaying
         # Otherwise the header and the verdict show it.
         cautions = _cautions(snapshot) if snapshot and self._session.presenting else Markup()
         moved_on = "The set-up has changed since this fit began." * self._session.draft.has_moved_on
@@ -193,16 +200,18 @@ class FitPage:
         predictions = snapshot.predictions
         name = self._observable.observable(snapshot.dataset.observables)
         observable = snapshot.dataset.problem.observables[name]
-        title = "Log ratio" if observable.transform == "log10" else "Residuals"
+        rows = None if predictions is None else predictions[predictions["observable"] == name]
+        ways = ["residuals"] if rows is None else ways_to_show(rows, observable)
+        words = {"residuals": "log ratio"} if observable.transform == "log10" else {}
+        way = self._way.choose({words.get(own, own): own for own in ways})
         aside = "±1 sd; fitted points are left out in turn"
-        write(self._residual_title, headline(title, aside))
-        if predictions is None:
+        write(self._residual_title, headline(words.get(way, way).capitalize(), aside))
+        if rows is None:
             self._residuals.wait("Waiting for the first predictions.")
         else:
-            rows = predictions[predictions["observable"] == name]
-            figure = partial(residuals, rows, observable)
+            figure = partial(residuals, rows, observable, way)
             axes = observable.model_dump(include={"output", "symbol", "unit", "transform"})
-            self._residuals.draw(figure, (len(rows), *axes.values()), of=snapshot)
+            self._residuals.draw(figure, (len(rows), way, ways[0], *axes.values()), of=snapshot)
 
 
 def _cautions(snapshot: Snapshot) -> Markup:

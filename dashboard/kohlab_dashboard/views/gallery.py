@@ -34,7 +34,7 @@ from kohlab_dashboard.views.differences import what_differs
 from kohlab_dashboard.views.figure import FigureCard
 from kohlab_dashboard.views.results import MOST_ROWS, signed
 
-__all__ = ["Gallery", "TablesCard", "Topics", "figure_topics"]
+__all__ = ["Card", "Gallery", "TablesCard", "Topics", "figure_topics"]
 
 
 class Card(Protocol):

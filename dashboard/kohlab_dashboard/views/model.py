@@ -28,10 +28,9 @@ from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.columns import observable_picker
 from kohlab_dashboard.views.priors import ParameterEditor, hyperprior_fields
 
-__all__ = ["ModelPage"]
+__all__ = ["ModelPage", "kernel_fields"]
 
 _PARAMETERS_SHOWN = 3
-_MOST_BUTTONS = 3
 _EMULATOR = ("emulator", "emulator_transform", "kernel_form", "mean")
 _OF_THE_EMULATOR = {*_EMULATOR, "kernel", "nu", "emulator_length", "emulator_sd", "nugget_sd"}
 
@@ -54,6 +53,7 @@ class ModelPage:
         priors = card(bar(title, self._pager.panel, check), self._priors)
         self.panel = page(self._blocks[0].panel, priors, self._blocks[1].panel)
         session.param.watch(self._mark_stale, ["reshaped", "observable"])
+        session.param.watch(self._after_discrepancy, "view")
 
     def refresh(self) -> None:
         if self._stale:
@@ -71,7 +71,11 @@ class ModelPage:
             self._session.param.trigger("fields_shown")
         for editor in self._editors.values():
             editor.refresh()
-        variant = variant_name(self._fit.get("scheme"), self._fit.get("discrepancy"))
+        draft, common = self._session.draft, self._fit.get("discrepancy")
+        own = [
+            draft.get(("observables", n, "discrepancy"), common) for n in draft.names("observables")
+        ]
+        variant = variant_name(self._fit.get("scheme"), *own or [common])
         write(self._title, headline("Statistical model", f"variant {variant}"))
         name, explanation = choices.METHODS[self._fit.get("method")]
         write(
@@ -89,6 +93,10 @@ class ModelPage:
     def _mark_stale(self, *_: Any) -> None:
         self._stale = True
 
+    def _after_discrepancy(self, event: Any) -> None:
+        """That page shares a control with this one."""
+        self._stale |= event.old == "discrepancy"
+
     def _needs_emulator(self) -> bool:
         """A formula has none. But a setting at fault needs its control, to be mended."""
         session = self._session
@@ -103,8 +111,11 @@ class ModelPage:
         fields = [
             self._title,
             fit.choice("scheme", choices.SCHEMES, buttons=True),
-            fit.choice(
-                "discrepancy", choices.DISCREPANCIES, buttons=len(DISCREPANCIES) <= _MOST_BUTTONS
+            fit.choice("discrepancy", choices.DISCREPANCIES),
+            button(
+                "Say what you know of it…",
+                lambda: session.param.update(view="discrepancy"),
+                sizing_mode="stretch_width",
             ),
         ]
         emulated = self._shows_emulator = self._needs_emulator()
@@ -114,8 +125,8 @@ class ModelPage:
         return [
             *fields,
             column(bar(heading("Observable"), observable_picker(session)), classes="divided"),
-            *([_kernel(form, "kernel", "nu", choices.EMULATOR_KERNELS)] if emulated else []),
-            _kernel(form, "discrepancy_kernel", "discrepancy_nu", choices.KERNELS),
+            *([kernel_fields(form, "kernel", "nu", choices.EMULATOR_KERNELS)] if emulated else []),
+            kernel_fields(form, "discrepancy_kernel", "discrepancy_nu", choices.KERNELS),
             *_numbers(form, DISCREPANCIES),
             Fold(
                 session,
@@ -160,7 +171,7 @@ class ModelPage:
         ]
 
 
-def _kernel(form: Form, name: str, nu: str, kernels: Options) -> Any:
+def kernel_fields(form: Form, name: str, nu: str, kernels: Options) -> Any:
     def build(block: Block) -> list[Any]:
         def chosen(kernel: str) -> None:
             draft, key = form.session.draft, (*form.key, nu)

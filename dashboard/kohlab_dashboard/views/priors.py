@@ -11,7 +11,7 @@ from kohlab.figures.posterior import density
 from kohlab.figures.style import axis_label
 from kohlab.priors import quantile
 from kohlab.problem.kinds import PRIORS, numbers_of
-from kohlab.problem.schema import Parameter, Prior
+from kohlab.problem.schema import OwnPrior, Parameter, Prior
 from kohlab_dashboard.parts.form import Block, Field, Form, Options, as_number, on_change, split
 from kohlab_dashboard.parts.labels import label_of
 from kohlab_dashboard.parts.layout import bar, column, heading, row
@@ -20,10 +20,15 @@ from kohlab_dashboard.state.draft import Key
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import choices
 
-__all__ = ["ParameterEditor", "hyperprior_fields"]
+__all__ = ["ParameterEditor", "hyperprior_fields", "own_prior_fields"]
 
 _FIRST_RATIO = 1000  # between the limits of a log-uniform prior, until the user gives theirs
 _SPANNING = 10  # the ratio of its limits at which a prior is said to span decades
+_POSITIVE: Options = {
+    name: choices.PRIORS[name]
+    for name, kind in PRIORS.items()
+    if kind.support[0] >= 0 or "low" in kind.keys
+}
 _KIND_KEYS = {"Free": "prior", "Fixed": "fixed", "Levels": "levels"}
 
 
@@ -112,16 +117,30 @@ class ParameterEditor:
 
 
 def hyperprior_fields(session: Session, key: Key) -> pn.Column:
-    form, label = Form(session, key, Prior), label_of(key[-1])
-    positive = {
-        name: choices.PRIORS[name]
-        for name, kind in PRIORS.items()
-        if kind.support[0] >= 0 or "low" in kind.keys
-    }
-    options: Options = {None: ("From the preset", ""), **positive}
+    form, options = Form(session, key, Prior), {None: ("From the preset", ""), **_POSITIVE}
 
     def build(block: Block) -> list[Any]:
-        return [*_prior_fields(form, options, block, lambda: None, label), Field(key)]
+        return [*_prior_fields(form, options, block, lambda: None, label_of(key[-1])), Field(key)]
+
+    return Block(session, build, column(classes="field")).panel
+
+
+def own_prior_fields(session: Session, key: Key, label: str) -> pn.Column:
+    """Of an sd or a length in the user's units, which may also be fixed."""
+    form, options = Form(session, key, OwnPrior), {None: ("From the data's scale", ""), **_POSITIVE}
+
+    def build(block: Block) -> list[Any]:
+        def fix(value: Any) -> None:
+            session.draft.put(key, None if value is None else {"fixed": value})
+            block.rebuild()
+
+        family, numbers = _prior_fields(form, options, block, lambda: None, label)
+        if form.get("prior"):
+            session.draft.put((*key, "fixed"), None)
+            return [family, numbers, Field(key)]
+        fixed = form.number("fixed", placeholder="or fix it", then=fix)
+        fixed.param.update(sizing_mode=None, width=90)
+        return [row(family, fixed, classes="bar"), Field(key)]
 
     return Block(session, build, column(classes="field")).panel
 

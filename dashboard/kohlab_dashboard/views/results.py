@@ -81,7 +81,7 @@ def badges(snapshot: Snapshot) -> Markup:
     fit = snapshot.dataset.problem.fit
     what = choices.METHODS[fit.method][0]
     if fit.method in BAYESIAN:
-        discrepancy = "no" if fit.discrepancy == "none" else "with"
+        discrepancy = "no" if snapshot.dataset.problem.variant.endswith("−δ") else "with"
         what += f" · {fit.scheme} · {discrepancy} discrepancy"
     failed = snapshot.summary["status"] == "not_converged"
     chips = chip(what), chip("Not converged" if failed else None, "bad")

@@ -51,9 +51,10 @@ PAGES: dict[str, tuple[str, Callable[[Session], Page]]] = {
     "compare": ("Compare", _later("compare:ComparePage")),
     "plan": ("Plan", _later("plan:PlanPage")),
     "priors": ("", _later("prior_check:PriorCheckPage")),  # reached from the Model page
+    "discrepancy": ("", _later("discrepancy:DiscrepancyPage")),  # likewise
 }
 _LISTING_PAGES = ("runs", "compare")
-_SETUP_PAGES = ("data", "model")
+_SETUP_PAGES = ("data", "model", "discrepancy")
 # A hidden page keeps its size, so that nothing is laid out or painted again when it comes back.
 _HIDDEN = {"content-visibility": "hidden", "z-index": "0"}
 _SHOWN = {"content-visibility": "visible", "z-index": "1"}
@@ -214,7 +215,7 @@ class Shell:
 
 
 def _tab_of(view: str) -> str:
-    return "model" if view == "priors" else view
+    return view if PAGES[view][0] else "model"
 
 
 def _subject(session: Session) -> Markup:

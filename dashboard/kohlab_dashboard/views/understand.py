@@ -1,5 +1,6 @@
 """The Understand page: every figure of the open run, its tables, and its files."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -12,13 +13,22 @@ from kohlab_dashboard.parts.layout import chip
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import results
 from kohlab_dashboard.views.explore import ExploreCards
-from kohlab_dashboard.views.gallery import Gallery, TablesCard, Topics, figure_topics
+from kohlab_dashboard.views.gallery import Card, Gallery, TablesCard, Topics, figure_topics
 from kohlab_dashboard.views.points import PointsCard
 from kohlab_dashboard.views.predict import PredictCard
+from kohlab_dashboard.views.robustness import RobustnessCard
 
 __all__ = ["UnderstandPage"]
 
-_OF_PARAMETERS = ("densities", "corner", "correlations", "narrowing", "sobol", "what_if")
+_OF_PARAMETERS = (
+    "densities",
+    "corner",
+    "correlations",
+    "narrowing",
+    "robustness",
+    "sobol",
+    "what_if",
+)
 _OF_PREDICTIONS = ("predictions", "residuals", "nuclides", "coverage")
 _OF_CHECKS = (
     "traces",
@@ -58,7 +68,7 @@ class UnderstandPage:
         session = self._session
         names = (*_OF_PARAMETERS, *_OF_PREDICTIONS, *_OF_CHECKS, "proposals")
         figures = figure_topics(session, [run], names)
-        topics: Topics = {
+        topics: dict[str, tuple[str, Callable[[], Card]]] = {
             **figures,
             "points": ("Select points", partial(PointsCard, session, run, set(figures))),
             "predict": ("Predict at new inputs", partial(PredictCard, session, run)),
@@ -68,6 +78,8 @@ class UnderstandPage:
                 partial(TablesCard, session, [run], ("parameters", "scores", "predictions")),
             ),
         }
+        if "robustness" in topics:
+            topics |= {"robustness": ("Robustness", partial(RobustnessCard, session, run))}
         order = (*_OF_PARAMETERS, *_OF_PREDICTIONS, "points", "predict", "explore", *topics)
         return {name: topics[name] for name in order if name in topics}
 

@@ -8,12 +8,12 @@ import numpy as np
 from kohlab.analysis.predictions import thinned
 from kohlab.arrays import Array
 from kohlab.model import linalg
-from kohlab.model.assembly import spread_of
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.means import SimulatorMean
 from kohlab.model.posterior import Posterior
 from kohlab.priors import quantile
+from kohlab.priors.marginal import spread_of
 
 __all__ = ["EmulatorWeight", "weigh_emulators"]
 

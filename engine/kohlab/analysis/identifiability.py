@@ -72,7 +72,7 @@ def identifiability(run: RunFolder, *, problem: Trusted = None) -> Identifiabili
     if not summary["parameters"]:
         raise InputError("This run has no free parameter.")
     with single_threaded_blas():
-        space = Space(reopen(run, problem))
+        space = Space(reopen(run, problem, plain=True))
         truths = Truths(space)
         projected = dict(zip(space.names, project(space, truths).draws.T, strict=True))
         ko, minima = KennedyOHagan(space, truths), {}
@@ -80,7 +80,7 @@ def identifiability(run: RunFolder, *, problem: Trusted = None) -> Identifiabili
         for phi in sorted({*_PHIS, summary["diagnostics"].get("phi", 1.0)}, reverse=True):
             known = minima[phi] = ko.minimise(phi, known)[1]
         if summary["method"] in BAYESIAN:
-            sampled = parameter_draws(run)
+            sampled = {k: own for k, own in parameter_draws(run).items() if k in space.names}
         else:
             sampled = {} if len(space.discrete) else _laplace(space)
     rows = [

@@ -71,14 +71,9 @@ def predict_draws(
 
         map_threads(fill, range(len(theta)), cost * likelihood.dense)
     if scatter:
-        sds = np.sqrt(likelihood.noise.scatter_variance(likelihood.own(likelihood.noise, values)))[
-            owners
-        ]
-        curves += (
-            sds
-            * rng.normal(size=curves.shape)
-            * likelihood.noise.model.widenings(rng, curves.shape)
-        )
+        noise = likelihood.noise
+        sds = np.sqrt(noise.scatter_variance(likelihood.own(noise, values), inputs))[owners]
+        curves += sds * rng.normal(size=curves.shape) * noise.model.widenings(rng, curves.shape)
     scale = likelihood.source.scale
     curves = scale.width * curves if part == "discrepancy" else scale.restore(curves)
     if run.problem.observables[name].transform == "log10":

@@ -20,7 +20,7 @@ from kohlab.model.likelihood import Likelihood
 from kohlab.model.posterior import Posterior
 from kohlab.model.prediction import Predictive, draw_cost, fitted_and_new
 
-__all__ = ["in_closed_form", "refitted", "smoothed"]
+__all__ = ["in_closed_form", "moved", "refitted", "smoothed"]
 
 _HARMLESS = 0.7  # effective draws for each draw, above which weights are left as they are
 _COLLAPSED = 0.1  # and below which they have failed, whatever their k
@@ -69,6 +69,19 @@ def in_closed_form(own: Likelihood, predictive: Predictive) -> Predictive:
         process_mean=predictive.process_mean + slopes * (moved - pulls),
         log_weights=np.broadcast_to(-score, pulls.shape),
     )
+
+
+def moved(own: Likelihood, predictive: Predictive, shifts: Array) -> Predictive:
+    """For one estimate, whose prediction of each fitted point shifts so much without it."""
+    means, log_weights, size = (
+        predictive.process_mean.copy(),
+        predictive.log_weights.copy(),
+        len(shifts),
+    )
+    means[:, :size] += shifts
+    pulls = shifts / np.sqrt(own.noise.reported + predictive.extra_variance[:, :size])
+    log_weights[:, :size] += pulls * (pulls / 2 - predictive.pulls[:, :size])
+    return replace(predictive, process_mean=means, log_weights=log_weights)
 
 
 def refitted(

@@ -72,10 +72,11 @@ def compare(posterior: Posterior, name: str, predictive: Predictive) -> pd.DataF
     sets |= {"test": data.test} if data.test else {}
     observed = np.concatenate([points.output for points in sets.values()])
     errors = np.concatenate([points.error for points in sets.values()])
+    inputs = pd.concat([points.inputs for points in sets.values()], ignore_index=True)
     scale, model = likelihood.source.scale, likelihood.noise.model
     with np.errstate(all="ignore"):
         weights, ks = smoothed(predictive.log_weights)
-        noise = likelihood.noise.reported_variances(errors) + predictive.extra_variance
+        noise = likelihood.noise.reported_variances(errors, inputs) + predictive.extra_variance
         spread = _measurement_scale(model, predictive.process_variance, noise)
         standardised = (scale(observed) - predictive.process_mean) / spread
         log_densities = likelihood.noise.log_terms(standardised**2, spread**2)
@@ -148,8 +149,6 @@ def at_new_inputs(
     arguments = _spread_out(posterior, name, draws, _affordable(likelihood, len(inputs)))
     scale, model = likelihood.source.scale, likelihood.noise.model
     offset = 0.0 if part == "discrepancy" else scale.centre
-    # A new measurement is taken to report the typical error of those made so far.
-    reported = float(np.median(likelihood.noise.reported))
     tables = []
     for piece in pieces(likelihood, inputs):
         predictive = predict_at(likelihood, *arguments, piece)
@@ -164,7 +163,9 @@ def at_new_inputs(
             own = model if scatter.any() else _NORMAL
             spread = _measurement_scale(own, variances, scatter)
             value = {f"value_{key}": _quantile(means, spread, p, own) for key, p in levels.items()}
-            noise = scale.width**2 * (reported + predictive.extra_variance)
+            noise = scale.width**2 * (
+                likelihood.noise.typical_variances(piece) + predictive.extra_variance
+            )
             spread = _measurement_scale(model, variances, noise)
             for key in ("q05", "q95"):
                 quantiles[f"measurement_{key}"] = _quantile(means, spread, levels[key], model)

@@ -87,8 +87,10 @@ def _variances(
 ) -> Array:
     """Of δ + ε at each point, for each draw of the hyperparameters."""
     noise, inputs = likelihood.noise, likelihood.observed.inputs.iloc[rows]
-    variances = noise.reported[rows] + noise.scatter_variance(likelihood.own(noise, values))
+    variances = noise.reported[rows] + noise.scatter_variance(likelihood.own(noise, values), inputs)
     variances = variances * noise.model.widenings(rng, variances.shape) ** 2
     for term in likelihood.biases:
-        variances += term.bordered_at(inputs, 1)(theta, likelihood.own(term, values)).variances
+        with np.errstate(all="ignore"):  # a size may have no value in part of the priors
+            own = term.bordered_at(inputs, 1)(theta, likelihood.own(term, values)).variances
+        variances += np.nan_to_num(own)
     return variances

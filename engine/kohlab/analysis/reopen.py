@@ -4,7 +4,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.errors import InputError
-from kohlab.model.assembly import assemble
+from kohlab.model.assembly import assemble, without_processes
 from kohlab.model.emulators.choice import restore_emulator
 from kohlab.model.posterior import Posterior
 from kohlab.problem.file import ProblemSource, as_problem
@@ -15,8 +15,13 @@ from kohlab.runs.names import from_netcdf
 __all__ = ["beside", "chosen_observable", "reopen", "saved_draws"]
 
 
-def reopen(run: RunFolder, problem: ProblemSource | None = None) -> Posterior:
-    """The run's model, with the emulators that it saved. `problem` supplies Python simulators."""
+def reopen(
+    run: RunFolder, problem: ProblemSource | None = None, *, plain: bool = False
+) -> Posterior:
+    """The run's model, with the emulators that it saved. `problem` supplies Python simulators.
+
+    A `plain` one is that of the classical methods.
+    """
     emulators = {}
     for number, (name, data) in enumerate(run.dataset.observables.items()):
         if data.simulations:
@@ -26,7 +31,7 @@ def reopen(run: RunFolder, problem: ProblemSource | None = None) -> Posterior:
             saved = migrations.emulator(saved, run.problem.observables[name])
             emulators[name] = restore_emulator(run.dataset, name, saved)
     trusted = None if problem is None else as_problem(problem)
-    return assemble(run.dataset, emulators, trusted)
+    return assemble(without_processes(run.dataset) if plain else run.dataset, emulators, trusted)
 
 
 def saved_draws(run: RunFolder) -> tuple[dict[str, Array], dict[str, Array] | None]:

@@ -1,12 +1,16 @@
 """What the questions asked of a finished run have in common."""
 
+from contextlib import suppress
 from numbers import Integral
+
+import pandas as pd
 
 from kohlab.analysis.reopen import saved_draws
 from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.phrases import quoted, suggestion
 from kohlab.problem.file import ProblemSource
+from kohlab.runs import files
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.summary import Summary, has_result
 
@@ -14,6 +18,7 @@ __all__ = [
     "Trusted",
     "check_count",
     "free_parameter",
+    "keep_table",
     "parameter_draws",
     "result_of",
 ]
@@ -42,6 +47,12 @@ def parameter_draws(run: RunFolder) -> dict[str, Array]:
     """[chains, draws] of each free parameter, in the problem's order."""
     names, draws = result_of(run)["parameters"], saved_draws(run)[0]
     return {name: draws[name] for name in names}
+
+
+def keep_table(run: RunFolder, name: str, table: pd.DataFrame) -> None:
+    """Save what a study of the run found, unless the run is read-only."""
+    with suppress(OSError), files.replacing(files.table_path(run.folder, name)) as scratch:
+        table.to_parquet(scratch, index=False)
 
 
 def check_count(what: str, count: int, most: int, least: int = 1) -> None:

@@ -13,7 +13,7 @@ from kohlab.analysis.units import units_of
 from kohlab.analysis.verdict import verdict
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_PARETO_K, mixing
-from kohlab.methods import METHODS, variant_name
+from kohlab.methods import METHODS
 from kohlab.outcome import Outcome
 from kohlab.phrases import counted
 from kohlab.problem.schema import Parameter
@@ -50,7 +50,7 @@ def summarise(
         "status": "converged" if outcome.converged else "not_converged",
         "title": problem.title,
         "caveat": problem.caveat,
-        "variant": variant_name(fit.scheme, fit.discrepancy),
+        "variant": problem.variant,
         "method": fit.method,
         "seed": fit.seed,
         "seconds": seconds,

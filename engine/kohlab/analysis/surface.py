@@ -36,7 +36,7 @@ def chi2_surface(
     if first == second:
         raise InputError(f"A surface needs two different parameters, and both are {first}.")
     with single_threaded_blas():
-        surface = _Surface(ChiSquare(Space(reopen(run, problem))), pair)
+        surface = _Surface(ChiSquare(Space(reopen(run, problem, plain=True))), pair)
         followed = valleys and surface.can_follow
         grids = surface.valleys() if followed else [surface.rectangle()]
         grid = np.vstack(grids)

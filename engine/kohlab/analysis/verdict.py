@@ -7,6 +7,7 @@ from scipy import special
 
 from kohlab.analysis.emulator_cautions import emulator_cautions
 from kohlab.analysis.quoting import bound_reached
+from kohlab.analysis.reliance_cautions import reliance_cautions
 from kohlab.arrays import Array
 from kohlab.data.parameters import reach, slack
 from kohlab.data.types import Dataset
@@ -23,7 +24,9 @@ def verdict(
     summary: Findings, dataset: Dataset, draws: Mapping[str, Array], ending: str | None
 ) -> Verdict:
     """`ending` says why the fit was cut short, if it was: "stopped" or "budget"."""
+    grave, remarks = reliance_cautions(summary, dataset)
     cautions = [
+        *grave,
         *emulator_cautions(summary, dataset),
         *_bounds(summary, dataset, draws),
         *_extrapolation(dataset, draws),
@@ -44,9 +47,9 @@ def verdict(
     method = METHODS[summary["method"]]
     if cautions and method.checked:
         headline = "The fit converged, but read this before you quote it."
-        return {"level": "caution", "headline": headline, "reasons": cautions}
+        return {"level": "caution", "headline": headline, "reasons": cautions + remarks}
     level: Level = "caution" if cautions or method.rough else "good"
-    return {"level": level, "headline": method.when_good, "reasons": cautions}
+    return {"level": level, "headline": method.when_good, "reasons": cautions + remarks}
 
 
 def _failures(summary: Findings, dataset: Dataset, ending: str | None) -> list[str]:
@@ -136,7 +139,7 @@ def _predictions(summary: Findings, dataset: Dataset) -> list[str]:
         ):
             judged = METHODS[summary["method"]].explains_data
             if judged and points and _too_few_covered(covered, len(points.output)):
-                plain = dataset.problem.fit.discrepancy == "none"
+                plain = dataset.problem.discrepancy_of(name) == "none"
                 reasons.append(
                     f"The 90% intervals hold only {covered:.0%} of the {what} points of "
                     f"{name}, so the uncertainties are too small. "

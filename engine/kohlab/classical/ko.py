@@ -11,7 +11,6 @@ import numpy as np
 from scipy import optimize
 
 from kohlab.arrays import Array
-from kohlab.classical.region import Region
 from kohlab.classical.result import Minimum, Result
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
@@ -20,6 +19,7 @@ from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.profiles import profile
+from kohlab.model.region import Region
 from kohlab.model.stationary import StationaryKernel
 from kohlab.runs.summary import Diagnostics
 
@@ -34,7 +34,8 @@ class KennedyOHagan:
         self._regions = {name: Region(d.observations.inputs) for name, d in observables.items()}
         self._noises = {name: self._noise(name, truths.noise(name)) for name in observables}
         equal = {name: Weights(np.ones(len(r.points))) for name, r in self._regions.items()}
-        self._pilot = weighted_misses(space, equal).search()
+        self._plain = weighted_misses(space, equal)
+        self._pilot = self._plain.search()
         self.fill_distance = max(region.fill_distance for region in self._regions.values())
         # It grows without limit as the design fills Ω, while φh tends to 0.
         self.growing_phi = self.fill_distance**-0.5 if self.fill_distance else 1.0
@@ -49,7 +50,23 @@ class KennedyOHagan:
         # The objective is about 1 for each observation, in units where 4 is 2 sds.
         count = sum(len(region.points) for region in self._regions.values())
         cautions = self._space.rivals(minima, (1 + 4 / count) * minima[0].value)
-        return Result(minima, minima[0].point[None], figures, [note], cautions)
+        shifts = self._left_out(squares, minima[0].point)
+        return Result(minima, minima[0].point[None], figures, [note], cautions, left_out=shifts)
+
+    def _left_out(self, squares: Squares, point: Array) -> dict[str, Array]:
+        """How each point's prediction moves in a fit without it, for a linear simulator.
+
+        To leave a point out is to give it a free offset of its own.
+        """
+        sizes, columns = [len(r.points) for r in self._regions.values()], self._space.continuous
+        shifts = np.zeros(sum(sizes))
+        if len(columns):
+            slopes, offsets = squares.jacobian(point, columns), squares.weigh(np.eye(sum(sizes)))
+            moves = np.linalg.lstsq(slopes, offsets.T)[0].T
+            rest = offsets - moves @ slopes.T
+            pulls = rest @ squares.residuals(point[None])[0] / (np.vecdot(rest, rest) + 1e-300)
+            shifts = -pulls * np.vecdot(self._plain.jacobian(point, columns), moves)
+        return dict(zip(self._regions, np.split(shifts, np.cumsum(sizes)[:-1]), strict=True))
 
     def minimise(
         self, phi: float, known: Sequence[Minimum] = (), *, widely: bool = False

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from kohlab.arrays import Array
-from kohlab.classical.region import Region
 from kohlab.classical.result import Result, matched_normals
 from kohlab.classical.space import Space
 from kohlab.classical.squares import Squares
 from kohlab.classical.truth import Truths
 from kohlab.model.means import SimulatorMean, exact_slopes
+from kohlab.model.region import Region
 
 __all__ = ["project"]
 

@@ -56,4 +56,5 @@ def _outcome(space: Space, result: Result) -> Outcome:
         estimate={name: np.full((1, 1), value) for name, value in point.items()},
         figures=figures,
         notes=notes,
+        left_out=result.left_out,
     )

@@ -28,6 +28,7 @@ class Result:
     cautions: list[str] = field(default_factory=list)  # for the verdict
     scatters: dict[str, float] | None = None  # standardised, where the method fits them
     converged: bool = True
+    left_out: dict[str, Array] = field(default_factory=dict)  # as in an `Outcome`
 
 
 def matched_normals(count: int, dimensions: int, rng: np.random.Generator) -> Array:

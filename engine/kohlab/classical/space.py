@@ -12,11 +12,11 @@ from kohlab.arrays import Array
 from kohlab.classical.margins import margins
 from kohlab.classical.result import Minimum
 from kohlab.errors import InputError
-from kohlab.model.assembly import spread_of
 from kohlab.model.means import SimulatorMean
 from kohlab.model.posterior import Posterior
 from kohlab.phrases import listed
 from kohlab.priors import quantile
+from kohlab.priors.marginal import spread_of
 
 __all__ = ["MOST_COMBINATIONS", "Space"]
 

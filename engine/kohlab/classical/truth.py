@@ -16,7 +16,7 @@ from kohlab.model.joint import joint_at
 from kohlab.model.posterior import Posterior
 from kohlab.model.response import Moments, Response
 from kohlab.model.scaling import Scale
-from kohlab.problem.schema import FitSettings, Prior
+from kohlab.problem.schema import FitSettings, OwnPriors, Prior
 
 __all__ = ["MOST_OBSERVATIONS", "Truths"]
 
@@ -84,6 +84,10 @@ class Truths:
         width = float(self._space.posterior.sources[name].scale.width)
         changed = {
             "noise": "normal",
+            "discrepancy": None,
+            "discrepancy_size": None,
+            "separate_kinds": False,
+            "priors": OwnPriors(),
             "discrepancy_mean": "linear" if settings.discrepancy_mean == "linear" else "constant",
             "hyperpriors": settings.hyperpriors.model_copy(update=_PRIORS),
         }

@@ -25,6 +25,7 @@ COMMANDS = (
     "fit",
     "resume",
     "summary",
+    "robustness",
     "predict",
     "identify",
     "surface",

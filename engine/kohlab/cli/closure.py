@@ -1,12 +1,10 @@
 import json
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Argument, Option
 
 from kohlab.cli.options import SimulatorProblem
-from kohlab.cli.terminal import show
+from kohlab.cli.terminal import counting, show
 
 
 def command(
@@ -18,20 +16,11 @@ def command(
     problem: SimulatorProblem = None,
 ) -> None:
     """Fit the simulator's own output at known parameters, and see whether the truth is held."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from kohlab.closure_test.running import closure
 
-    console = Console(stderr=True)
-    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    with bar, redirect_stdout(sys.stderr):  # a simulator may print
-        task = bar.add_task("Closure test", total=None)
+    with counting("Closure test") as count:
         found = closure(
-            source,
-            cases,
-            problem=problem,
-            on_progress=lambda now: bar.update(task, completed=now.done, total=now.planned),
+            source, cases, problem=problem, on_progress=lambda now: count(now.done, now.planned)
         )
     if as_json:
         print(json.dumps(found.summary(), indent=1))

@@ -11,7 +11,7 @@ def command(
     problem: ProblemArgument,
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the run.")],
     scheme: Annotated[str | None, setting("NAME", "modular or integrated.")] = None,
-    discrepancy: Annotated[str | None, setting("NAME", "gp or none.")] = None,
+    discrepancy: Annotated[str | None, setting("NAME", "gp, orthogonal, scaled or none.")] = None,
     method: Annotated[str | None, setting("NAME", "mcmc, hmc, vi, map, chi2, l2 or ko.")] = None,
     seed: Seed = None,
     chains: Chains = None,

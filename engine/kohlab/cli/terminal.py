@@ -8,7 +8,7 @@ import functools
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -119,3 +119,16 @@ def reporting_faults(command: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
 
     return guarded
+
+
+@contextmanager
+def counting(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar, and the function that tells it how many of how many are done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with bar, redirect_stdout(sys.stderr):  # a simulator may print
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

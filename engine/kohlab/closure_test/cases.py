@@ -141,18 +141,22 @@ class Cases:
             raise FitError("No design point or draw from the priors can serve as a truth.")
         return truths[kept].iloc[:most]
 
-    def _fitted_scatter(self) -> dict[str, float]:
+    def _fitted_scatter(self) -> dict[str, Array]:
         """For observables with measurements that report no error, the σ of the real data."""
         observables, problem = self.dataset.observables, self.dataset.problem
         blank = [name for name, data in observables.items() if not data.observations.error.all()]
         if not (blank := [name for name in blank if problem.observables[name].extra_noise]):
             return {}
-        modular = replace(
-            self._real.dataset, problem=problem.with_settings(scheme="modular", method="map")
-        )
+        fitted = self._real.dataset.problem.with_settings(scheme="modular", method="map")
+        modular = replace(self._real.dataset, problem=fitted)
         posterior = Posterior(modular, self._real.sources)
         values = posterior.named(find_modes(posterior, problem.fit.seed).modes[0].point)
-        return {name: float(values[f"{name}.noise_sd"]) for name in blank}
+        scatters = {}
+        for name in blank:
+            own, noise = posterior.likelihoods[name], posterior.likelihoods[name].noise
+            variances = noise.scatter_variance(own.own(noise, posterior.arguments(name, values)[1]))
+            scatters[name] = own.site.spread * np.sqrt(variances[0])
+        return scatters
 
     def _explain(self, lead: Emulator | None) -> None:
         self.notes.insert(
@@ -175,8 +179,9 @@ class Cases:
                 "tested. That cannot show what all the simulations miss."
             )
         self.notes += [
-            f"{name} lacks reported errors, so its noise is the fitted scatter, {sd:.3g}."
-            for name, sd in self._scatter.items()
+            f"{name} lacks reported errors, so its noise is the fitted scatter, "
+            f"{listed(f'{sd:.3g}' for sd in np.unique(sds))}."
+            for name, sds in self._scatter.items()
         ]
 
     @staticmethod

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.analysis.emulators import choose_emulators
-from kohlab.analysis.study import Trusted, check_count
+from kohlab.analysis.study import Trusted, check_count, keep_table
 from kohlab.arrays import Array
 from kohlab.classical import estimate
 from kohlab.closure_test.cases import Case, Cases
@@ -18,10 +18,9 @@ from kohlab.closure_test.result import CASES, FEW_CASES, MOST_CASES, TABLE, Clos
 from kohlab.data.load import load_data
 from kohlab.data.types import Dataset
 from kohlab.errors import FitError, InputError
-from kohlab.inference.importance import Importance
 from kohlab.inference.laplace import Laplace
+from kohlab.inference.quick import quick_fit
 from kohlab.inference.state import Goal, State
-from kohlab.inference.target import Target
 from kohlab.methods import CLASSICAL, METHODS
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
@@ -36,8 +35,6 @@ from kohlab.runs.folder import RunFolder
 __all__ = ["carried_on", "closure", "closure_of_run"]
 
 _EFFECTIVE_DRAWS = 150  # which give a rank to 0.04 in the middle, and to 0.02 at the 5% point
-_MOST_STEPS = 80  # of importance sampling, before a case goes to the chains
-_MOST_CHAIN_STEPS = 150
 _TURN_SECONDS = 1.5  # of work, between two updates of a page
 
 
@@ -66,8 +63,7 @@ def closure(
         if on_progress:
             on_progress(result)
     if isinstance(source, RunFolder):
-        with suppress(OSError), files.replacing(files.table_path(source.folder, TABLE)) as scratch:
-            result.saved().to_parquet(scratch, index=False)  # unless the run is read-only
+        keep_table(source, TABLE, result.saved())
     return result
 
 
@@ -149,16 +145,6 @@ def _fit(posterior: Posterior, number: int) -> tuple[dict[str, Array], bool]:
         target = replace(
             posterior.target(), surrogate=surrogate_for(posterior, peaks, lambda: None)
         )
-        state = _advanced(Importance(mixture=peaks, outposts=outposts), target, goal, _MOST_STEPS)
-        if not state.report(goal).converged:
-            from kohlab.inference.mcmc import Mcmc  # only this needs TensorFlow
-
-            state = _advanced(Mcmc(mixture=peaks), target, goal, _MOST_CHAIN_STEPS)
+        state = quick_fit(target, peaks, outposts, goal)
     report = posterior.confined(state.report(goal))
     return posterior.named(report.draws), report.converged
-
-
-def _advanced(state: State, target: Target, goal: Goal, most: int) -> State:
-    while not state.done and state.steps < most:
-        state.advance(target, goal)
-    return state

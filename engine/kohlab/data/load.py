@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from kohlab.data.measurements import error_columns, held_out, read_measurements
-from kohlab.data.parameters import check_against_priors, reach, resolve_parameters
+from kohlab.data.parameters import check_against_priors, idle_parameters, reach, resolve_parameters
 from kohlab.data.rows import Findings, Key, Mask, Rows
 from kohlab.data.simulations import read_simulations
+from kohlab.data.sizes import check_sizes, shaping_parameters, size_formula
 from kohlab.data.snapping import snap
 from kohlab.data.types import Dataset, Measurements, ObservableData, Simulations
 from kohlab.errors import InputError
@@ -36,7 +37,13 @@ def load_data(problem: Problem) -> Dataset:
     parameters = resolve_parameters(problem, observables, findings)
     findings.raise_any()
     check_against_priors(problem, parameters, observables, findings)
+    check_sizes(problem, parameters, observables, findings)
     findings.raise_any()
+    idle = idle_parameters(problem, parameters, observables)
+    findings.notes += [
+        f"{name} shapes a discrepancy that this fit lacks, so it is held." for name in idle
+    ]
+    parameters |= idle
     return Dataset(problem, parameters, observables, list(dict.fromkeys(findings.notes)))
 
 
@@ -80,6 +87,7 @@ def _check_names(problem: Problem, observable: Observable, key: Key, findings: F
         ("parameters", observable.parameters or [], parameters, "a parameter"),
         ("categorical", observable.categorical, observable.inputs, "an input"),
         ("input_units", observable.input_units, observable.inputs, "an input"),
+        ("priors", observable.priors.discrepancy_length, observable.inputs, "an input"),
         ("simulation_columns", observable.simulation_columns, simulated, "in the problem"),
     ):
         for name in given:
@@ -112,6 +120,11 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
     names = list(problem.parameters) if observable.parameters is None else observable.parameters
     tables = _open_tables(observable, names, key, findings)
     categorical = _categorical(observable, tables, findings)
+    with findings.catching((*key, "discrepancy_size")):
+        if size := size_formula(problem, name):
+            _refuse_names(size, categorical)
+    if observable.parameters is None and observable.formula is None:
+        names = _simulated(problem, observable, tables)
     measured = {
         field: read_measurements(tables[field], observable, categorical)
         for field in ("observations", "test")
@@ -176,6 +189,16 @@ def _open_tables(
     return tables
 
 
+def _simulated(problem: Problem, observable: Observable, tables: dict[str, Rows]) -> list[str]:
+    """All parameters, but those that shape a discrepancy and are no column of the simulations."""
+    shaping, rows = shaping_parameters(problem), tables.get("simulations") or tables.get("design")
+    return [
+        name
+        for name in problem.parameters
+        if name not in shaping or (rows and rows.has(observable.simulation_columns.get(name, name)))
+    ]
+
+
 def _categorical(observable: Observable, tables: dict[str, Rows], findings: Findings) -> list[str]:
     """The inputs that are names: those declared so, and those that are text in every table."""
     found = list(observable.categorical)
@@ -198,12 +221,16 @@ def _formula_parameters(
     observable: Observable, parameters: list[str], categorical: Collection[str]
 ) -> list[str]:
     formula = Formula(observable.formula or "", [*observable.inputs, *parameters])
+    _refuse_names(formula, categorical)
+    return [name for name in parameters if name in formula.variables]
+
+
+def _refuse_names(formula: Formula, categorical: Collection[str]) -> None:
     if named := [quoted(name) for name in formula.variables if name in categorical]:
         raise InputError(
             f"The formula {quoted(formula.text)} uses {listed(named)}, which holds names. "
             "A formula needs a column of plain numbers."
         )
-    return [name for name in parameters if name in formula.variables]
 
 
 def _check_idle_inputs(

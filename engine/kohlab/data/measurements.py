@@ -34,7 +34,7 @@ class Reading:
 
     def take(self, keep: Mask, observable: Observable) -> Measurements:
         """Some of the measurements, which then owe nothing to the values of the rest."""
-        subset, shares = _subset(self.measured, keep), self.shares[keep]
+        subset, shares = self.measured.rows(keep), self.shares[keep]
         if not shares.any():
             return subset
         return _with_normalisation(subset, observable, shares, self.groups[keep])
@@ -113,7 +113,8 @@ def read_measurements(
         covariance = None if covariance is None else covariance * np.outer(slope, slope)
     if covariance is not None:
         error = np.sqrt(np.diag(covariance))
-    measured = Measurements(inputs, output, error, labels[used].tolist(), covariance, faint)
+    sets = rows.names(DATASET, key)[used].tolist() if rows.has_everywhere(DATASET) else None
+    measured = Measurements(inputs, output, error, labels[used].tolist(), covariance, faint, sets)
     if error.any() and not error.all() and not shares.any():
         blank = used.copy()
         blank[used] = error == 0
@@ -149,17 +150,6 @@ def held_out(inputs: pd.DataFrame, share: float) -> Mask:
     count = int(np.clip(round(share * len(first)), 1, len(first) - 1))
     # RandomState's stream is frozen, so that a saved run keeps its split under any NumPy.
     return np.isin(ids, np.random.RandomState(len(first)).permutation(len(first))[:count])
-
-
-def _subset(measured: Measurements, keep: Mask) -> Measurements:
-    return Measurements(
-        measured.inputs[keep].reset_index(drop=True),
-        measured.output[keep],
-        measured.error[keep],
-        [label for label, kept in zip(measured.labels, keep, strict=True) if kept],
-        None if measured.covariance is None else measured.covariance[np.ix_(keep, keep)],
-        measured.faint and measured.faint.take(keep),
-    )
 
 
 def _error_terms(observable: Observable) -> list[str | AsymmetricError]:

@@ -7,6 +7,7 @@ import numpy as np
 from kohlab import priors
 from kohlab.arrays import Array
 from kohlab.data.rows import Findings
+from kohlab.data.sizes import shaping_parameters
 from kohlab.data.types import ObservableData
 from kohlab.errors import InputError
 from kohlab.formula import Formula
@@ -14,7 +15,7 @@ from kohlab.phrases import listed, quoted
 from kohlab.priors.parameters import Parameters
 from kohlab.problem.schema import Parameter, Problem
 
-__all__ = ["check_against_priors", "reach", "resolve_parameters", "slack"]
+__all__ = ["check_against_priors", "idle_parameters", "reach", "resolve_parameters", "slack"]
 
 _DRAWS = 100_000
 _CROWDED = 0.1  # of the mean spacing
@@ -46,7 +47,7 @@ def resolve_parameters(
     problem: Problem, observables: Mapping[str, ObservableData], findings: Findings
 ) -> dict[str, Parameter]:
     """The parameters, each with a prior, a fixed value or levels."""
-    resolved = {}
+    resolved, shaping = {}, shaping_parameters(problem)
     for name, parameter in problem.parameters.items():
         users = {key: data for key, data in observables.items() if name in data.parameters}
         simulated = {
@@ -55,9 +56,9 @@ def resolve_parameters(
             if (sims := data.simulations)
         }
         with findings.catching(("parameters", name)):
-            if not users and parameter.fixed is None:
+            if not users and parameter.fixed is None and name not in shaping:
                 raise InputError(f"No observable uses the parameter {name}. Use it or remove it.")
-            if not users:
+            if not users and name not in shaping:
                 findings.notes.append(f"{name} is fixed, and no simulator here varies it.")
             if parameter.prior is None and parameter.fixed is None and parameter.levels is None:
                 parameter = _uniform_over(name, parameter, list(simulated.values()))
@@ -65,6 +66,20 @@ def resolve_parameters(
             for observable, values in simulated.items():
                 _compare_with_range(name, parameter, observable, values, findings)
     return resolved
+
+
+def idle_parameters(
+    problem: Problem, parameters: Mapping[str, Parameter], observables: Mapping[str, ObservableData]
+) -> dict[str, Parameter]:
+    """Those free ones that only shape a discrepancy which is off, fixed at their prior's median."""
+    active = [name for name in observables if problem.discrepancy_of(name) != "none"]
+    used = shaping_parameters(problem, active)
+    used |= {name for data in observables.values() for name in data.parameters}
+    return {
+        name: Parameter(fixed=float(priors.quantile(own, 0.5)), symbol=own.symbol, unit=own.unit)
+        for name, own in parameters.items()
+        if own.prior and name not in used
+    }
 
 
 def _uniform_over(name: str, parameter: Parameter, simulated: list[Array]) -> Parameter:

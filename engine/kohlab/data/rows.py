@@ -129,6 +129,11 @@ class Rows:
             for part in self.parts
         )
 
+    def has_everywhere(self, name: str) -> bool:
+        return all(
+            self._is_dataset(part, name) or name in part.table.columns for part in self.parts
+        )
+
     def is_text(self, name: str) -> bool:
         return any(
             self._is_dataset(part, name)
@@ -205,7 +210,7 @@ class Rows:
         if self.parts[0].dataset is not None and DATASET not in self._names:
             names.append(DATASET)
         for name in names:
-            if all(self._is_dataset(p, name) or name in p.table.columns for p in self.parts):
+            if self.has_everywhere(name):
                 yield name, self.text(name, self.key)
 
     def place(self, rows: Mask | Index, column: str | None = None) -> str:

@@ -6,6 +6,7 @@ is decades under `log10`. In a frame of inputs, numbers are float64 columns and 
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,26 @@ class Measurements:
     labels: list[str]  # [n] the label column, or else the inputs written out
     covariance: Array | None = None  # [n, n] where errors are correlated; its diagonal is error²
     faint: Faint | None = None  # under log10, where `output` and `error` are only for show
+    datasets: list[str] | None = None  # [n] where the tables have such a column
+
+    def rows(self, keep: Mask) -> Measurements:
+        return Measurements(
+            self.inputs[keep].reset_index(drop=True),
+            self.output[keep],
+            self.error[keep],
+            list(compress(self.labels, keep)),
+            None if self.covariance is None else self.covariance[np.ix_(keep, keep)],
+            self.faint and self.faint.take(keep),
+            self.datasets and list(compress(self.datasets, keep)),
+        )
+
+    @property
+    def sets(self) -> np.ndarray:
+        """[n] each one's data set or, without those, its named inputs. Without either, ""."""
+        names = self.inputs.select_dtypes(exclude="number")
+        if self.datasets or names.columns.empty:
+            return np.array(self.datasets or [""] * len(self.output), object)
+        return names.astype(str).agg(" ".join, axis=1).to_numpy(object)
 
 
 @dataclass(frozen=True)

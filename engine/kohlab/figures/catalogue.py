@@ -12,11 +12,13 @@ from typing import Any, Literal, Unpack
 
 from kohlab.analysis.study import Trusted
 from kohlab.errors import InputError
-from kohlab.figures import corner, learning, nuclides, parameters, predictions, scores
+from kohlab.figures import corner, learning, nuclides, parameters, predictions, robustness, scores
 from kohlab.figures.figure import Figure
-from kohlab.figures.view import Drawing, FigureOptions, View
+from kohlab.figures.misses import ways_to_show
+from kohlab.figures.view import Drawing, FigureOptions, View, points_of
 from kohlab.methods import BAYESIAN, METHODS
 from kohlab.phrases import quoted, suggestion
+from kohlab.robustness_test.running import why_not
 from kohlab.runs.folder import RunFolder
 from kohlab.untyped import Untyped
 
@@ -118,9 +120,9 @@ _ENTRIES = (
         "residuals",
         "compare",
         "Residuals",
-        "Prediction minus measurement, or their log ratio. Two bars in three should cross zero.",
+        "How each prediction misses its measurement. Two bars in three should cross the line.",
         scores.residuals,
-        ("observable", "part"),
+        ("observable", "part", "misses"),
         several=True,
     ),
     Entry(
@@ -240,6 +242,16 @@ _ENTRIES = (
         slow=True,
     ),
     Entry(
+        "robustness",
+        "understand",
+        "Robustness",
+        "Each parameter under other models, other priors, and with data left out.",
+        robustness.forests,
+        ("parameters",),
+        (_FREE, Need("a converged run by MCMC, HMC or VI", lambda v: not why_not(v.run)), _MODEL),
+        slow=True,
+    ),
+    Entry(
         "sobol",
         "understand",
         "Sobol indices",
@@ -321,6 +333,8 @@ def choices(name: str, runs: Runs, observable: str | None = None) -> dict[str, l
         "part": ["process", "simulator"],
         "colour_by": list(nuclides.COLOURINGS),
     }
+    if "misses" in entry.options:
+        lists["misses"] = ways_to_show(points_of(view.run, view.name)[0], view.settings)
     return {option: lists[option] for option in entry.options if option in lists}
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.data.types import ObservableData
+from kohlab.figures.misses import misses_of
 from kohlab.figures.style import BLUE, GREY, ORANGE, axis_label, compose, dots, error_bars, rule
 from kohlab.problem.schema import Observable
 from kohlab.untyped import Untyped
@@ -67,29 +68,21 @@ def measurements(data: ObservableData, observable: Observable, along: str | None
     )
 
 
-def residuals(predictions: pd.DataFrame, observable: Observable) -> hv.Overlay:
-    """One observable's rows of `predictions`: the log-ratio plot under log10, else residuals."""
-    logged = observable.transform == "log10"
-    layers = [rule(0)]
-    for kind in ("test", "fitted"):
-        rows = predictions[predictions["set"] == kind]
-        if len(rows) or kind == "fitted":
-            observed, sd = rows["observed"].to_numpy(), rows["sd_measurement"].to_numpy()
-            miss = rows["mean"].to_numpy() - observed
-            x = 10.0**observed if logged else observed
-            layers += _with_bars(x, miss, (miss - sd, miss + sd), rows["label"], kind)
-    if symbol := observable.symbol:
-        calculated, measured = f"{symbol} calc", f"{symbol} exp"
-    else:
-        calculated, measured = "calc", "exp"
-    return compose(
-        layers,
-        axis_label(f"{symbol or observable.output} exp", unit=observable.unit),
-        f"lg({calculated} / {measured})"
-        if logged
-        else axis_label(f"{calculated} − {measured}", unit=observable.unit),
-        logx=logged,
+def residuals(predictions: pd.DataFrame, observable: Observable, way: str) -> hv.Overlay:
+    """One observable's rows of `predictions`. Under log10, residuals are the log-ratio plot."""
+    symbol, observed = observable.symbol or "", predictions["observed"].to_numpy()
+    misses = misses_of(predictions, observable, way, symbol=symbol)
+    x, layers = (
+        10.0**observed if observable.transform == "log10" else observed,
+        [rule(misses.level)],
     )
+    for kind in ("test", "fitted"):
+        rows = (predictions["set"] == kind).to_numpy()
+        if rows.any() or kind == "fitted":
+            miss, sd, labels = misses.values[rows], misses.sds[rows], predictions["label"][rows]
+            layers += _with_bars(x[rows], miss, (miss - sd, miss + sd), labels, kind)
+    xlabel = axis_label(f"{symbol or observable.output} exp", unit=observable.unit)
+    return compose(layers, xlabel, misses.label, logx=misses.logx)
 
 
 def _with_bars(

@@ -47,8 +47,10 @@ def curves(view: View) -> Drawing:
     place, xlabel, ticks = _axis(inputs, axis, settings)
     x, logged = place(inputs[axis]), settings.transform == "log10"
 
-    noise = view.summary["hyperparameters"].get(f"{view.name}.noise_sd")
-    scattered = bool(noise and noise["mean"])
+    scattered = any(
+        key.startswith(f"{view.name}.noise_sd") and moments["mean"]
+        for key, moments in view.summary["hyperparameters"].items()
+    )
 
     def part(name: str, colour: str, label: str, dashed: bool = False) -> list[Any]:
         own = table[table["part"] == name]

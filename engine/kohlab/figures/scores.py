@@ -8,6 +8,7 @@ from kohlab.errors import InputError
 from kohlab.figures import closure, emulator
 from kohlab.figures.elbo import ElboAxis, ascent
 from kohlab.figures.marks import columns_for, intervals, plot, points, row_ticks
+from kohlab.figures.misses import misses_of, ways_to_show
 from kohlab.figures.observations import fitted_scale_label
 from kohlab.figures.style import GREY, INK, axis_label, dots, error_bars, line, rule
 from kohlab.figures.view import Drawing, View, points_of, result_table
@@ -39,7 +40,7 @@ def residuals(view: View) -> Drawing:
         raise InputError('part must be "process" or "simulator".')
     settings, drawn = view.settings, []
     logged, whole = settings.transform == "log10", view.part == "process"
-    mean, sd = ("mean", "sd_measurement") if whole else ("simulator_mean", "simulator_sd")
+    way = view.misses or ways_to_show(points_of(view.run, view.name)[0], settings)[0]
     runs = {
         label: run
         for label, run in view.named.items()
@@ -47,10 +48,16 @@ def residuals(view: View) -> Drawing:
     }
     reach = 0.0
     for label, run in runs.items():
-        table, layers, colour = points_of(run, view.name)[0], [rule(0)], view.colours[label]
+        table, colour = points_of(run, view.name)[0], view.colours[label]
+        misses = misses_of(table, settings, way, whole=whole)
+        layers = [rule(misses.level)]
         for kind, rows in reversed(list(table.groupby("set"))):
-            observed, spread = rows["observed"].to_numpy(), rows[sd].to_numpy()
-            x, miss = 10.0**observed if logged else observed, rows[mean].to_numpy() - observed
+            observed, miss, spread = (
+                rows["observed"].to_numpy(),
+                misses.values[rows.index],
+                misses.sds[rows.index],
+            )
+            x = 10.0**observed if logged else observed
             test = kind == "test"
             name = _SETS[str(kind)] if whole else str(kind)
             name = name if len(runs) == 1 else "" if test else label
@@ -59,12 +66,12 @@ def residuals(view: View) -> Drawing:
                 error_bars(x, miss - spread, miss + spread, colour, alpha=faint),
                 points(x, miss, colour, rows, label=name, test=test, size=5 if test else 7),
             ]
-            extent = np.abs(miss) + np.nan_to_num(spread)
+            extent = np.abs(miss - misses.level) + np.nan_to_num(spread)
             reach = max(reach, extent[np.isfinite(extent)].max(initial=0))
         drawn.append(layers)
     xlabel = axis_label(f"measured {settings.symbol or settings.output}", unit=settings.unit)
-    limits = (-1.05 * reach, 1.05 * reach) if reach else (-1, 1)
-    panels = [plot(own, xlabel, miss_label(settings), logx=logged, ylim=limits) for own in drawn]
+    limits = tuple(misses.level + np.array([-1.05, 1.05]) * (reach or 1))
+    panels = [plot(own, xlabel, misses.label, logx=misses.logx, ylim=limits) for own in drawn]
     notes = [
         "Bars are ± 1 sd of a new measurement. Fitted points are predicted leave-one-out."
         if whole

@@ -44,6 +44,7 @@ class FigureOptions(TypedDict, total=False):
     at: Mapping[str, float | str] | None
     span: tuple[float, float] | None
     part: str
+    misses: str | None
     colour_by: str
     values: Mapping[str, float] | None
     points: int
@@ -61,6 +62,7 @@ class View:
     at: Mapping[str, float | str] | None = None
     span: tuple[float, float] | None = None
     part: str = "process"
+    misses: str | None = None
     colour_by: str = "residual"
     values: Mapping[str, float] | None = None
     points: int = 10

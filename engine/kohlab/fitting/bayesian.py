@@ -30,7 +30,8 @@ from kohlab.runs.summary import Diagnostics
 __all__ = ["Inferred", "infer", "infer_in_memory"]
 
 _CHECKPOINT_SECONDS, _CHECKPOINT_SHARE = 2.0, 1 / 30  # between two; and of the time, at most
-_BEFORE, _AFTER = 0.25, 0.05  # shares of the progress bar for the mode search and the predictions
+# Shares of the progress bar: before the search, before sampling, and after it.
+_SEARCHING, _BEFORE, _AFTER = 0.15, 0.25, 0.05
 _WEIGHING_WORK, _WEIGHING_VALUES = 0.5, 600  # for the evidence: nominal seconds, or else values
 _QUIET_SECONDS = 1.0  # a search that ends sooner is not worth showing on its way
 _CLEAR, _NOTABLE = 1.5, 0.03  # sds between two modes, and the weight of one that is told of
@@ -46,81 +47,105 @@ class Inferred(NamedTuple):
 
 
 def infer(posterior: Posterior, monitor: Monitor) -> Inferred:
-    fit, writer = posterior.dataset.problem.fit, monitor.writer
-    goal, method = _goal(posterior, fit), METHODS[fit.method]
-    live, budget_ends = Live(posterior, monitor), writer.started_at + fit.max_seconds
-    saved = writer.run.arrays("checkpoint")
-    if not saved:
-        monitor.stage("Searching for modes", 0.15)
-    units = log_units(posterior, fit.seed, monitor.tick) if method.elbo else None
-    ascent = Ascent(monitor, posterior.target, units.value if units else 0.0, wanted=method.elbo)
+    course = _Course(posterior, monitor)
+    ending = course.sample()
+    report = course.state.report(course.goal)
+    outcome = _outcome(posterior, course.look, report, ending)
+    outcome.steps = course.step
+    if course.units and (elbo := report.figures.get("elbo")) is not None:
+        outcome.figures["elbo"] = elbo + course.units.value
+    weighted = None if ending else course.find_evidence(report, outcome)
+    return Inferred(outcome, course.look.peaks, weighted, report.approximate)
 
-    def show(mixture: Mixture) -> None:
-        ascent.of_normals(mixture)
-        live.publish(Laplace(mixture=mixture).report(goal), 0)
 
-    def watch(point: Array, covariance: Array) -> None:
-        if live.due and time.monotonic() > first_shown:
-            variances, axes = np.linalg.eigh(covariance)
-            scale = triangular(axes * np.sqrt(np.clip(variances, 1e-24, 1)))
-            show(Mixture(np.ones(1), point[None].copy(), scale[None]))
+class _Course:
+    """Making one searches for the modes, or restores the checkpoint."""
 
-    first_shown = time.monotonic() + _QUIET_SECONDS
-    if saved:
-        peaks, anchors = Mixture(**taken("peaks", saved)), saved.pop("anchors", np.empty(0))
-        look = FirstLook(peaks, anchors, bool(saved.pop("saturated", True)))
-        if anchors.size:
-            posterior.anchor_at(anchors)
-        state = _imported(fit, monitor).restore(migrations.checkpoint(saved))
-    else:
-        ascent.of_prior()
-        look = first_look(posterior, fit.seed, monitor.tick, watch)
-        show(look.peaks)
-        state = _started(_imported(fit, monitor), look, fit)
+    def __init__(self, posterior: Posterior, monitor: Monitor) -> None:
+        fit, writer = posterior.dataset.problem.fit, monitor.writer
+        self._posterior, self._monitor, self._method = posterior, monitor, METHODS[fit.method]
+        self.goal, self._live = _goal(posterior, fit), Live(posterior, monitor)
+        if not (saved := writer.run.arrays("checkpoint")):
+            monitor.stage("Searching for modes", _SEARCHING)
+        self.units = log_units(posterior, fit.seed, monitor.tick) if self._method.elbo else None
+        offset = self.units.value if self.units else 0.0
+        self._ascent = Ascent(monitor, posterior.target, offset, wanted=self._method.elbo)
+        self._first_shown = time.monotonic() + _QUIET_SECONDS
+        if saved:
+            peaks, anchors = Mixture(**taken("peaks", saved)), saved.pop("anchors", np.empty(0))
+            self.look = FirstLook(peaks, anchors, bool(saved.pop("saturated", True)))
+            if anchors.size:
+                posterior.anchor_at(anchors)
+            self.state = _imported(fit, monitor).restore(migrations.checkpoint(saved))
+        else:
+            self._ascent.of_prior()
+            self.look = first_look(posterior, fit.seed, monitor.tick, self._watch)
+            self._show(self.look.peaks)
+            self.state = _started(_imported(fit, monitor), self.look, fit)
+        self._target = posterior.target(monitor.tick)
+        if self._method.checked:
+            surrogate = surrogate_for(posterior, self.look.peaks, monitor.tick)
+            self._target = replace(self._target, surrogate=surrogate)
+            # The budget cannot cut the search short, so that there is always a result to show.
+            monitor.deadline = writer.started_at + fit.max_seconds
 
-    def checkpoint() -> None:
-        found = {"anchors": look.anchors, "saturated": np.array(look.saturated)}
-        writer.arrays("checkpoint", state.saved() | flattened("peaks", look.peaks) | found)
+    @property
+    def step(self) -> int:
+        return len(self.state.elbos) or self.state.steps
 
-    # The budget cannot cut the search short, so that there is always a result to show.
-    monitor.deadline = budget_ends if method.checked else np.inf
-    surrogate = surrogate_for(posterior, look.peaks, monitor.tick) if method.checked else None
-    target = replace(posterior.target(monitor.tick), surrogate=surrogate)
-    ending, saved_at, recorded = None, time.monotonic(), len(state.elbos)
-    try:
-        while not state.done:
-            stage, fraction = state.progress(goal)
-            monitor.stage(stage, _BEFORE + (1 - _BEFORE - _AFTER) * fraction)
-            state.advance(target, goal)
-            if len(state.elbos) > recorded:
-                ascent.record(recorded := len(state.elbos), state.elbos[-1])
-            if live.due and not state.done:
-                live.publish(state.report(goal), recorded or state.steps)
-            if time.monotonic() > saved_at + _CHECKPOINT_SECONDS:
-                began = time.monotonic()
-                checkpoint()
-                saved_at = began + (time.monotonic() - began) / _CHECKPOINT_SHARE
-    except Ended as reason:
-        ending = str(reason)
-        checkpoint()
+    def sample(self) -> str | None:
+        """Returns why it ended early, if it did."""
+        state, saved_at = self.state, time.monotonic()
+        try:
+            while not state.done:
+                stage, fraction = state.progress(self.goal)
+                self._monitor.stage(stage, _BEFORE + (1 - _BEFORE - _AFTER) * fraction)
+                recorded = len(state.elbos)
+                state.advance(self._target, self.goal)
+                if len(state.elbos) > recorded:
+                    self._ascent.record(self.step, state.elbos[-1])
+                if self._live.due and not state.done:
+                    self._live.publish(state.report(self.goal), self.step)
+                if (began := time.monotonic()) > saved_at + _CHECKPOINT_SECONDS:
+                    self._checkpoint()
+                    saved_at = began + (time.monotonic() - began) / _CHECKPOINT_SHARE
+        except Ended as reason:
+            self._checkpoint()
+            return str(reason)
+        return None
 
-    report, weighted = state.report(goal), None
-    outcome = _outcome(posterior, look, report, ending)
-    outcome.steps = recorded or state.steps
-    if units and (elbo := report.figures.get("elbo")) is not None:
-        outcome.figures["elbo"] = elbo + units.value
-    if not ending:
+    def find_evidence(self, report: Report, outcome: Outcome) -> Weighted | None:
+        """It goes into `outcome`. Returns the weighted sample that it came from."""
+        posterior, monitor, weighted = self._posterior, self._monitor, None
         monitor.deadline = np.inf
         monitor.stage("Finding the evidence", 1 - _AFTER)
         with suppress(Ended):  # the predictions will hear of it
-            work = max(_WEIGHING_WORK, _WEIGHING_VALUES * target.cost)
-            weighted = weigh(target, state, goal, work, report.proposals)
-            units = units or log_units(posterior, fit.seed, monitor.tick)
+            if self._live.due:
+                self._live.publish(report, self.step)
+            work = max(_WEIGHING_WORK, _WEIGHING_VALUES * self._target.cost)
+            weighted = weigh(self._target, self.state, self.goal, work, report.proposals)
+            units = self.units or log_units(posterior, self.goal.seed, monitor.tick)
             evidence = log_evidence(posterior, weighted, units, monitor.tick)
-            if method.rough:
+            if self._method.rough:
                 outcome.figures["cautions"] = _misjudged(outcome, posterior, weighted)
-            _add_evidence(outcome, posterior, evidence if look.saturated else None, weighted)
-    return Inferred(outcome, look.peaks, weighted, report.approximate)
+            _add_evidence(outcome, posterior, evidence if self.look.saturated else None, weighted)
+        return weighted
+
+    def _show(self, mixture: Mixture) -> None:
+        self._ascent.of_normals(mixture)
+        self._live.publish(Laplace(mixture=mixture).report(self.goal), 0)
+
+    def _watch(self, point: Array, covariance: Array) -> None:
+        if self._live.due and time.monotonic() > self._first_shown:
+            variances, axes = np.linalg.eigh(covariance)
+            scale = triangular(axes * np.sqrt(np.clip(variances, 1e-24, 1)))
+            self._show(Mixture(np.ones(1), point[None].copy(), scale[None]))
+
+    def _checkpoint(self) -> None:
+        look = self.look
+        found = {"anchors": look.anchors, "saturated": np.array(look.saturated)}
+        saved = self.state.saved() | flattened("peaks", look.peaks) | found
+        self._monitor.writer.arrays("checkpoint", saved)
 
 
 def infer_in_memory(posterior: Posterior, look: FirstLook, fit: FitSettings) -> Outcome:

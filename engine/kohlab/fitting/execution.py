@@ -7,6 +7,7 @@ import numpy as np
 
 from kohlab.analysis.emulator_weight import weigh_emulators
 from kohlab.analysis.emulators import Chooser, choose_emulators, describe_emulators
+from kohlab.analysis.reliance import weigh_reliance
 from kohlab.analysis.summary import summarise
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
@@ -108,6 +109,11 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
 
     monitor.stage("Predicting", 0.0 if outcome.ending else 0.95)
     predictions, stopped, for_arviz = final_predictions(posterior, outcome, inferred, monitor)
+    if inferred and not outcome.ending:
+        # Stop is not heard here, or a verdict could be good for want of these checks.
+        outcome.figures["reliance"] = weigh_reliance(
+            posterior, outcome.draws, inferred.peaks, inferred.weighted, predictions, monitor.beat
+        )
     monitor.record(outcome.steps, history_rmses(predictions))
     if choices and outcome.ending != "stopped":
         weighed = weigh_emulators(

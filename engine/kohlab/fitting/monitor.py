@@ -29,6 +29,7 @@ class Monitor:
     def __init__(self, writer: RunWriter, on_progress: Callable[[Progress], None] | None) -> None:
         self.writer, self._on_progress = writer, on_progress
         self.deadline = np.inf  # in the run's own seconds
+        self.meanwhile: Callable[[], None] = lambda: None  # called at ticks
         self._last_tick, self._lock = 0.0, threading.Lock()
         self._stage, self._fraction = writer.current.stage, writer.current.fraction
         self._anchor: tuple[float, float] | None = None
@@ -45,7 +46,13 @@ class Monitor:
             raise Ended("stopped")
         if self.writer.seconds > self.deadline:
             raise Ended("budget")
-        self._write()
+        self.beat()
+
+    def beat(self) -> None:
+        """As `tick`, for short work that must not be ended."""
+        if time.monotonic() - self._last_tick >= _TICK_SECONDS:
+            self._write()
+            self.meanwhile()
 
     def stage(self, stage: str, fraction: float) -> None:
         changed = stage != self._stage

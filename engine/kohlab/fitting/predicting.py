@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kohlab.analysis.leave_one_out import in_closed_form, refitted
+from kohlab.analysis.leave_one_out import in_closed_form, moved, refitted
 from kohlab.analysis.pointwise import Groups, arviz_groups
 from kohlab.analysis.predictions import at_measurements, compare, draws_within
 from kohlab.fitting.bayesian import Inferred
@@ -45,6 +45,8 @@ def final_predictions(
 
     def predictive(name: str, most: int | None) -> Predictive:
         found = at_measurements(posterior, name, draws, most)
+        if (shifts := outcome.left_out.get(name)) is not None:
+            return moved(posterior.likelihoods[name], found, shifts)
         if not inferred:
             return in_closed_form(posterior.likelihoods[name], found)
         plain[name] = found

@@ -4,6 +4,8 @@ Each wave tries points from the prior, and known good points with one coordinate
 finds one period among thousands. Then the best of them, and as many others, descend.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kohlab.arrays import Array
@@ -26,11 +28,21 @@ _PARENTS = 32  # the best places so far, which are varied
 _USUAL_ITERATIONS = 15  # of a descent
 
 
-def explore(misfit: Misfit, known: Array, rng: np.random.Generator) -> Found:
-    """The modes of the misfit, beginning with those below the points `known`."""
+def explore(
+    misfit: Misfit,
+    known: Array,
+    rng: np.random.Generator,
+    watch: Callable[[Array, Array], None] = lambda point, covariance: None,
+) -> Found:
+    """The modes of the misfit, beginning with those below the points `known`.
+
+    `watch` is told of the best one before each wave.
+    """
     places = descend(misfit, known)[0]
     found, work = Found(gathered(places, lambda mode: mode, []), False), _FIRST_WORK
     while True:
+        for best in found.modes[:1]:
+            watch(best.point, best.scale @ best.scale.T)
         count = int(np.clip(work / misfit.cost, _LEAST_VALUES * work / _FIRST_WORK, _MOST_VALUES))
         descents = np.clip(count / (_USUAL_ITERATIONS * (misfit.dimension + 1)) / 4, *_DESCENTS)
         parents = np.array([place.point for place in places[:_PARENTS]] or known)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kohlab.arrays import Array
+from kohlab.data.parameters import idle_parameters
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.methods import CLASSICAL, METHODS
@@ -14,10 +15,10 @@ from kohlab.model.direct import DirectSimulator, load_function
 from kohlab.model.linearised import linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.response import Source
-from kohlab.priors import quantile
-from kohlab.problem.schema import Parameter, Problem
+from kohlab.priors.marginal import spread_of
+from kohlab.problem.schema import Problem
 
-__all__ = ["assemble", "for_prediction", "spread_of", "without_processes"]
+__all__ = ["assemble", "for_prediction", "with_problem", "without_processes"]
 
 
 def assemble(
@@ -34,8 +35,14 @@ def assemble(
 
 def without_processes(dataset: Dataset) -> Dataset:
     """The model of the classical methods: no δ, and the emulator's mean taken as the simulator."""
-    plain = dataset.problem.with_settings(scheme="modular", discrepancy="none")
-    return replace(dataset, problem=plain)
+    plain = dataset.problem.with_settings(scheme="modular").with_discrepancy("none")
+    return with_problem(dataset, plain)
+
+
+def with_problem(dataset: Dataset, problem: Problem) -> Dataset:
+    """The same data under another model, in which some parameters may have nothing to do."""
+    idle = idle_parameters(problem, dataset.parameters, dataset.observables)
+    return replace(dataset, problem=problem, parameters=dataset.parameters | idle)
 
 
 def for_prediction(
@@ -55,13 +62,6 @@ def for_prediction(
             name: draw.mean(keepdims=True) for name, draw in draws.items()
         }
     return posterior, draws
-
-
-def spread_of(parameter: Parameter) -> float:
-    """The size of a notable change in a parameter."""
-    if parameter.prior:
-        return float(np.ptp(quantile(parameter, [0.16, 0.84]))) / 2
-    return float(np.ptp(parameter.levels) if parameter.levels else abs(parameter.fixed or 1.0))
 
 
 def _direct_simulator(dataset: Dataset, name: str, trusted: Problem | None) -> DirectSimulator:

@@ -33,7 +33,7 @@ class Kernel(Term):
 
 
 class Stationary(Kernel):
-    """Its unknowns are a length scale for each numeric input, and then its sd."""
+    """Its unknowns are a length scale for each numeric input, and then any sd."""
 
     def __init__(
         self, shape: StationaryKernel, scale: InputScale, unknowns: Sequence[Unknown]
@@ -45,15 +45,16 @@ class Stationary(Kernel):
 
         def moments(theta: Array, own: Array | None, gradient: bool) -> Moments:
             assert own is not None
-            sd = own[:, -1]
-            matrix, pull = self._shape.within(points, own[:, :-1], sd**2, gradient)
+            lengths, sd = self._split(own)
+            matrix, pull = self._shape.within(points, lengths, sd**2, gradient)
             linalg.diagonal(matrix)[:] += _JITTER * sd[:, None] ** 2
 
             def pullback(_: Array, adjoint: Array | None) -> tuple[Array, Array]:
                 assert adjoint is not None
                 by = pull(adjoint)
                 by_variance = by.variance + _JITTER * linalg.diagonal(adjoint).sum(1)
-                return np.zeros_like(theta), np.column_stack([by.lengths, 2 * sd * by_variance])
+                by_own = np.column_stack([by.lengths, 2 * sd * by_variance])
+                return np.zeros_like(theta), by_own[:, : own.shape[1]]
 
             return Moments(np.zeros(matrix.shape[:2]), matrix, pullback)
 
@@ -63,7 +64,8 @@ class Stationary(Kernel):
         points = self._scale(inputs)[None]
 
         def moments(theta: Array, own: Array) -> Bordered:
-            lengths, variance = own[:, :-1], own[:, -1] ** 2
+            lengths, sd = self._split(own)
+            variance = sd**2
             border, _ = self._shape.between(points, points[:, :size], lengths, variance, False)
             jitter = _JITTER * variance[:, None]
             linalg.diagonal(border[:, :size])[:] += jitter
@@ -71,6 +73,10 @@ class Stationary(Kernel):
             return Bordered(np.zeros_like(variances), variances, border)
 
         return moments
+
+    def _split(self, own: Array) -> tuple[Array, Array]:
+        count = len(self._scale.widths)
+        return own[:, :count], own[:, count:].prod(1)
 
 
 class SameNames(Kernel):
@@ -105,6 +111,9 @@ class _Outer(Kernel):
     def __init__(self, size: Term) -> None:
         self._size, self.unknowns = size, size.unknowns
 
+    def extra_cost(self, count: int) -> float:
+        return self._size.extra_cost(count)
+
     def at(self, inputs: pd.DataFrame) -> Response:
         respond = self._size.at(inputs)
 
@@ -135,6 +144,10 @@ class _Pair(Kernel):
         self.unknowns, self._product = merged(left.unknowns, right.unknowns), product
         self._parts = [(part, columns_of(part.unknowns, self.unknowns)) for part in (left, right)]
         self._join = np.multiply if product else np.add
+
+    def extra_cost(self, count: int) -> float:
+        parts = sum(part.extra_cost(count) for part, _ in self._parts)
+        return parts + linalg.seconds(elements=count**2 / 4)
 
     def at(self, inputs: pd.DataFrame) -> Response:
         responses = [(part.at(inputs), columns) for part, columns in self._parts]

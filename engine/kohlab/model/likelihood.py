@@ -9,15 +9,14 @@ from kohlab.data.types import Dataset
 from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
 from kohlab.model.anchor import ANCHORED_SHARE, Anchor
-from kohlab.model.discrepancy import Site
-from kohlab.model.emulators.base import Emulator
+from kohlab.model.emulators.base import Emulator, mean_cost
 from kohlab.model.faint import FaintPoints
 from kohlab.model.linearised import LinearisedEmulator
 from kohlab.model.noise import CorrelatedErrors, Noise
 from kohlab.model.normal import Normal
 from kohlab.model.response import Moments, Source
+from kohlab.model.site import Site
 from kohlab.model.terms import SimulatorTerm, Term
-from kohlab.model.unknowns import hyperpriors
 from kohlab.priors.joint import columns_of, merged
 from kohlab.problem.kinds import DISCREPANCIES
 
@@ -33,7 +32,6 @@ class Likelihood:
     def __init__(self, dataset: Dataset, name: str, source: Source) -> None:
         settings, data = dataset.problem.observables[name], dataset.observables[name]
         observed, fit, spread = data.observations, dataset.problem.fit, float(source.scale.width)
-        priors = hyperpriors(fit.hyperpriors, settings.hyperpriors)
         self.name, self.source, self.observed = name, source, observed
         self.output = source.scale(observed.faint.stand_in if observed.faint else observed.output)
         self.anchor: Anchor | None = None
@@ -43,13 +41,11 @@ class Likelihood:
         erring = isinstance(source, Emulator if fit.method in BAYESIAN else LinearisedEmulator)
         self.uncertain = erring and (self.inferred or fit.emulator_uncertainty)
         self.simulator = SimulatorTerm(source, random=self.uncertain, inferred=self.inferred)
-        self.site = Site(dataset, name, source, priors)
-        self.biases: list[Term] = DISCREPANCIES[fit.discrepancy].build(settings, self.site)
+        self.site, kind = Site(dataset, name, source), dataset.problem.discrepancy_of(name)
+        self.biases: list[Term] = DISCREPANCIES[kind].build(settings, self.site)
         self.terms = [self.simulator, *self.biases]
         random = any(term.random for term in self.terms)
-        noise = self.noise = Noise(
-            name, settings, observed, spread, priors["noise_sd"], beside_processes=random
-        )
+        noise = self.noise = Noise(self.site, beside_processes=random)
         # The stand-ins' own variances, without any error that the points share.
         own = noise.reported - (0 if observed.faint is None else observed.faint.shared / spread**2)
         self.faint = observed.faint and FaintPoints(observed.faint, self.output, own, source.scale)
@@ -194,9 +190,7 @@ class Likelihood:
         """The same, without the emulator's variance."""
         count, source = len(self.output), self.source
         own = self.own_cost(self.dense and bool(self.biases or self.noise.precisions))
-        return own + (
-            source.mean_cost(count) if isinstance(source, Emulator) else source.cost(count, False)
-        )
+        return own + mean_cost(source, count)
 
     @property
     def least_batch(self) -> int:
@@ -214,6 +208,7 @@ class Likelihood:
         count = len(self.output)
         if dense:
             entries = count**2 * (0.8 if self.biases else 0.2)
-            return linalg.seconds(count**3 / 3, entries, calls=3)
+            extra = sum(term.extra_cost(count) for term in self.biases)
+            return linalg.seconds(count**3 / 3, entries, calls=3) + extra
         rotated = self.uncertain or self.noise.correlations is not None
         return linalg.seconds(4 * count**2 * rotated, count)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
-from kohlab.model.emulators.base import Emulator, mean_at
+from kohlab.model.emulators.base import mean_at, mean_cost
 from kohlab.model.emulators.dense import DenseEmulator
 from kohlab.model.posterior import Posterior
 
@@ -26,10 +26,7 @@ class SimulatorMean:
         self._parameters = posterior.parameters
         self._used = posterior.parameters.columns(data.parameters)
         self._respond = mean_at(source, inputs)
-        if isinstance(source, Emulator):
-            self.cost = source.mean_cost(self.count)
-        else:
-            self.cost = source.cost(self.count, False)
+        self.cost = mean_cost(source, self.count)
         # Where one value is costly, differences would be too.
         self._slopes = None
         if isinstance(source, DenseEmulator) and not data.observations.faint:

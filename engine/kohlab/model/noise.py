@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
-from kohlab.data.types import Measurements
 from kohlab.model import linalg
 from kohlab.model.faint import UNSEEN_VARIANCE
 from kohlab.model.noise_models import NoiseModel
 from kohlab.model.response import Bordered, Moments, Response
+from kohlab.model.site import Site
 from kohlab.model.terms import Border, Term
-from kohlab.priors import NormalMap
 from kohlab.priors.joint import Unknown
 from kohlab.problem.kinds import NOISES
-from kohlab.problem.schema import Observable
 
 __all__ = ["CorrelatedErrors", "Noise"]
 
@@ -25,25 +23,20 @@ _SILENT = 1e6  # and of one that is left out
 
 
 class Noise:
-    """Its methods take `own` [batch, unknowns]: σ if there is one, and then any precisions.
+    """Its methods take `own` [batch, unknowns]: any σ of each kind, and any precisions.
 
     Under heavy tails, each variance is divided by its own precision. Those can be integrated out
     only where the measurements are independent.
     """
 
-    def __init__(
-        self,
-        name: str,
-        settings: Observable,
-        observed: Measurements,
-        spread: float,
-        scatter_prior: NormalMap,
-        *,
-        beside_processes: bool,
-    ) -> None:
-        self._spread, self.reported = spread, self._standardised(observed.error, spread)
+    def __init__(self, site: Site, *, beside_processes: bool) -> None:
+        settings, observed, spread = site.settings, site.data.observations, site.spread
+        self._site, self._kinds = site, site.kinds.of(observed.inputs)
+        self.reported = self.reported_variances(observed.error, observed.inputs)
         if faint := observed.faint:
-            own = np.minimum(self._standardised(faint.stand_in_sd, spread), UNSEEN_VARIANCE)
+            own = np.minimum(
+                self.reported_variances(faint.stand_in_sd, observed.inputs), UNSEEN_VARIANCE
+            )
             self.reported = own + faint.shared / spread**2
         self.correlations = None  # the reported covariance, less its diagonal
         if observed.covariance is not None:
@@ -51,14 +44,18 @@ class Noise:
             np.fill_diagonal(self.correlations, 0.0)
         self.model: NoiseModel = NOISES[settings.noise].build(settings)
         precision = self.model.precision
-        awkward = precision is not None or observed.faint is not None
+        awkward = precision is not None or observed.faint is not None or len(site.kinds) > 1
         self.dense = beside_processes or (self.correlations is not None and awkward)
 
-        self.scatter = [Unknown(f"{name}.noise_sd", scatter_prior, spread)] * settings.extra_noise
+        self.scatter = site.sds("noise_sd") * settings.extra_noise
+        self._shares = self._shares_at(observed.inputs)
+        self._every_share = self._shares * np.ones(len(self.reported))
         self.precisions = []
         if precision and self.dense:
             points = range(1, len(self.reported) + 1)
-            self.precisions = [Unknown(f"{name}.precision.{point}", precision) for point in points]
+            self.precisions = [
+                Unknown(f"{site.name}.precision.{point}", precision) for point in points
+            ]
         self.unknowns = self.scatter + self.precisions
 
     def leaving_out(self, point: int) -> tuple[Noise, float]:
@@ -69,12 +66,28 @@ class Noise:
         other.reported[point] = variance = _SILENT * max(1.0, self.reported[point])
         return other, float(self.log_terms(np.zeros(()), np.array(variance)))
 
-    def reported_variances(self, errors: Array) -> Array:
-        return self._standardised(errors, self._spread)
+    def reported_variances(self, errors: Array, inputs: pd.DataFrame) -> Array:
+        least = _LEAST_VARIANCE * self._site.spreading(inputs).sum(0) ** 2
+        return np.where(errors > 0, (errors / self._site.spread) ** 2, least)
 
-    def scatter_variance(self, own: Array) -> Array:
-        """σ², [batch, 1]."""
-        return (own[:, : len(self.scatter)] ** 2).sum(1, keepdims=True)
+    def typical_variances(self, inputs: pd.DataFrame) -> Array:
+        """What a new measurement is taken to report: the median of its kind."""
+        return (
+            pd.Series(self.reported)
+            .groupby(self._kinds)
+            .median()
+            .to_numpy()[self._site.kinds.of(inputs)]
+        )
+
+    def scatter_variance(self, own: Array, inputs: pd.DataFrame | None = None) -> Array:
+        """σ², [batch, n] or [batch, 1], by default at the observed inputs."""
+        shares = self._shares if inputs is None else self._shares_at(inputs)
+        return own[:, : len(self.scatter)] ** 2 @ shares
+
+    def _shares_at(self, inputs: pd.DataFrame) -> Array:
+        if len(self.scatter) < 2:
+            return np.ones((len(self.scatter), 1))
+        return self._site.spreading(inputs) ** 2
 
     def variances(self, own: Array) -> Array:
         variances = self.reported + self.scatter_variance(own)
@@ -85,7 +98,7 @@ class Noise:
         if self.precisions:
             by_variances = by_variances / own[:, first:]
             by_own[:, first:] = -by_variances * self.variances(own)
-        by_own[:, :first] = 2 * own[:, :first] * by_variances.sum(1, keepdims=True)
+        by_own[:, :first] = 2 * own[:, :first] * np.vecdot(by_variances[:, None], self._every_share)
         return by_own
 
     def alone(self, residuals: Array, own: Array) -> tuple[Array, Array, Array]:
@@ -120,10 +133,6 @@ class Noise:
         """In the eigenbasis of a covariance that never changes, measurements are independent."""
         assert self.correlations is not None
         return np.linalg.eigh(self.correlations + np.diag(self.reported))
-
-    @staticmethod
-    def _standardised(errors: Array, spread: float) -> Array:
-        return np.where(errors > 0, (errors / spread) ** 2, _LEAST_VARIANCE)
 
 
 class CorrelatedErrors(Term):

@@ -15,7 +15,8 @@ from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.response import Source
-from kohlab.priors.joint import JointPrior, columns_of
+from kohlab.priors import NormalMap
+from kohlab.priors.joint import JointPrior, columns_of, merged
 from kohlab.priors.parameters import Parameters
 
 __all__ = ["Posterior"]
@@ -35,12 +36,12 @@ class Posterior:
         self.parameters = Parameters(dataset.parameters, dataset.problem.constraints)
         self.unknowns = list(self.parameters.unknowns)
         self.likelihoods: dict[str, Likelihood] = {}
-        self._columns: dict[str, tuple[np.ndarray, slice]] = {}
+        self._columns: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         for name, data in dataset.observables.items():
             likelihood = self.likelihoods[name] = Likelihood(dataset, name, sources[name])
-            start = len(self.unknowns)
-            self.unknowns += likelihood.unknowns
-            own = slice(start, len(self.unknowns))
+            # A term may have a parameter among its own unknowns.
+            self.unknowns = merged(self.unknowns, likelihood.unknowns, self.parameters.unknowns)
+            own = columns_of(likelihood.unknowns, self.unknowns)
             self._columns[name] = self.parameters.columns(data.parameters), own
         # Unknowns that are never shown.
         self.latent = {u.name for own in self.likelihoods.values() for u in own.noise.precisions}
@@ -81,6 +82,13 @@ class Posterior:
         own.faint = own.faint and own.faint.leaving_out(point)
         return other, constant
 
+    def with_priors(self, priors: Mapping[str, NormalMap]) -> Posterior:
+        """With other priors for some unknowns, in the engine's units."""
+        other = self._copy()
+        other.unknowns = [replace(u, prior=priors.get(u.name, u.prior)) for u in self.unknowns]
+        other.prior = JointPrior(other.unknowns)
+        return other
+
     def _copy(self) -> Posterior:
         other = copy(self)
         other.likelihoods = {name: copy(own) for name, own in self.likelihoods.items()}
@@ -110,9 +118,9 @@ class Posterior:
             total += value
             if by:
                 by_theta[:, used] += by[0]
-                by_values[:, own] = by[1]
+                by_values[:, own] += by[1]
         total[~self._allowed(values)] = -np.inf
-        by_values[:, : len(self.parameters.free)] = by_theta[:, self.parameters.free_columns]
+        by_values[:, : len(self.parameters.free)] += by_theta[:, self.parameters.free_columns]
         return total, pullback(by_values) - scores if gradient else None
 
     def confined(self, report: Report) -> Report:
@@ -137,6 +145,16 @@ class Posterior:
             unknown.name: column.reshape(scores.shape[:-1])
             for unknown, column in zip(self.unknowns, values.T, strict=True)
         }
+
+    def scores_of(self, draws: Mapping[str, Array]) -> tuple[Array, Array]:
+        """The inverse of `named`, [draws, unknowns], and the log of each value's slope there.
+
+        An unknown that `draws` lacks has the score NaN.
+        """
+        missing = np.full(next(iter(draws.values())).size, np.nan)
+        values = np.column_stack([draws.get(u.name, missing).ravel() for u in self.unknowns])
+        scores, slopes = self.prior.inverse(values / self._units)
+        return scores, np.log(np.where(slopes > 0, slopes * self._units, 1.0))
 
     def arguments(self, name: str, draws: Mapping[str, Array]) -> tuple[Array, Array]:
         """θ and the hyperparameters that one likelihood takes, from named draws."""

@@ -67,6 +67,7 @@ def draw_cost(likelihood: Likelihood, count: int) -> float:
     each += linalg.seconds(elements=20 * (size + piece))
     if likelihood.dense:
         each += linalg.seconds(size**2 * (4 * size + 2 * piece), 2 * (size + piece) ** 2)
+    each += sum(term.extra_cost(size + piece) for term in likelihood.biases)
     return each * max(1.0, count / max(piece, 1))
 
 
@@ -126,7 +127,7 @@ def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: 
         if leave_out:
             residuals = likelihood.output - mean[:, :size]
             left_out[..., :size] = _scored(noise, *noise.each_given_the_rest(residuals, own))
-        extra = zero + noise.scatter_variance(own)
+        extra = zero + noise.scatter_variance(own, at.iloc[0 if leave_out else size :])
         return Predictive(simulated, zero, mean - simulated, zero, mean, zero, extra, *left_out)
 
     return moments
@@ -163,7 +164,7 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
                 rest = np.maximum(totals - noise.variances(own), 0)
                 totals = noise.reported + noise.scatter_variance(own) + rest / noise.model.variance
             left_out[..., :size] = _scored(noise, misses, totals)
-        extra = zero + noise.scatter_variance(own)
+        extra = zero + noise.scatter_variance(own, together.iloc[wanted])
         parts = simulator.mean, simulator.variance, bias.mean, bias.variance
         return Predictive(*parts, mean, variance, extra, *left_out)
 

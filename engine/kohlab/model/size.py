@@ -47,8 +47,9 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
     for name, data in dataset.observables.items():
         count = len(data.observations.output)
         independent = data.simulations is None and data.observations.covariance is None
-        fit = dataset.problem.fit
-        if independent and (fit.discrepancy == "none" or METHODS[fit.method].least_squares):
+        problem = dataset.problem
+        plain = (problem.observables[name].discrepancy or problem.fit.discrepancy) == "none"
+        if independent and (plain or METHODS[problem.fit.method].least_squares):
             continue
         memory += 2 * 8 * 8 * count**2
         seconds += _EVALUATIONS * linalg.seconds(count**3 / 3, count**2 / 2)
@@ -139,7 +140,7 @@ def _remedy(dataset: Dataset) -> str:
     for advice, simpler in [
         ('emulator = "auto"', problem),
         ('variant M (scheme = "modular", emulator = "auto")', modular),
-        ('variant M−δ (discrepancy = "none")', modular.with_settings(discrepancy="none")),
+        ('variant M−δ (discrepancy = "none")', modular.with_discrepancy("none")),
     ]:
         changed = Dataset(simpler, dataset.parameters, dataset.observables, [])
         if _fits(changed):

@@ -20,7 +20,7 @@ from kohlab.model.misfit import misfit_at, worth_exploring
 from kohlab.model.posterior import Posterior
 from kohlab.model.surrogate import frozen
 
-__all__ = ["FirstLook", "find_modes", "first_look"]
+__all__ = ["FirstLook", "find_modes", "first_look", "rough_mode"]
 
 Tick = Callable[[], None]
 Watch = Callable[[Array, Array], None]
@@ -97,8 +97,9 @@ def find_modes(
         if isinstance(source, Emulator):
             own = [names.index(unknown.name) for unknown in source.unknowns]
             start[own], scale[np.ix_(own, own)] = source.scores, source.score_scale
-    modes, saturated = find_modes(held, seed, tick)
-    starts, scales = _placed(modes, posterior.columns_of(held), start, scale)
+    columns = posterior.columns_of(held)
+    modes, saturated = find_modes(held, seed, tick, _widened(target.watch, columns, start, scale))
+    starts, scales = _placed(modes, columns, start, scale)
     found = Found(settle(target, starts, scales), True)
     bent = found.modes[0].value - target.values(starts).max() > _BENT + len(names) / 2
     count = np.clip(_BENT_COST / target.cost, *_WAVE) if bent else _SWEEP_COST / target.cost
@@ -120,15 +121,27 @@ def _placed(
     return starts, scales
 
 
+def _widened(watch: Watch, columns: np.ndarray, start: Array, scale: Array) -> Watch:
+    """For a search of some of the unknowns."""
+
+    def of_some(point: Array, covariance: Array) -> None:
+        whole, spread = start.copy(), scale @ scale.T
+        spread[columns] = spread[:, columns] = 0.0
+        whole[columns], spread[np.ix_(columns, columns)] = point, covariance
+        watch(whole, spread)
+
+    return of_some
+
+
 def _explored(posterior: Posterior, target: Target, found: Found, seed: int) -> Found:
     """Search θ by the misfit alone, and climb the posterior from wherever that is low."""
     if not worth_exploring(posterior):
         return found
     tick, free, best = target.tick, len(posterior.parameters.free), found.modes[0].point
     known = np.array([mode.point[:free] for mode in found.modes])
-    lows, saturated = explore(
-        misfit_at(posterior, best, tick), known, np.random.default_rng([seed, 7])
-    )
+    watch = _widened(target.watch, np.arange(free), best, found.modes[0].scale)
+    misfit, rng = misfit_at(posterior, best, tick), np.random.default_rng([seed, 7])
+    lows, saturated = explore(misfit, known, rng, watch)
     most = int(np.clip(_RELEASE_COST / target.cost, _WAVE[0], MOST_MODES))
     saturated &= not mixture_of(lows).notable[most:].any() if lows else True
     modes = found.modes
@@ -153,6 +166,11 @@ def _sweep(
     starts[:, :watched] = special.ndtri(spread.random(count))
     scales = np.tile(modes[0].scale, (count, 1, 1))
     return Found.since(modes, settle(target, starts, scales, modes))
+
+
+def rough_mode(posterior: Posterior, seed: int) -> Array:
+    """The best of a short search, for a picture."""
+    return _search_held(posterior, posterior.target(), seed).modes[0].point
 
 
 def _search_held(posterior: Posterior, target: Target, seed: int) -> Found:

@@ -12,11 +12,11 @@ from kohlab.model.linearised import LinearisedEmulator
 from kohlab.model.response import Bordered, Moments, Response, Source
 from kohlab.priors.joint import Unknown
 
-__all__ = ["Border", "Curve", "SimulatorTerm", "Term"]
+__all__ = ["COMPLEX_STEP", "Border", "Curve", "Linear", "SimulatorTerm", "Term"]
 
 Border = Callable[[Array, Array], Bordered]  # of θ and a term's own unknowns
 
-_COMPLEX_STEP = 1e-20  # it has no subtraction, and so is exact to rounding
+COMPLEX_STEP = 1e-20  # it has no subtraction, and so is exact to rounding
 
 
 class Term(ABC):
@@ -27,6 +27,10 @@ class Term(ABC):
 
     @abstractmethod
     def at(self, inputs: pd.DataFrame) -> Response: ...
+
+    def extra_cost(self, count: int) -> float:
+        """Nominal seconds at `count` inputs, beyond those of a stationary kernel."""
+        return 0.0
 
     def bordered_at(self, inputs: pd.DataFrame, size: int) -> Border:
         """As `at`, for predictions given the first `size` inputs. This serves unless `random`."""
@@ -61,14 +65,27 @@ class Curve(Term):
                 return np.broadcast_to(values, (len(at), len(inputs)))
 
             def pullback(by_mean: Array, _: Array | None) -> tuple[Array, Array]:
-                steps = 1j * _COMPLEX_STEP * np.eye(both.shape[1])
+                steps = 1j * COMPLEX_STEP * np.eye(both.shape[1])
                 rises = [np.vecdot(np.imag(curve(both + step)), by_mean) for step in steps]
-                by_both = np.reshape(rises, both.T.shape).T / _COMPLEX_STEP
+                by_both = np.reshape(rises, both.T.shape).T / COMPLEX_STEP
                 return by_both[:, :split], by_both[:, split:]
 
             return Moments(curve(both), None, pullback)
 
         return respond
+
+
+class Linear(Term):
+    """Its unknowns times a basis [unknowns, n] that depends on the inputs."""
+
+    def __init__(self, basis: Callable[[pd.DataFrame], Array], unknowns: Sequence[Unknown]) -> None:
+        self._basis, self.unknowns = basis, list(unknowns)
+
+    def at(self, inputs: pd.DataFrame) -> Response:
+        basis = self._basis(inputs)
+        return lambda theta, own, _: Moments(
+            np.asarray(own) @ basis, None, lambda by_mean, _: (0 * theta, by_mean @ basis.T)
+        )
 
 
 class SimulatorTerm(Term):

@@ -55,16 +55,6 @@ def _pareto(u: Array) -> tuple[Array, Array]:
     return value, value * np.exp(-0.5 * u * u - log_tail) / (_ERROR_TAIL * np.sqrt(2 * np.pi))
 
 
-def _sd_from_precision(shape: float, rate: float) -> NormalMap:
-    precision_of = families.gamma(shape, rate)
-
-    def transform(u: Array) -> tuple[Array, Array]:
-        precision, slope = precision_of(-u)
-        return precision**-0.5, 0.5 * precision**-1.5 * slope
-
-    return transform
-
-
 def _sons_length(u: Array) -> tuple[Array, Array]:
     """ρ = exp(−1/(4ℓ)) ~ Beta(1, 0.3), whose upper tail is (1 − ρ)^0.3."""
     log_tail = special.log_ndtr(-u)
@@ -90,10 +80,10 @@ _PRESETS: dict[str, dict[str, NormalMap]] = {
     },
     "son": {
         "emulator_length": _sons_length,
-        "emulator_sd": _sd_from_precision(10, 10),
+        "emulator_sd": families.gamma_precision(10, 10),
         "nugget_sd": _NUGGET,
         "discrepancy_length": _sons_length,
-        "discrepancy_sd": _sd_from_precision(10, 0.3),
-        "noise_sd": _sd_from_precision(10, 0.0015),
+        "discrepancy_sd": families.gamma_precision(10, 0.3),
+        "noise_sd": families.gamma_precision(10, 0.0015),
     },
 }

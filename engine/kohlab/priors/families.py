@@ -87,6 +87,29 @@ def gamma(shape: float, rate: float) -> NormalMap:
     return transform
 
 
+def gamma_precision(shape: float, rate: float) -> NormalMap:
+    """Of an sd whose 1 / sd² has the gamma distribution."""
+    precision_of = gamma(shape, rate)
+
+    def transform(u: Array) -> tuple[Array, Array]:
+        precision, slope = precision_of(-u)
+        return precision**-0.5, 0.5 * precision**-1.5 * slope
+
+    return transform
+
+
+def constant(value: float) -> NormalMap:
+    return lambda u: (np.full_like(u, value), np.zeros_like(u))
+
+
+def divided(prior: NormalMap, unit: float) -> NormalMap:
+    def transform(u: Array) -> tuple[Array, Array]:
+        value, slope = prior(u)
+        return value / unit, slope / unit
+
+    return transform
+
+
 def beta(alpha: float, beta: float, low: float = 0.0, high: float = 1.0) -> NormalMap:
     def transform(u: Array) -> tuple[Array, Array]:
         z = special.betaincinv(alpha, beta, special.ndtr(u))

@@ -12,6 +12,8 @@ __all__ = ["Block", "JointPrior", "Unknown", "columns_of", "merged"]
 
 Pullback = Callable[[Array], Array]
 
+_FAR, _BISECTIONS = 12.0, 48  # the scores among which a value is sought, to rounding
+
 
 @dataclass(frozen=True)
 class Block:
@@ -41,6 +43,20 @@ class JointPrior:
 
     def values(self, scores: Array) -> Array:
         return self(scores)[0]
+
+    def inverse(self, values: Array) -> tuple[Array, Array]:
+        """The scores of values, and the slopes there. Out of its prior's reach, a score is ±inf.
+
+        A constant has no score of its own, and gets NaN, as does NaN.
+        """
+        scores, step = np.zeros_like(values), _FAR
+        with np.errstate(all="ignore"):
+            least, most = (self.values(np.full_like(values[:1], end)) for end in (-_FAR, _FAR))
+            for _ in range(_BISECTIONS):
+                scores += np.where(self.values(scores) < values, step := step / 2, -step)
+            slopes = self(scores)[1](np.ones_like(scores))
+        scores = np.where(values < least, -np.inf, np.where(values > most, np.inf, scores))
+        return np.where(np.isnan(values) | (least == most), np.nan, scores), slopes
 
     def __call__(self, scores: Array) -> tuple[Array, Pullback]:
         """The values of normal scores [batch, unknowns], and the way back for a gradient."""

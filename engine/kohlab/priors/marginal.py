@@ -8,9 +8,9 @@ from scipy import special
 from kohlab.arrays import Array
 from kohlab.priors.families import NormalMap, log_normal_density
 from kohlab.problem.kinds import PRIORS
-from kohlab.problem.schema import Prior
+from kohlab.problem.schema import Parameter, Prior
 
-__all__ = ["density_curve", "normal_map", "quantile"]
+__all__ = ["density_curve", "normal_map", "quantile", "spread_of"]
 
 
 def normal_map(prior: Prior) -> NormalMap:
@@ -21,6 +21,13 @@ def normal_map(prior: Prior) -> NormalMap:
 
 def quantile(prior: Prior, probability: Any) -> Array:
     return normal_map(prior)(special.ndtri(np.asarray(probability, dtype=float)))[0]
+
+
+def spread_of(parameter: Parameter) -> float:
+    """The size of a notable change in a parameter."""
+    if parameter.prior:
+        return float(np.ptp(quantile(parameter, [0.16, 0.84]))) / 2
+    return float(np.ptp(parameter.levels) if parameter.levels else abs(parameter.fixed or 1.0))
 
 
 def density_curve(prior: Prior, points: int = 401) -> tuple[Array, Array]:

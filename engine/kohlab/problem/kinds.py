@@ -59,6 +59,16 @@ DISCREPANCIES = {
         "Allow for it",
         "The simulator may be wrong, by a smooth function δ of the inputs.",
     ),
+    "orthogonal": Kind(
+        "model.discrepancy:orthogonal",
+        "Orthogonal",
+        "δ holds only what no parameter can give, so θ is the value closest to the truth.",
+    ),
+    "scaled": Kind(
+        "model.discrepancy:scaled",
+        "Scaled",
+        "δ is kept small, so θ tends to the value closest to the truth.",
+    ),
     "none": Kind(
         "model.discrepancy:none",
         "None",
@@ -106,6 +116,12 @@ PRIORS = {
         "priors.families:gamma",
         "Gamma",
         "Positive; mean is shape / rate.",
+        (Number("shape", 2.0, 0), Number("rate", above=0)),
+    ),
+    "gamma_precision": Kind(
+        "priors.families:gamma_precision",
+        "Gamma precision",
+        "An sd whose 1 / sd² is gamma.",
         (Number("shape", 2.0, 0), Number("rate", above=0)),
     ),
     "beta": Kind(

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from kohlab.methods import DEFAULT_METHOD, MethodName
+from kohlab.methods import BAYESIAN, DEFAULT_METHOD, MethodName, variant_name
 from kohlab.problem.kinds import DISCREPANCIES, NOISES, PRIORS, numbers_of
 from kohlab.untyped import Untyped
 
@@ -27,6 +27,8 @@ __all__ = [
     "FitSettings",
     "Hyperpriors",
     "Observable",
+    "OwnPrior",
+    "OwnPriors",
     "Parameter",
     "Prior",
     "Problem",
@@ -148,12 +150,43 @@ class Hyperpriors(Section):
         # Release 0.1 accepted these, and its runs must still open.
         if given is None or (info.context or {}).get("of_a_run"):
             return given
-        if given.support[0] < 0:
-            raise ValueError(
-                "a length scale or an sd cannot be negative, and this prior allows that. "
-                "Choose a positive family, or one with low at 0 or above"
-            )
+        _refuse_negative(given)
         return given
+
+
+def _refuse_negative(given: Prior) -> None:
+    if given.support[0] < 0:
+        raise ValueError(
+            "a length scale or an sd cannot be negative, and this prior allows that. "
+            "Choose a positive family, or one with low at 0 or above"
+        )
+
+
+class OwnPrior(Prior):
+    """Of an sd or a length scale, in the user's units."""
+
+    fixed: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.prior is None) == (self.fixed is None):
+            raise ValueError("give exactly one of prior and fixed")
+        _refuse_negative(self)
+        return self
+
+
+class OwnPriors(Section):
+    """What the user knows of the discrepancy and the noise."""
+
+    discrepancy_sd: OwnPrior | None = None
+    discrepancy_factor: OwnPrior | None = None  # δ's sd over `discrepancy_size`
+    discrepancy_length: dict[str, OwnPrior] = {}  # by input
+    noise_sd: OwnPrior | None = None
+
+    def by_unknown(self, observable: str) -> dict[str, OwnPrior]:
+        lengths = {f"discrepancy_length.{k}": own for k, own in self.discrepancy_length.items()}
+        given = {key: own for key, own in self if isinstance(own, OwnPrior)} | lengths
+        return {f"{observable}.{key}": own for key, own in given.items()}
 
 
 class AsymmetricError(Section):
@@ -202,11 +235,15 @@ class Observable(_KindKeys, Section):
     nu: Annotated[float, Field(gt=0, le=50)] | None = None
     kernel_form: KernelForm = "radial"
     mean: Literal["auto"] | MeanName = "auto"
+    discrepancy: Discrepancy | None = None  # by default, that of [fit]
+    discrepancy_size: str | None = None
+    separate_kinds: bool = True
     discrepancy_kernel: KernelName = "matern52"
     discrepancy_nu: Annotated[float, Field(gt=0, le=50)] | None = None
     discrepancy_form: KernelForm = "radial"
     discrepancy_mean: MeanName = "zero"
     hyperpriors: Hyperpriors = Hyperpriors()
+    priors: OwnPriors = OwnPriors()
 
     symbol: str | None = None
     unit: str | None = None
@@ -230,6 +267,12 @@ class Observable(_KindKeys, Section):
         ):
             if getattr(self, key) is not None and getattr(self, needed) is None:
                 raise ValueError(f"{key} needs {needed}")
+        if self.priors.discrepancy_factor and self.discrepancy_size is None:
+            raise ValueError("priors.discrepancy_factor needs discrepancy_size")
+        if self.priors.discrepancy_factor and self.priors.discrepancy_sd:
+            raise ValueError("give only one of priors.discrepancy_factor and priors.discrepancy_sd")
+        if self.priors.noise_sd and not self.extra_noise:
+            raise ValueError("priors.noise_sd needs extra_noise")
         if self.design is not None and isinstance(self.simulation_error, str):
             self.simulation_error = Path(self.simulation_error)
         if self.design is None and not isinstance(self.simulation_error, str | None):
@@ -293,6 +336,26 @@ class Problem(Section):
     observables: Annotated[dict[str, Observable], Field(min_length=1)]
     fit: FitSettings = FitSettings()
     sweep: Sweep | None = None
+
+    def discrepancy_of(self, observable: str) -> Discrepancy:
+        """The kind that it is fitted with. The classical methods have none."""
+        if self.fit.method not in BAYESIAN:
+            return "none"
+        return self.observables[observable].discrepancy or self.fit.discrepancy
+
+    @property
+    def variant(self) -> str:
+        kinds = {own.discrepancy or self.fit.discrepancy for own in self.observables.values()}
+        return variant_name(self.fit.scheme, *kinds)
+
+    def with_each_observable(self, **settings: Any) -> Self:
+        """A copy in which these replace the settings of every observable. They are not checked."""
+        changed = {name: own.model_copy(update=settings) for name, own in self.observables.items()}
+        return self.model_copy(update={"observables": changed})
+
+    def with_discrepancy(self, kind: Discrepancy) -> Self:
+        """A copy with that kind for every observable."""
+        return self.with_each_observable(discrepancy=None).with_settings(discrepancy=kind)
 
     def with_settings(self, **settings: Any) -> Self:
         """A copy with some of `[fit]` replaced."""

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Iterable
 
 from kohlab.analysis.study import result_of
+from kohlab.analysis.units import units_of
 from kohlab.figures.style import axis_label
 from kohlab.methods import BAYESIAN
 from kohlab.problem.kinds import DISCREPANCIES, NOISES, PRIORS, Kind
-from kohlab.problem.schema import Observable, Prior
+from kohlab.problem.schema import Observable, OwnPrior, Prior
 from kohlab.runs import files
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.text import Grid
@@ -39,17 +40,14 @@ def data(run: RunFolder) -> Grid:
 
 
 def model(run: RunFolder) -> Grid:
-    summary, fit = result_of(run), run.problem.fit
+    summary = result_of(run)
     bayesian, rows = summary["method"] in BAYESIAN, []
     for name, own in run.problem.observables.items():
-        discrepancy = "none"
-        if bayesian and fit.discrepancy != "none":
-            kind = (
-                "Gaussian process"
-                if fit.discrepancy == "gp"
-                else _named(DISCREPANCIES[fit.discrepancy], own)
-            )
-            discrepancy = f"{kind}, {own.discrepancy_kernel}"
+        discrepancy = kind = run.problem.discrepancy_of(name)
+        if kind != "none":
+            kind = "Gaussian process" if kind == "gp" else _named(DISCREPANCIES[kind], own)
+            size = f", of size {own.discrepancy_size}" if own.discrepancy_size else ""
+            discrepancy = f"{kind}, {own.discrepancy_kernel}{size}"
         simulator = own.formula or "Python function"
         if own.simulations is not None:
             found = summary["observables"][name]
@@ -75,6 +73,10 @@ def priors(run: RunFolder) -> Grid:
         for name, observable in run.problem.observables.items():
             own_priors = ((key, prior) for key, prior in observable.hyperpriors if prior)
             rows += [[f"{name}.{key}", "", "scaled", _prior(prior)] for key, prior in own_priors]
+            rows += [
+                [key, "", units_of(run.problem, [key]).get(key, ""), _own_prior(prior)]
+                for key, prior in observable.priors.by_unknown(name).items()
+            ]
     return Grid(["parameter", "symbol", "unit", "prior"], rows)
 
 
@@ -118,6 +120,10 @@ def _prior(prior: Prior) -> str:
     given = {key: getattr(prior, key) for key in PRIORS[str(prior.prior)].keys}
     numbers = ", ".join(f"{key} {value:.6g}" for key, value in given.items() if value is not None)
     return f"{prior.prior}: {numbers}".replace("_", " ")
+
+
+def _own_prior(prior: OwnPrior) -> str:
+    return _prior(prior) if prior.fixed is None else f"fixed at {prior.fixed:.10g}"
 
 
 def _named(kind: Kind, own: Observable) -> str:

@@ -17,8 +17,10 @@ from kohlab.figures.catalogue import Entry, Runs, applicable, as_runs, choices, 
 from kohlab.figures.images import image, usual_width
 from kohlab.figures.symbols import with_subscripts
 from kohlab.figures.view import FigureOptions, View
+from kohlab.model.size import expected_seconds
 from kohlab.publish import account
 from kohlab.publish.tables import table, tables_for
+from kohlab.robustness_test.running import kept_robustness
 from kohlab.runs import files
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.records import RunInfo
@@ -30,6 +32,7 @@ __all__ = ["report", "report_html"]
 _ON_REQUEST = ("what_if", "proposals")  # they answer a question that the reader has not asked
 _OF_EVERY_RUN = ("traces", "ranks", "predictions", "nuclides")  # the rest, of the first alone
 _MOST_OBSERVABLES = 6
+_QUICK_FIT = 10.0  # nominal seconds, up to which a report runs the robustness test by itself
 _PIXELS_PER_INCH = 125  # on the page; the images have more, for fine screens
 
 
@@ -114,6 +117,10 @@ def _section(view: View, label: str, run: RunFolder, problem: Trusted) -> Sectio
 
 def _pictures(entry: Entry, view: View) -> Iterator[Picture]:
     runs, problem = view.runs, view.problem
+    lacking = entry.name == "robustness" and not kept_robustness(view.run)
+    if lacking and expected_seconds(view.run.dataset) > _QUICK_FIT:
+        yield Picture(entry.title, "Not run, since it would take long. Use kohlab robustness.")
+        return
     names = choices(entry.name, runs).get("observable", [""])
     for name in names[:_MOST_OBSERVABLES]:
         title = f"{entry.title}: {name}" if len(names) > 1 else entry.title

@@ -32,8 +32,9 @@ _STATE_NAMES = {
 
 
 def problem(saved: Problem) -> Problem:
-    """Format 1's `hmc` is today's `mcmc`."""
-    return saved.with_settings(method="mcmc") if saved.fit.method == "hmc" else saved
+    """Format 1's `hmc` is today's `mcmc`, and all kinds of point shared one δ and one scatter."""
+    saved = saved.with_settings(method="mcmc") if saved.fit.method == "hmc" else saved
+    return saved.with_each_observable(separate_kinds=False)
 
 
 def checkpoint(saved: Mapping[str, Array]) -> dict[str, Array]:

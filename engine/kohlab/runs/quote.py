@@ -154,8 +154,8 @@ def quotes_of(summary: RunSummary, *, hyperparameters: bool = False) -> dict[str
 def cautions_of(summary: RunSummary) -> list[str]:
     """The sentences that must stand beside the numbers of `run.summary()`, the gravest first.
 
-    They are a failure to converge, every reason of the verdict, and the problem's caveat. A run
-    with nothing against it has none.
+    They are a failure to converge, the reasons of a verdict that is not good, and the problem's
+    caveat. A run with nothing against it has none.
     """
     status = summary["status"]
     if not has_result(summary):
@@ -167,7 +167,8 @@ def cautions_of(summary: RunSummary) -> list[str]:
         METHODS[summary["method"]].rough or not verdict["reasons"]
     ):
         first = [verdict["headline"]]
-    return [*first, *verdict["reasons"], *filter(None, [summary["caveat"]])]
+    reasons = verdict["reasons"] * (verdict["level"] != "good")
+    return [*first, *reasons, *filter(None, [summary["caveat"]])]
 
 
 def stamps_of(summary: RunSummary) -> list[str]:

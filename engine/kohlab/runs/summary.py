@@ -18,8 +18,10 @@ __all__ = [
     "Moments",
     "NoResult",
     "ObservableFigures",
+    "Reliance",
     "RunSummary",
     "SavedQuote",
+    "Scatter",
     "Scores",
     "Summary",
     "Verdict",
@@ -108,6 +110,22 @@ class BestAtLevel(TypedDict):
     objective: float | None
 
 
+class Scatter(TypedDict):
+    ratio: float  # to the reported errors
+    worst: list[str]  # the labels of some points
+    pulls: list[float]  # and their misses, in reported errors
+
+
+class Reliance(TypedDict):
+    """What an answer rests on. Each part is empty where it does not hold."""
+
+    misses: dict[str, float]  # by observable: the simulator's rms miss at its best fit, in errors
+    best_fit: dict[str, float]
+    scatter: dict[str, Scatter]
+    without_discrepancy: dict[str, dict[str, float]]  # each parameter's mean and sd
+    unlearnt: list[str]
+
+
 class Diagnostics(Figures, total=False):
     """Each method gives those that it has."""
 
@@ -123,6 +141,7 @@ class Diagnostics(Figures, total=False):
     log_evidence: float | None
     log_evidence_se: float | None
     pinned: list[str]  # the unknowns whose prior's width the evidence hangs on
+    reliance: Reliance
     # The classical methods
     objective: float | None
     cautions: list[str]

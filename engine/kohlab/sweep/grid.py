@@ -30,7 +30,9 @@ _TYPED = {"I-delta": "I−δ", "I-δ": "I−δ", "M-delta": "M−δ", "M-δ": "M
 
 def all_variants(problem: Problem) -> dict[str, Problem]:
     """I, I−δ, M and M−δ by MCMC, I by VI, and χ², as far as they apply to the problem."""
-    return {name: _changed(problem, name, [_variant(name)]) for name in _applicable(problem)}
+    return {
+        name: _changed(problem, name, [_variant(name, problem)]) for name in _applicable(problem)
+    }
 
 
 def variants(problem: Problem) -> dict[str, Problem]:
@@ -39,7 +41,7 @@ def variants(problem: Problem) -> dict[str, Problem]:
         return all_variants(problem)
     chosen = _applicable(problem) if sweep.variants is None else _spelt(sweep.variants)
     _check_known(chosen, _VARIANTS, "variants")
-    axes = [{name: _variant(name) for name in chosen}] if chosen else []
+    axes = [{name: _variant(name, problem) for name in chosen}] if chosen else []
     axes += sweep.vary.values()
     labels = [label for axis in axes for label in axis]
     if not labels or len(set(labels)) < len(labels):
@@ -75,8 +77,12 @@ def _spelt(names: Iterable[str]) -> list[str]:
     return [_TYPED.get(name, name) for name in names]
 
 
-def _variant(name: str) -> Change:
-    return Change(fit=dict(_VARIANTS[name]))
+def _variant(name: str, problem: Problem) -> Change:
+    """One with δ keeps the problem's kinds, if it has any. One without has none anywhere."""
+    fit, own = dict(_VARIANTS[name]), {key: {"discrepancy": None} for key in problem.observables}
+    if fit.get("discrepancy") == "gp" and not problem.variant.endswith("−δ"):
+        fit["discrepancy"], own = problem.fit.discrepancy, {}
+    return Change(fit=fit, observables=own)
 
 
 def _changed(problem: Problem, name: str, changes: Iterable[Change]) -> Problem:

@@ -11,7 +11,7 @@ from pathlib import Path
 from kohlab.data.load import load_data
 from kohlab.errors import InputError
 from kohlab.model.direct import load_function
-from kohlab.model.size import check_size, estimate
+from kohlab.model.size import check_size, estimate, expected_seconds
 from kohlab.problem.file import save_problem
 from kohlab.problem.schema import SOURCE_KEYS, Problem
 from kohlab.run import Run
@@ -48,7 +48,7 @@ def plan(problem: Problem, folder: Path) -> list[Fit]:
         try:
             dataset = load_data(fit.problem)
             check_size(dataset)
-            fit.memory, fit.seconds = estimate(dataset)
+            fit.memory, fit.seconds = estimate(dataset)[0], expected_seconds(dataset)
         except InputError as error:
             fit.refusal = str(error)
             errors.append(error)

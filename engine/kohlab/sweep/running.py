@@ -93,8 +93,8 @@ def _drive(
         trusted = fit.problem if has_code else None
         jobs[executor.submit(run, trusted, run.folder.parent / "emulators")] = fit, run
 
-    # The longest first, so that no core idles through one long fit at the end.
-    for fit, run in sorted(pending, key=lambda pair: -pair[0].seconds):
+    # The shortest first, so that one long fit holds up no other.
+    for fit, run in sorted(pending, key=lambda pair: pair[0].seconds):
         submit(fit, run)
     while jobs:
         time.sleep(_PAUSE)

@@ -24,7 +24,7 @@ from kohlab.model.unknowns import RMS_ERROR_SCALE, error_scale
 from kohlab.parallel import map_threads
 from kohlab.priors.joint import JointPrior, Unknown
 
-__all__ = ["Emulator", "State", "mean_at"]
+__all__ = ["Emulator", "State", "mean_at", "mean_cost"]
 
 State = Mapping[str, np.ndarray]
 
@@ -238,6 +238,10 @@ class Emulator(ABC):
 
     @abstractmethod
     def cost(self, count: int, inferred: bool) -> float: ...
+
+
+def mean_cost(source: Source, count: int) -> float:
+    return source.mean_cost(count) if isinstance(source, Emulator) else source.cost(count, False)
 
 
 def mean_at(source: Source, inputs: pd.DataFrame) -> Response:

@@ -1,0 +1,1 @@
+"""The dragged-ball example."""

@@ -1,0 +1,1 @@
+"""Studies of the discrepancy, and of what a verdict says of it."""

@@ -1,0 +1,64 @@
+"""The formulas that give a discrepancy its size."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from kohlab.data.rows import Findings
+from kohlab.data.types import ObservableData
+from kohlab.errors import InputError
+from kohlab.formula import Formula
+from kohlab.phrases import listed, quoted
+from kohlab.priors.parameters import Parameters
+from kohlab.problem.schema import Parameter, Problem
+
+__all__ = ["SIMULATOR", "check_sizes", "shaping_parameters", "size_formula"]
+
+SIMULATOR = "simulator"  # the name of its value, in a formula
+_DRAWS, _MOST_POINTS = 200, 2000  # at which a size must have a value at least once
+
+
+def size_formula(problem: Problem, observable: str) -> Formula | None:
+    own = problem.observables[observable]
+    names = [*own.inputs, *problem.parameters, SIMULATOR]
+    return None if own.discrepancy_size is None else Formula(own.discrepancy_size, names)
+
+
+def shaping_parameters(problem: Problem, observables: Iterable[str] | None = None) -> set[str]:
+    """Those in the sizes of some observables, by default of all."""
+    names: set[str] = set()
+    for observable in problem.observables if observables is None else observables:
+        with suppress(InputError):  # the observable complains of it
+            names.update(size.variables if (size := size_formula(problem, observable)) else ())
+    return names & set(problem.parameters)
+
+
+def check_sizes(
+    problem: Problem,
+    parameters: Mapping[str, Parameter],
+    observables: Mapping[str, ObservableData],
+    findings: Findings,
+) -> None:
+    """Refuse a size that never has a value, or is always 0. The data stand in for the simulator."""
+    for name, data in observables.items():
+        if not (size := size_formula(problem, name)):
+            continue
+        priors, measured = Parameters(parameters, []), data.observations
+        cube = np.random.default_rng(0).uniform(size=(_DRAWS, len(priors.free)))
+        theta = priors.complete(priors.from_cube(cube))
+        rows = np.arange(len(measured.output))[:: -(-len(measured.output) // _MOST_POINTS)]
+        logged, output = problem.observables[name].transform == "log10", measured.output[rows]
+        values = {SIMULATOR: 10**output if logged else output}
+        values |= dict(zip(parameters, theta.T[..., None], strict=True))
+        values |= {
+            str(k): c.to_numpy()[rows] for k, c in measured.inputs.select_dtypes("number").items()
+        }
+        sizes, key = size(values), ("observables", name, "discrepancy_size")
+        what = f"The discrepancy's size {quoted(size.text)}"
+        if len(undefined := rows[np.isnan(sizes).all(0)]):
+            where = listed((quoted(measured.labels[i]) for i in undefined[:3]), 3, len(undefined))
+            message = f"{what} has no value at {where} for any draw from the priors. Check those."
+            findings.complain(message, key)
+        elif not np.nan_to_num(sizes).any():
+            findings.complain(f'{what} is 0 everywhere. Use discrepancy = "none".', key)

@@ -1,0 +1,1 @@
+"""The robustness test: a run under other models, other priors and fewer data."""
