@@ -21,7 +21,7 @@ from kohlab.inference.mixture import Mixture
 from kohlab.inference.state import Goal
 from kohlab.inference.target import Target
 
-SEEDS, SECONDS = 2, 8
+SEEDS, SECONDS = 2, 15
 # The constant, the value that switches the rule off, the problem and the method.
 RULES = {
     "wide search": ("model.starts.worth_exploring", lambda _: False, "period-long", "map"),
@@ -30,10 +30,10 @@ RULES = {
     "reaching": ("inference.adaptation._REACHES", 0, "cubic-1e-2", "mcmc"),
     "scouts": ("inference.mcmc._SCOUTED", 0, "cubic-1e-2", "mcmc"),
     "long tails": ("inference.diagnostics._TAIL_FACTORS", (0.5, 0.5), "cubic-1e-2", "mcmc"),
-    "warming up again": ("inference.mcmc._CRAWLING", 0, "cubic-1e-2", "mcmc"),
+    "warming up again": ("inference.mcmc._CRAWLING", 0, "line-1e-6", "mcmc"),
     "long paths": ("inference.mcmc._HOPELESS", 0, "skewed-80", "mcmc"),
-    "surrogate": ("inference.adaptation._MOST_SURROGATE_ERROR", 0, "ball-drop", "mcmc"),
-    "flow's coordinates": ("inference.adaptation._FLOW_TRUSTED", 2, "line-1e-3", "hmc"),
+    "surrogate": ("inference.adaptation._MOST_SURROGATE_ERROR", 0, "beta-decay-M", "mcmc"),
+    "flow's coordinates": ("inference.adaptation._FLOW_TRUSTED", 2, "banana", "hmc"),
     "half a turn": ("inference.mcmc._TURN", 1e3, "Chwirut2", "hmc"),
 }
 
@@ -42,8 +42,8 @@ def skewed(seed: int) -> bool:
     """80 log-gammas, which no proposal fits."""
     target = Target(80, lambda x, _: ((2 * x - np.exp(x)).sum(1), 2 - np.exp(x)), 1e-6)
     state = Mcmc(mixture=Mixture(np.ones(1), np.full((1, 80), np.log(2)), 0.7 * np.eye(80)[None]))
-    began = time.monotonic()
-    while not state.done and time.monotonic() < began + 3 * SECONDS:
+    began = time.process_time()
+    while not state.done and time.process_time() < began + 3 * SECONDS:
         state.advance(target, Goal(80, seed=seed))
     return state.done
 

@@ -36,7 +36,7 @@ from kohlab_dashboard.views.priors import own_prior_fields
 
 __all__ = ["DiscrepancyPage"]
 
-_SLOTS = {"at": "Right at", "order": "First power left out", "typical": "Typical value"}
+_SLOTS = {"at": "Right at", "order": "Next power", "typical": "Typical value"}
 _POWER = {"prior": "uniform", "low": 0, "high": 3}
 _NATURAL = {"prior": "log_normal", "log_mean": 0, "log_sd": 0.5}  # coefficients of order 1
 _FARTHEST_BREAKDOWN = 30  # times the largest input

@@ -13,6 +13,7 @@ from kohlab.robustness_test.running import kept_robustness
 from kohlab.run import Run
 from kohlab_dashboard.parts.form import fault
 from kohlab_dashboard.parts.layout import bar, bullets, card, heading, hint, html, row, write
+from kohlab_dashboard.parts.legend import Legend
 from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.session import Session
@@ -29,8 +30,9 @@ class RobustnessCard:
         self._session, self._run, self._snapshot = session, run, session.watch.snapshot
         self._found: Robustness | None = None
         self._pager = Selector(session, "parameters", self._draw)
+        self._legend = Legend()
         self._plots = [
-            SavablePlot(session, "robustness", live=False) for _ in range(_PARAMETERS_SHOWN)
+            SavablePlot(session, "robustness", live=False, shared=self._legend) for _ in range(_PARAMETERS_SHOWN)
         ]
         for place, plot in enumerate(self._plots):
             plot.panel.styles = {**plot.panel.styles, "flex": _SHARES[place > 0]}
@@ -42,6 +44,7 @@ class RobustnessCard:
                 self._pager.panel,
             ),
             self._status,
+            self._legend.panel,
             row(*(plot.panel for plot in self._plots), fill=True),
             html(hint(NOTE), classes="chrome"),
             classes="tight",
@@ -83,4 +86,6 @@ class RobustnessCard:
                 given = self._run.dataset.parameters[name]
                 label = axis_label(name, given.symbol, given.unit)
                 figure = partial(forest, found, name, label, is_logarithmic(given), not place)
-                plot.draw(figure, (name, found.done), of=self._snapshot)
+                drawn = plot.draw(figure, (name, found.done), of=self._snapshot)
+                if not place:
+                    self._legend.show([drawn])

@@ -94,9 +94,10 @@ def _results(run: RunFolder, study: _Study, before: Robustness | None) -> Genera
             mean = np.average(own, weights=found.weights)
             sd = np.sqrt(np.average((own - mean) ** 2, weights=found.weights))
             ends = np.quantile(own, _ONE_SD, weights=found.weights, method="inverted_cdf")
-            # Reweighted draws share their noise with those that they come from, which is taken out.
-            noise = 0.0 if found.weights is None else own.mean() - means[name]
-            table.append([name, mean - noise, sd, *ends - noise, mean - noise - means[name]])
+            if found.weights is not None:  # they share their noise with the unweighted draws
+                ends += np.quantile(draws[name], _ONE_SD) - np.quantile(own, _ONE_SD)
+                mean, sd = mean + means[name] - own.mean(), sd * draws[name].std() / own.std()
+            table.append([name, mean, sd, *ends, mean - means[name]])
         columns = ["parameter", "mean", "sd", "q16", "q50", "q84", "shift"]
         about = {"number": number, "group": variation.group, "variation": variation.label}
         results = dict(pd.DataFrame(table, columns=columns))

@@ -23,7 +23,9 @@ from kohlab.model.surrogate import surrogate_for
 __all__ = ["Found", "Sample"]
 
 _WORK, _DRAWS = 0.4, (500, 4000)  # nominal seconds of one reweighting, and its draws
-_FIRST_DRAWS, _HOPELESS = 100, 0.08  # which show whether the rest are worth weighing
+_FIRST_DRAWS = 180  # which show how many more are worth weighing
+_HOPELESS = 0.8  # of the least effective draws, if no more is within reach
+_EXACT_ENOUGH = 0.03  # the error that uneven weights add to a shift, in sds
 _LEAST_EFFECTIVE = 150  # draws, which give a shift to a twelfth of an sd
 _ANCHORS = 32
 _EVIDENCE_WORK = 0.2
@@ -62,8 +64,8 @@ class Sample:
         shifts, free = dict[tuple[str, int], float](), self.posterior.parameters.free
         for name, own in self.posterior.likelihoods.items():
             if len(own.output) > 1:
-                draws = thinned(self.draws, 4 * _FIRST_DRAWS)
-                predictive = at_measurements(self.posterior, name, draws, 4 * _FIRST_DRAWS)
+                draws = thinned(self.draws, _FIRST_DRAWS)
+                predictive = at_measurements(self.posterior, name, draws, _FIRST_DRAWS)
                 theta = np.array([thinned(draws, len(predictive.pulls))[key] for key in free]).T
                 weights = softmax(predictive.log_weights[:, : len(own.output)].T)
                 moves = np.abs(weights @ theta - theta.mean(0)) / theta.std(0)
@@ -95,20 +97,22 @@ class Sample:
         before = self._values - _given(self._scores, np.where(shared, self._log_slopes, np.nan))
         target, offsets = other.target(), _given(scores, log_slopes) + before
         values = np.full(len(scores), -np.inf)
-        for rows in np.split(np.flatnonzero(usable), [_FIRST_DRAWS]):
+        for end in sorted({min(_FIRST_DRAWS * 3**power, len(scores)) for power in range(5)}):
+            rows = np.flatnonzero((usable & np.isinf(values))[:end])
             values[rows] = target.values(scores[rows])
-            weighted = Weighted(
-                Proposals(scores, values, np.where(usable, values - offsets, -np.inf))
-            )
-            if weighted.effective_draws < _HOPELESS * _FIRST_DRAWS:
+            log_weights = np.where(usable, values - offsets, -np.inf)
+            weighted = Weighted(Proposals(scores[:end], values[:end], log_weights[:end]))
+            if weighted.efficiency * len(scores) < _HOPELESS * _LEAST_EFFECTIVE:
                 return None
+            if weighted.error < _EXACT_ENOUGH:
+                break
         if not weighted.reliable or weighted.effective_draws < _LEAST_EFFECTIVE:
             return None
         evidence = np.nan
         if with_evidence and self._evidence is not None:
             own_share = log_evidence(other, weighted, Estimate(0.0), _idle)
             evidence = self._evidence + own_share.value - self._unanchoring
-        draws = {name: self.draws[name] for name in other.parameters.free}
+        draws = {name: self.draws[name][:end] for name in other.parameters.free}
         return Found(
             draws, smooth_weights(weighted.proposals.log_weights)[0], "reweighted", evidence
         )
