@@ -1,11 +1,13 @@
 """Reading a run while it is being written."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 
 import kohlab
+from kohlab.fitting import bayesian, live
 from kohlab.runs.writer import RunWriter, create_run
 
 
@@ -19,3 +21,20 @@ def test_a_table_is_read_whole_while_it_is_replaced(cases, tmp_path):
             table = run.table("draws")
             assert len(table) == table["size"][0]
         writing.result()
+
+
+def test_the_plots_move_in_a_stage_that_gives_no_draws(cases, tmp_path, monkeypatch):
+    seen = []
+
+    def slow_evidence(posterior, weighted, units, tick):
+        for _ in range(2):
+            time.sleep(live._EVERY + 0.2)
+            tick()
+            seen.append(kohlab.Run(tmp_path / "run").table("predictions")["mean"].to_numpy())
+        return units
+
+    monkeypatch.setattr(live, "_LONGEST_SILENCE", 0)
+    monkeypatch.setattr(live, "_SHARE", np.inf)
+    monkeypatch.setattr(bayesian, "log_evidence", slow_evidence)
+    kohlab.fit(cases / "ridge", tmp_path / "run", method="map")
+    assert (seen[0] != seen[1]).all()

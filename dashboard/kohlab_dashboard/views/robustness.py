@@ -32,7 +32,8 @@ class RobustnessCard:
         self._pager = Selector(session, "parameters", self._draw)
         self._legend = Legend()
         self._plots = [
-            SavablePlot(session, "robustness", live=False, shared=self._legend) for _ in range(_PARAMETERS_SHOWN)
+            SavablePlot(session, "robustness", live=False, shared=self._legend)
+            for _ in range(_PARAMETERS_SHOWN)
         ]
         for place, plot in enumerate(self._plots):
             plot.panel.styles = {**plot.panel.styles, "flex": _SHARES[place > 0]}

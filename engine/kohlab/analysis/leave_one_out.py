@@ -25,10 +25,7 @@ __all__ = ["in_closed_form", "moved", "refitted", "smoothed"]
 _HARMLESS = 0.7  # effective draws for each draw, above which weights are left as they are
 _COLLAPSED = 0.1  # and below which they have failed, whatever their k
 _DOUBTFUL_K = 0.5  # from which weights converge slowly, and a refit is better if it is cheap
-_WORK, _CHEAP_WORK = (
-    3.0,
-    0.5,
-)  # nominal seconds for an observable's failed points, and doubtful ones
+_WORK, _CHEAP_WORK = 3.0, 0.5  # nominal seconds for failed points, and for doubtful ones
 _REFIT_WORK, _REFIT_VALUES = 0.15, 256  # for one: those seconds, or else so many values
 _CLIMB = 40  # values that one climb costs, besides its curvature's
 _PREDICTING, _LEAST_DRAWS = 0.05, 48  # nominal seconds, and draws, of a refit's predictions

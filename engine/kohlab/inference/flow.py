@@ -24,9 +24,7 @@ _WIDENING = 0.7  # of that noise, over the root of the dimension, which keeps it
 _LEAST_DOF = 5.0  # of that noise, with half a degree more for each dimension
 _ITERATIONS, _TOLERANCE = 60, 0.02  # of one fit, which the next round carries on
 _MOST_EXAMPLES = 5000  # several for each weight of the largest flow
-_PLAIN_LIKELIHOOD = (
-    0.05  # its share in the loss, which keeps the flow's mass where the examples are
-)
+_PLAIN_LIKELIHOOD = 0.05  # its share in the loss, which keeps the flow's mass by the examples
 _HIDDEN_PACE = 3.0  # hidden weights move the density less than the others, so take longer steps
 _HIDDEN_SPREAD = 1.2  # the sd of a shared unit's first input, which spans its bend
 _UNIT_SLOPE = 0.7  # of the activation, which gives it about mean 0 there

@@ -16,10 +16,12 @@ from kohlab.formula import Formula
 from kohlab.model import linalg
 from kohlab.model.response import Moments, Response
 from kohlab.model.scaling import Scale
+from kohlab.model.terms import COMPLEX_STEP
 from kohlab.problem.schema import Observable
 
 __all__ = ["DirectSimulator", "load_function"]
 
+_STEP, _ROUNDING_STEP = 1e-6, 1e-10  # of central differences: of a prior's spread, and of θ
 # θ [batch, parameters] to outputs [batch, n], and to their derivatives [batch, parameters, n].
 _Pair = tuple[Callable[[Array], Array], Callable[[Array], Array]]
 
@@ -86,7 +88,7 @@ class DirectSimulator:
 
         def derivatives(theta: Array) -> Array:
             # The complex step has no subtraction, and so is exact to rounding.
-            steps = 1e-20 * self._typical
+            steps = COMPLEX_STEP * self._typical
             return np.imag(outputs(theta[:, None] + 1j * np.diag(steps))) / steps[:, None]
 
         return outputs, derivatives
@@ -130,7 +132,9 @@ class DirectSimulator:
             if traced[0]:
                 with self._lock:
                     return traced[0][1](theta)
-            return _differences(outputs, theta, 1e-6 * self._typical + 1e-10 * np.abs(theta))
+            return _differences(
+                outputs, theta, _STEP * self._typical + _ROUNDING_STEP * np.abs(theta)
+            )
 
         return outputs, derivatives
 

@@ -20,6 +20,7 @@ from kohlab.priors.parameters import Parameters
 
 __all__ = ["Estimate", "log_evidence", "log_units"]
 
+_LEAST_COST = 1e-4  # nominal seconds, so that a cheap process may refit its proposal
 Tick = Callable[[], None]
 
 _BLOCK, _MOST_BLOCKS, _ALLOWED = 2**14, 2**8, 2000  # points of the prior, until so many are allowed
@@ -91,7 +92,10 @@ def _of_simulations(emulator: Emulator, seed: int, tick: Tick) -> Estimate:
         )
         normal = Laplace(mixture=Mixture(np.ones(1), top[None], laplace_scale(target, top)[None]))
         weighted = weigh(
-            target, normal, Goal(len(top), seed=seed), _EMULATOR_VALUES * max(target.cost, 1e-4)
+            target,
+            normal,
+            Goal(len(top), seed=seed),
+            _EMULATOR_VALUES * max(target.cost, _LEAST_COST),
         )
         total = total.plus(Estimate.of(weighted))
     return total

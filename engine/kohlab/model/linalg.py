@@ -30,13 +30,17 @@ __all__ = [
     "symmetric",
 ]
 
+# Nominal speeds of one core: flops in a second, and the seconds of a kernel's entry and of a call.
+_FLOPS, _ENTRY, _CALL = 35e9, 5e-9, 5e-6
+_READING = 16  # rows that take as long to solve as a factor takes to read
+
 
 def seconds(flops: float = 0.0, elements: float = 0.0, calls: float = 0.0) -> float:
     """Nominal time of matrix work, kernel entries and LAPACK calls.
 
     Plans use it, since a clock would not repeat.
     """
-    return flops / 35e9 + elements * 5e-9 + calls * 5e-6
+    return flops / _FLOPS + elements * _ENTRY + calls * _CALL
 
 
 def diagonal(matrices: Array) -> Array:
@@ -78,7 +82,7 @@ def solve(factors: Array, rows: Array, *, transposed: bool = False) -> Array:
         _trsm(b"L", b"U", form, b"N", n, count, one, pair[0], n, pair[1], n)
 
     pairs = zip(_addresses(factors), _addresses(blocks), strict=True)
-    map_threads(solve_one, pairs, seconds(size**2 * (16 + blocks.shape[1])))
+    map_threads(solve_one, pairs, seconds(size**2 * (_READING + blocks.shape[1])))
     return rows
 
 

@@ -13,6 +13,8 @@ from kohlab.model.response import Bordered, Moments, Response, Source
 
 __all__ = ["Linearised", "LinearisedEmulator", "linearised", "tangent"]
 
+_STEP = 1e-3  # of an sd, for a tangent that an emulator's rounding does not spoil
+
 
 def tangent(respond: Response, theta: Array, steps: Array) -> tuple[Array, Array]:
     """The mean at θ, and its Jacobian [parameters, n] by central differences. A step may be 0."""
@@ -29,7 +31,7 @@ class Linearised:
         """The tangent is taken at the mean of `draws` [draws, parameters]."""
         self.scale, self._source = source.scale, source
         self._centre = np.where(np.ptp(draws, axis=0) > 0, draws.mean(0), draws[0])
-        self._draws, self._steps = draws, 1e-3 * (draws - draws[0]).std(0)
+        self._draws, self._steps = draws, _STEP * (draws - draws[0]).std(0)
 
     def matched(self, some: Array) -> Array:
         """Some of the draws, moved so as to have exactly the mean and covariance of them all."""

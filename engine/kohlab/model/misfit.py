@@ -17,9 +17,7 @@ __all__ = ["misfit_at", "misfit_of", "worth_exploring"]
 Whitening = Callable[[Array], Array]
 
 _POINT = 1e-7  # nominal seconds for each parameter's prior
-_CHEAP_EMULATOR = (
-    5e-6  # one is smooth, and the search by gradients serves unless it costs so little
-)
+_CHEAP_EMULATOR = 5e-6  # a costlier one is smooth enough for the search by gradients
 _LEAST_FLOOR = 1e-6  # which keeps a perfect fit finite
 _MOST_WHITENED = 300  # observations, beyond which correlations would cost more than the simulator
 

@@ -23,9 +23,7 @@ __all__ = ["Posterior"]
 
 # Nominal seconds.
 _VALUE = 1e-6  # of the priors
-_LONGEST_BATCH = (
-    0.03  # a batch of large covariance matrices would gain nothing, and fill the memory
-)
+_LONGEST_BATCH = 0.03  # more large covariances at once would gain nothing, and fill the memory
 
 
 class Posterior:

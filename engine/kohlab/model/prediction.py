@@ -18,6 +18,9 @@ from kohlab.parallel import map_threads
 
 __all__ = ["Predictive", "draw_cost", "fitted_and_new", "pieces", "predict_at"]
 
+_PIECE, _PIECE_OVER_DATA = (400, 2000), 6  # new inputs at a time, and for each observation
+_BATCH_SECONDS, _MOST_DRAWS = 4e-3, 1000  # of one batch of draws, which then stays in cache
+
 
 @dataclass(frozen=True)
 class Predictive:
@@ -55,14 +58,14 @@ def pieces(likelihood: Likelihood, inputs: pd.DataFrame) -> Iterator[pd.DataFram
 def _piece_size(likelihood: Likelihood) -> int:
     """Each piece repeats the work at the observations and any factorisation of the emulator."""
     if likelihood.inferred or not likelihood.dense:
-        return 2000
-    return int(np.clip(6 * len(likelihood.output), 400, 2000))
+        return _PIECE[1]
+    return int(np.clip(_PIECE_OVER_DATA * len(likelihood.output), *_PIECE))
 
 
 def draw_cost(likelihood: Likelihood, count: int) -> float:
     """Nominal seconds for one draw at `count` new inputs."""
     size = len(likelihood.output)
-    piece = min(count, max(size, 200))
+    piece = min(count, max(size, _PIECE[0] // 2))
     each = likelihood.source.cost(size + piece, likelihood.inferred)
     each += linalg.seconds(elements=20 * (size + piece))
     if likelihood.dense:
@@ -95,7 +98,7 @@ def _condition(
     prepare = _with_processes if likelihood.dense else _without_processes
     moments = prepare(likelihood, inputs, leave_out)
     cost = draw_cost(likelihood, len(inputs))
-    step = int(np.clip(4e-3 / cost, 1, 1000))
+    step = int(np.clip(_BATCH_SECONDS / cost, 1, _MOST_DRAWS))
 
     def batch(start: int) -> Predictive:
         rows = slice(start, start + step)

@@ -12,6 +12,8 @@ from kohlab.arrays import Array
 
 __all__ = ["Profile", "profile"]
 
+_FARTHEST = 150.0  # in z. Beyond it lie denormal numbers, which slow LAPACK many times over.
+_KNOTS = 8000  # of the spline, which is then exact to rounding for a fit
 Shape = Callable[[Array, bool], tuple[Array, Array | None]]
 
 
@@ -37,8 +39,7 @@ def profile(name: str, nu: float | None = None) -> Profile:
 
 
 def _decay(z: Array) -> Array:
-    # Denormal numbers would slow LAPACK many times over.
-    decay = np.minimum(z, 150.0)
+    decay = np.minimum(z, _FARTHEST)
     np.negative(decay, out=decay)
     return np.exp(decay, out=decay)
 
@@ -76,7 +77,7 @@ def _matern52(squared: Array, slope: bool) -> tuple[Array, Array | None]:
 
 def _matern(nu: float) -> Shape:
     """Any order, from a table over ln z: the Bessel function itself is 10 times slower."""
-    grid = np.linspace(max(-30.0, -500 / nu), np.log(150.0 + 4 * nu), 8000)
+    grid = np.linspace(max(-30.0, -500 / nu), np.log(_FARTHEST + 4 * nu), _KNOTS)
     z = np.exp(grid)
     front = (1 - nu) * np.log(2) - special.gammaln(nu) - z
     correlations = CubicSpline(grid, np.exp(front + nu * grid + np.log(special.kve(nu, z))))

@@ -14,6 +14,9 @@ from kohlab.model.scaling import Scale, named_groups, numeric_columns
 
 __all__ = ["Region"]
 
+_NODES = 8, 32  # of a group of names: at least, and at most for each of its points
+_LINE_NODES = 48, 128  # along one input. Two for each point resolve what the data can show.
+_FILLING_POWER, _BLOCKS = 13, 16  # 2¹³ points give the fill distance, in blocks that spare memory
 _MOST_DIMENSIONS = 4  # beyond this, Ω is the observed points themselves
 
 
@@ -32,7 +35,9 @@ class Region:
         self.size = sum(map(len, designs))  # of distinct observed points
         self.fill_distance, tables, weights = 0.0, [], []
         for rows, design in zip(members, designs, strict=True):
-            most = np.clip(most_nodes * len(design) // self.size, 8, 32 * len(design))
+            most = np.clip(
+                most_nodes * len(design) // self.size, _NODES[0], _NODES[1] * len(design)
+            )
             nodes, shares, fill = _cover(design, int(most))
             self.fill_distance = max(self.fill_distance, fill)
             table = inputs.iloc[np.full(len(nodes), rows[0])].reset_index(drop=True)
@@ -53,7 +58,7 @@ def _cover(design: Array, most: int) -> tuple[Array, Array, float]:
     flat = (design - centre) @ axes.T
     low, high = flat.min(0), flat.max(0)
     if len(axes) == 1:
-        nodes, weights = special.roots_legendre(min(most, 128, max(48, 2 * len(design))))
+        nodes, weights = special.roots_legendre(min(most, np.clip(2 * len(design), *_LINE_NODES)))
         along = low + (high - low) * (nodes[:, None] + 1) / 2
         return centre + along @ axes, weights / 2, float(np.diff(np.sort(flat[:, 0])).max() / 2)
     tree = spatial.KDTree(flat)
@@ -62,10 +67,10 @@ def _cover(design: Array, most: int) -> tuple[Array, Array, float]:
         return design, np.full(len(design), 1 / len(design)), fill
     # Stretched to a cube, a thin hull is as easy as any other.
     facets = spatial.ConvexHull((flat - low) / (high - low)).equations
-    cube = qmc.Sobol(len(axes), rng=0).random_base2(13)
+    cube = qmc.Sobol(len(axes), rng=0).random_base2(_FILLING_POWER)
     inside = [
         block[(block @ facets[:, :-1].T + facets[:, -1] <= 0).all(1)]
-        for block in np.split(cube, 16)
+        for block in np.split(cube, _BLOCKS)
     ]
     filled = low + (high - low) * np.vstack(inside)
     nodes = centre + filled[:most] @ axes

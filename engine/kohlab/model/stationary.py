@@ -15,6 +15,7 @@ from kohlab.model.profiles import Profile
 
 __all__ = ["KernelGradient", "Pullback", "StationaryKernel"]
 
+_CACHED = 24_000  # entries that fit a core's cache beside their temporaries
 # A constant or linear mean has normal coefficients of this variance, integrated out.
 MEAN_VARIANCE = 4.0
 # Rows of a symmetric matrix built at a time: few enough to stay in cache and skip the upper half.
@@ -85,7 +86,7 @@ class StationaryKernel:
         count = a.shape[1]
         u = a * (self.profile.stretch / lengths[:, None, :])
         matrix = np.zeros((len(u), count, count))
-        height = count if count <= 2 * _BLOCK else max(_BLOCK, 24000 // (count * len(u)))
+        height = count if count <= 2 * _BLOCK else max(_BLOCK, _CACHED // (count * len(u)))
         blocks, prepared = [], self.prepare(a, lengths)
         for start in range(0, count, height):
             stop = min(start + height, count)

@@ -19,13 +19,14 @@ from kohlab.model.posterior import Posterior
 
 __all__ = ["frozen", "surrogate_for"]
 
+_FREEZING_DRAWS = 16  # over which the emulator's covariance is averaged
 _WORTHWHILE = 2e-4  # seconds of one exact evaluation
 _LEAST_SAVING = 3.0
 
 
 def surrogate_for(posterior: Posterior, modes: Mixture, tick: Callable[[], None]) -> Target | None:
     """Over all the unknowns. Those that freezing removes follow the best mode's normal."""
-    cheap = frozen(posterior, modes.normal_draws(np.random.default_rng(0), 16))
+    cheap = frozen(posterior, modes.normal_draws(np.random.default_rng(0), _FREEZING_DRAWS))
     if cheap is None:
         return None
     seen, dimension = posterior.columns_of(cheap), len(posterior.unknowns)

@@ -22,6 +22,8 @@ __all__ = [
     "train",
 ]
 
+# Gradients at which a climb ends: of a first, rough one, and of the last for each column.
+_ROUGHLY, _TOLERANCE = 0.1, 0.02
 # Larger sets are first fitted on a quarter of their points, which costs a 64th.
 SMALL = 300
 
@@ -98,12 +100,12 @@ def _train(
         rows = np.random.default_rng(0).permutation(count)[: max(count // 4, SMALL // 2)]
         start, smaller = _train(process.subset(rows), outputs[:, rows], unknowns, tick, start)
         scale = laplace_scale(smaller, start) * np.sqrt(len(rows) / count)
-        return climb(target, start, scale, tolerance=0.1).point, target
+        return climb(target, start, scale, tolerance=_ROUGHLY).point, target
     # Two explanations compete: a wiggly signal, and a smooth one under noise.
     wiggly, noisy = np.zeros((2, len(unknowns)))
     wiggly[:-2], noisy[-1] = -1.0, 2.5
     # The evidence grows with the columns, and so does the slope that counts as flat.
-    tolerance = 0.02 * len(outputs)
+    tolerance = _TOLERANCE * len(outputs)
     starts = (wiggly, noisy) if start is None else (start,)
     peaks = [climb(target, first, tolerance=tolerance) for first in starts]
     return max(peaks, key=lambda peak: peak.value).point, target

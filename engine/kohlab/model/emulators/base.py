@@ -26,6 +26,7 @@ from kohlab.priors.joint import JointPrior, Unknown
 
 __all__ = ["Emulator", "State", "mean_at", "mean_cost"]
 
+_LARGE_FACTOR, _LEAST_ROWS = 400, 48  # its size; and the rows over which its reading is spread
 State = Mapping[str, np.ndarray]
 
 
@@ -180,7 +181,7 @@ class Emulator(ABC):
 
     def least_batch(self, count: int) -> int:
         """Reading a large held factor takes as long as solving some 16 rows with it."""
-        return -(-48 // self.rows(count)) if self.outputs.shape[2] > 400 else 1
+        return -(-_LEAST_ROWS // self.rows(count)) if self.outputs.shape[2] > _LARGE_FACTOR else 1
 
     @cached_property
     def score_scale(self) -> Array:

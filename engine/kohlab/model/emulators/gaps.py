@@ -12,6 +12,8 @@ from kohlab.priors.joint import Unknown
 
 __all__ = ["fill_gaps"]
 
+_MOSTLY_WHOLE = 0.7  # the share of design points that must be whole over the points used
+
 
 def fill_gaps(
     process: Process, table: Array, unknowns: Sequence[Unknown], tick: Callable[[], None]
@@ -26,7 +28,7 @@ def fill_gaps(
         return table, hidden
     order = np.argsort(missing.sum(0), kind="stable")
     whole = ~np.logical_or.accumulate(missing[:, order], axis=1)
-    used = max(1, int(np.sum(whole.mean(0) >= 0.7)))
+    used = max(1, int(np.sum(whole.mean(0) >= _MOSTLY_WHOLE)))
     rows = np.flatnonzero(whole[:, used - 1])
     learnt = fit_and_hold(process.subset(rows), table[np.ix_(rows, order[:used])].T, unknowns, tick)
     filled = np.where(missing, 0.0, table)

@@ -19,6 +19,8 @@ from kohlab.model.training import fit_and_hold
 
 __all__ = ["Interpolation"]
 
+_MOST_CURVES = 100  # that are ample to learn how smooth the curves are
+
 
 class Interpolation:
     def __init__(self, points: pd.DataFrame, scale: Scale, table: Array, recipe: Recipe) -> None:
@@ -64,7 +66,9 @@ class Interpolation:
         curves = [self._scale.centre, np.log(self._scale.width)]
         scales = [Scale.of_spread(curve, fallback=1e-9) for curve in curves]
         outputs = [scale(curve)[None] for scale, curve in zip(scales, curves, strict=True)]
-        factors = [fit_and_hold(self._process, z, unknowns) for z in [*outputs, self._table[:100]]]
+        factors = [
+            fit_and_hold(self._process, z, unknowns) for z in [*outputs, self._table[:_MOST_CURVES]]
+        ]
         # The mean for unit outputs is the weights themselves.
         unit = np.eye(len(self._index))[None]
         return scales, [*factors[:2], self._process.hold(factors[2].hyperparameters, unit)]

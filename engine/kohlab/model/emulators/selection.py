@@ -20,6 +20,8 @@ from kohlab.model.scaling import InputScale, Scale
 
 __all__ = ["Selection", "select"]
 
+_STEP = 1e-4  # of a range, for a slope
+_WORTH_THINNING = 1.5  # times the size of a trial, below which all the simulations are used
 _LEAST_GAIN = 0.03
 # One kernel costs one factor, and cross-validation flatters many, so they must clearly win.
 _LEAST_GAIN_OF_KIND = 0.1
@@ -163,9 +165,9 @@ def _width(emulator: Emulator) -> float:
     spread = Scale.of_spread(campaign.output[:, some], fallback=float(emulator.scale.width)).width
     noise, logs = np.diag((_TYPICAL_PRECISION * spread / emulator.scale.width) ** 2), []
     for theta in rng.permuted(campaign.design, axis=0)[:_PLACES]:
-        moments = respond(np.vstack([theta, theta + 1e-4 * np.diag(ranges)]), None, False)
+        moments = respond(np.vstack([theta, theta + _STEP * np.diag(ranges)]), None, False)
         assert moments.covariance is not None
-        slopes = (moments.mean[1:] - moments.mean[0]) / 1e-4
+        slopes = (moments.mean[1:] - moments.mean[0]) / _STEP
         information = slopes @ np.linalg.solve(moments.covariance[0] + noise, slopes.T)
         # A uniform prior over the range has a variance of 1/12.
         logs.append(np.log(np.diag(np.linalg.inv(information + 12 * np.eye(len(ranges))))) / 2)
@@ -175,7 +177,7 @@ def _width(emulator: Emulator) -> float:
 def _trial(simulations: Simulations, kind: str) -> Simulations:
     """The part of the simulations that the forms compete on."""
     count = len(simulations.output if kind == "dense" else simulations.design)
-    if count <= 1.5 * _TRIAL_SIZE:
+    if count <= _WORTH_THINNING * _TRIAL_SIZE:
         return simulations
     chosen = np.random.default_rng(0).permutation(count) < _TRIAL_SIZE
     return simulations.rows(chosen) if kind == "dense" else simulations.only(chosen)

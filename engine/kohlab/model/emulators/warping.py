@@ -20,6 +20,8 @@ from kohlab.priors.joint import JointPrior, Unknown
 
 __all__ = ["even_warps", "fit_warps", "warp"]
 
+_TRIALS, _STEP = 241, 1e-4  # warps on a grid; and the step of a slope by one
+_TOLERANCE = 0.05  # of the gradient, since a warp matters only to a few per cent
 _WARP_SD = 1.5  # of the prior on a: slopes that differ some five times from end to end
 _STEEPEST = 30.0  # 13 decades, beyond which a scaled coordinate has no digits left
 _UNEVEN = 5.0  # the gain in log likelihood that shows a design to be spaced unevenly
@@ -42,7 +44,7 @@ def warp(points: Array, warps: Array) -> tuple[Array, Array]:
 def even_warps(points: Array) -> Array:
     """For each axis, the warp under which the design is evenly spread: 0, unless it is spaced
     like a logarithm. Whoever chose that spacing expected the simulator to follow it."""
-    trials, warps = np.linspace(-_STEEPEST, _STEEPEST, 241), np.zeros(points.shape[1])
+    trials, warps = np.linspace(-_STEEPEST, _STEEPEST, _TRIALS), np.zeros(points.shape[1])
     for axis, column in enumerate(points.T):
         # The ends are left out: a steep enough warp makes either of them as likely as one likes.
         inner = np.unique(column)[1:-1]
@@ -77,11 +79,11 @@ def fit_warps(
     def log_density(scores: Array, _: bool) -> tuple[Array, Array]:
         values, to_scores = prior(scores[:, :size])
         warps = warps_of(scores[0])
-        here, up, down = (warp(process.points, warps + step)[0] for step in (0, 1e-4, -1e-4))
+        here, up, down = (warp(process.points, warps + step)[0] for step in (0, _STEP, -_STEP))
         warped = replace(process, points=here)
         factor = warped.factor(values, outputs[None], gradient=True)
         by_values, by_points = warped.evidence_gradients(factor)
-        by_warps = _WARP_SD * axes * (by_points * (up - down)).sum(1) / 2e-4
+        by_warps = _WARP_SD * axes * (by_points * (up - down)).sum(1) / (2 * _STEP)
         value = weight * factor.log_evidence - 0.5 * np.vecdot(scores, scores)
         return value, weight * np.hstack([to_scores(by_values), by_warps]) - scores
 
@@ -90,5 +92,5 @@ def fit_warps(
         start = centres, train(even, outputs, unknowns, tick)
     first = np.r_[start[1], (start[0] - centres) / _WARP_SD]
     target = Target(len(first), log_density, linalg.seconds(len(rows) ** 3), tick)
-    best = climb(target, first, tolerance=0.05).point
+    best = climb(target, first, tolerance=_TOLERANCE).point
     return warps_of(best), best[:size]
