@@ -103,6 +103,12 @@ def identifiability(run: RunFolder, *, problem: Trusted = None) -> Identifiabili
         for draws in (projected, sampled)
     )
     sentence, ranking = _sentence(space.names, findings), _ranking(space, minima)
+    shaped = any(own.discrepancy_size for own in run.problem.observables.values())
+    if findings and shaped and summary["method"] in BAYESIAN:
+        sentence = (
+            f"{' '.join([*findings.values()][:_MOST_FINDINGS])} Only the posterior uses the size that "
+            "you gave the discrepancy. If that is right, the others are mere tuning values."
+        )
     return Identifiability(
         table, l2, posterior, ranking, sentence, next(quotes), next(quotes), [*findings]
     )

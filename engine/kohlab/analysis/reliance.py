@@ -31,7 +31,9 @@ __all__ = ["WIDENED", "weigh_reliance"]
 Tick = Callable[[], None]
 
 WIDENED = 3.0  # times an sd without δ, from which the user is told of both
-_BY_CHANCE = 1e-3  # that a sound model's misses look too large, or too smooth
+_BY_CHANCE = 1e-3  # that a sound model's misses look too large
+_SMOOTH_BY_CHANCE = 0.02  # or too smooth, which a few dozen points can show only faintly
+_UNFOLLOWED = 4.0  # errors (rms) by which left-out points miss, where δ does not follow the data
 _SCATTERED = 1.5  # times the reported errors
 _WORST = 3  # points that are named
 _DRAWS, _EMULATOR_DRAWS = 1000, 4
@@ -95,12 +97,15 @@ def weigh_reliance(
     strict = lenient = _best_fit(posterior, errors, peaks, tick, with_scatter=False)
     if any(map(strict.misses, errors)):
         lenient = _best_fit(posterior, errors, peaks, tick, with_scatter=True)
-    found = Reliance(misses={}, best_fit={}, scatter={}, without_discrepancy={}, unlearnt=[])
+    found = Reliance(
+        misses={}, best_fit={}, scatter={}, without_discrepancy={}, unlearnt=[], unfollowed=[]
+    )
     for name, own in errors.items():
         if lenient.misses(name) or (_may_hide(own, strict) and _smooth(own, lenient.pulls[name])):
             found["misses"][name] = _size_of_misses(own, strict.pulls[name])
         elif strict.misses(name) and (scatter := _scatter(own, predictions)):
             found["scatter"][name] = scatter
+    found["unfollowed"] = _unfollowed(posterior, predictions)
     if not (free := posterior.parameters.free) or not lenient.mode:
         return found
     best = posterior.named(np.r_[lenient.mode.point, peaks.means[0, len(free) :]])
@@ -142,16 +147,19 @@ def _best_fit(
     starts = peaks.means[:_MOST_STARTS, : misfit.dimension]
     modes = descend(misfit, starts)[0] if misfit.dimension else []
     mode = max(modes, key=lambda mode: mode.value, default=None)
-    pulls = misfit.misses((mode.point if mode else starts[0])[None])[0]
+    pulls = misfit.misses(np.array([mode.point if mode else starts[0], starts[0]]))
     ends = np.cumsum([len(own.scatter) for own in errors.values()])[:-1]
-    return _Fit(mode, dict(zip(errors, np.split(pulls, ends), strict=True)))
+    # One observable's fault drags the best fit off another, which the posterior's mode then suits.
+    pairs = np.split(pulls, ends, axis=1)
+    least = (own[np.nanargmin(np.vecdot(own, own))] for own in pairs)
+    return _Fit(mode, dict(zip(errors, least, strict=True)))
 
 
 def _may_hide(errors: _Errors, strict: _Fit) -> bool:
-    """Whether σ may have taken up a discrepancy for which the model has no term."""
+    """Whether σ may have taken up a discrepancy that δ did not."""
     own = errors.likelihood
     if own.biases or errors.reported.any():
-        return not own.biases and strict.misses(own.name)
+        return strict.misses(own.name)
     error = 0.0 if errors.emulator is None else np.diag(errors.emulator).mean()
     return bool(error < _SMALL_EMULATOR_ERROR * errors.scatter.mean())
 
@@ -169,7 +177,7 @@ def _smooth(errors: _Errors, pulls: Array) -> bool:
     pairs = np.column_stack([np.arange(len(pulls)), _neighbours(errors)])
     products = pulls[np.unique(np.sort(pairs), axis=0)].prod(1)
     score = products.sum() / (np.sqrt(len(products)) * np.mean(pulls**2) + 1e-300)
-    return bool(special.ndtr(-score) < _BY_CHANCE)
+    return bool(special.ndtr(-score) < _SMOOTH_BY_CHANCE)
 
 
 def _size_of_misses(errors: _Errors, pulls: Array) -> float:
@@ -192,6 +200,18 @@ def _scatter(errors: _Errors, predictions: pd.DataFrame) -> Scatter | None:
     worst = rows.assign(pull=pulls).nlargest(_WORST, "pull")
     misses = (worst["observed"] - worst["mean"]) / worst["error"]
     return {"ratio": float(ratio), "worst": worst["label"].tolist(), "pulls": misses.tolist()}
+
+
+def _unfollowed(posterior: Posterior, predictions: pd.DataFrame) -> list[str]:
+    """θ is the L2 projection only if δ has taken up all that the simulator misses."""
+    rows = predictions[(predictions["set"] == "fitted") & (predictions["error"] > 0)]
+    squares = ((rows["observed"] - rows["mean"]) / rows["error"]) ** 2
+    return [
+        str(name)
+        for name, square in squares.groupby(rows["observable"]).mean().items()
+        if posterior.dataset.problem.discrepancy_of(str(name)) in ("orthogonal", "scaled")
+        and square > _UNFOLLOWED**2
+    ]
 
 
 def _unlearnt(posterior: Posterior, draws: Mapping[str, Array]) -> list[str]:

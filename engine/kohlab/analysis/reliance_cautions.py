@@ -26,6 +26,12 @@ def reliance_cautions(summary: Findings, dataset: Dataset) -> tuple[list[str], l
             f"The scatter of {name} is {_rounded(own['ratio'])} times its reported errors. "
             f"Check those, and the worst points: {points.replace('(-', '(−')}."
         )
+    if names := [name for name in found["unfollowed"] if name in found["misses"]]:
+        cautions.append(
+            f"The discrepancy cannot follow the data of {listed(names)}, so this need not be the L2 "
+            "projection. Spread the inputs evenly, as by their logarithm, and fit observables that "
+            "prefer different parameters apart."
+        )
     if names := found["unlearnt"]:
         what = "its prior" if len(names) == 1 else "their priors"
         cautions.append(f"The data taught nothing about {listed(names)}: you would quote {what}.")
@@ -52,7 +58,9 @@ def _misses(found: Reliance, dataset: Dataset) -> list[str]:
     misses, best, problem = found["misses"], found["best_fit"], dataset.problem
     if not misses:
         return []
-    size = f"{'up to ' * (len(misses) > 1)}{_rounded(max(misses.values()))} errors (rms)"
+    reported = all(dataset.observables[name].observations.error.any() for name in misses)
+    unit = "errors (rms)" if reported else "times the scatter"
+    size = f"{'up to ' * (len(misses) > 1)}{_rounded(max(misses.values()))} {unit}"
     opening = f"The simulator misses {listed(misses, _MOST_NAMED)} by {size}"
     if not best:
         return [f"{opening}."]
@@ -67,10 +75,10 @@ def _misses(found: Reliance, dataset: Dataset) -> list[str]:
             "that you gave the discrepancy. The robustness test shows how much."
         ]
     fits = "is the value that fits" if one else "are the values that fit"
-    return [
-        f"{opening}, so {names} {fits}, and need not be physical. If you know where the simulator "
-        "holds, give the discrepancy a size."
-    ]
+    advice = "If you know where the simulator holds, give the discrepancy a size."
+    if any(problem.discrepancy_of(name) == "none" for name in misses):
+        advice = "Allow for a discrepancy."
+    return [f"{opening}, so {names} {fits}, and need not be physical. {advice}"]
 
 
 def _rounded(factor: float) -> str:

@@ -1,10 +1,12 @@
 """The formulas that give a discrepancy its size."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
 
+from kohlab.arrays import Array
 from kohlab.data.rows import Findings
 from kohlab.data.types import ObservableData
 from kohlab.errors import InputError
@@ -16,6 +18,7 @@ from kohlab.problem.schema import Parameter, Problem
 __all__ = ["SIMULATOR", "check_sizes", "shaping_parameters", "size_formula"]
 
 SIMULATOR = "simulator"  # the name of its value, in a formula
+_FACTOR = re.compile(r"\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*(?:$|\*[^*][^+-]*$)")
 _DRAWS, _MOST_POINTS = 200, 2000  # at which a size must have a value at least once
 
 
@@ -62,3 +65,29 @@ def check_sizes(
             findings.complain(message, key)
         elif not np.nan_to_num(sizes).any():
             findings.complain(f'{what} is 0 everywhere. Use discrepancy = "none".', key)
+        elif not problem.observables[name].priors.discrepancy_factor:
+            findings.notes += _idle_factors(size, values, parameters)
+
+
+def _idle_factors(
+    size: Formula, values: Mapping[str, Array], parameters: Iterable[str]
+) -> list[str]:
+    """Without `discrepancy_factor` only a size's shape counts, which may not be what was meant."""
+
+    def shape(**changed: Array) -> Array:
+        sizes = size({**values, **changed})
+        with np.errstate(all="ignore"):
+            return sizes / np.linalg.norm(sizes, axis=-1, keepdims=True)
+
+    idle = [number[1]] if (number := _FACTOR.match(size.text)) and float(number[1]) != 1 else []
+    idle += [
+        name
+        for name in parameters
+        if name in size.variables
+        and np.ptp(values[name])
+        and np.allclose(shape(), shape(**{name: values[name][::-1]}), equal_nan=True)
+    ]
+    return [
+        f"Only the shape of the discrepancy's size {quoted(size.text)} counts, so {listed(idle)} "
+        "has no effect. To have it count, fix `discrepancy_factor` at 1, or give that a prior."
+    ] * bool(idle)

@@ -16,7 +16,7 @@ __all__ = ["kernel_of", "none", "orthogonal", "scaled", "stationary"]
 # A shape or a penalty makes δ small over most of the inputs, so the data's spread says little of
 # the sd that it needs. Under the usual prior, a ball with drag has g = 8.9 ± 1.0, not 9.7 ± 0.4.
 _WIDE = families.log_normal(0, 1.5)
-_NODES = 24, 64  # of the integrals over the inputs: along one of them, and over several
+_NODES = 48, 64  # of the integrals over the inputs: along one of them, and over several
 
 
 def stationary(site: Site) -> list[Term]:

@@ -82,6 +82,16 @@ class Robustness:
                 f"{row['parameter']} moves by {row['move']:.1f} sd {row['variation']}, more than "
                 "chance explains."
             )
+        ruled_out = rows[rows["group"].isin(["model", "prior"]) & ~self.counted].dropna()
+        far = (
+            ruled_out["shift"].abs() / ruled_out["parameter"].map(self.parameters["sd"])
+        ).dropna()
+        if len(far) and far.max() > max([_MOVED, *moves]):
+            row = ruled_out.loc[far.idxmax()]
+            reasons.append(
+                f"With {row['variation']}, {row['parameter']} would move by {far.max():.1f} sd, but "
+                f"the data disfavour that: ln Bayes factor −{rows['log_evidence'].iloc[0] - row['log_evidence']:.1f}."
+            )
         if failed := rows.loc[rows["how"] == "not converged", "variation"].unique().tolist():
             reasons.append(f"Not converged, and so not counted: {listed(failed)}.")
         if moved := [str(name) for name in moves.index[moves > _MOVED]]:
@@ -103,6 +113,8 @@ class Robustness:
     def _quote(self, name: str) -> str:
         mean, sd, systematic, variation = self.parameters.loc[name]
         size = with_error(systematic, sd)[0]
+        if self.variations.loc[self.variations["parameter"] == name, "peaks"].any():
+            return f"{name} has separate peaks. Their mean moves by {size}, with {variation}."
         return f"{name} = {value_of(mean, sd)} (fit) ± {size} (systematic, from {variation})."
 
     def summary(self) -> RobustnessSummary:

@@ -18,6 +18,7 @@ from kohlab.robustness_test.result import TABLE, Robustness
 from kohlab.robustness_test.sample import Found, Sample
 from kohlab.robustness_test.variations import Variation, variations
 from kohlab.runs.folder import RunFolder
+from kohlab.runs.quote import quotes_of
 
 __all__ = ["carried_on", "kept_robustness", "robustness", "why_not"]
 
@@ -86,6 +87,7 @@ def _study(run: RunFolder, problem: Trusted) -> _Study:
 def _results(run: RunFolder, study: _Study, before: Robustness | None) -> Generator[Robustness]:
     (sample, planned), summary = study, result_of(run)
     draws = {name: saved_draws(run)[0][name].ravel() for name in summary["parameters"]}
+    quotes = quotes_of(summary)
     means = {name: own.mean() for name, own in draws.items()}
 
     def rows(number: int, variation: Variation, found: Found) -> pd.DataFrame:
@@ -95,10 +97,9 @@ def _results(run: RunFolder, study: _Study, before: Robustness | None) -> Genera
             sd = np.sqrt(np.average((own - mean) ** 2, weights=found.weights))
             ends = np.quantile(own, _ONE_SD, weights=found.weights, method="inverted_cdf")
             if found.weights is not None:  # they share their noise with the unweighted draws
-                ends += np.quantile(draws[name], _ONE_SD) - np.quantile(own, _ONE_SD)
                 mean, sd = mean + means[name] - own.mean(), sd * draws[name].std() / own.std()
-            table.append([name, mean, sd, *ends, mean - means[name]])
-        columns = ["parameter", "mean", "sd", "q16", "q50", "q84", "shift"]
+            table.append([name, mean, sd, *ends, mean - means[name], quotes[name].kind == "peaks"])
+        columns = ["parameter", "mean", "sd", "q16", "q50", "q84", "shift", "peaks"]
         about = {"number": number, "group": variation.group, "variation": variation.label}
         results = dict(pd.DataFrame(table, columns=columns))
         return pd.DataFrame(

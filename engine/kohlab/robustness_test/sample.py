@@ -23,10 +23,10 @@ from kohlab.model.surrogate import surrogate_for
 __all__ = ["Found", "Sample"]
 
 _WORK, _DRAWS = 0.4, (500, 4000)  # nominal seconds of one reweighting, and its draws
-_FIRST_DRAWS = 180  # which show how many more are worth weighing
-_HOPELESS = 0.8  # of the least effective draws, if no more is within reach
-_EXACT_ENOUGH = 0.03  # the error that uneven weights add to a shift, in sds
-_LEAST_EFFECTIVE = 150  # draws, which give a shift to a twelfth of an sd
+_FIRST_DRAWS = 180  # which show whether more are worth weighing
+_LEAST_EFFICIENCY = 0.35  # effective draws for each one, below which a wider sd comes out too small
+_EXACT_ENOUGH = 0.02  # the error that uneven weights add to a shift, in sds
+_REFIT_WORK, _EFFECTIVE = 0.05, (150, 1000)  # the nominal seconds of a refit's effective draws
 _ANCHORS = 32
 _EVIDENCE_WORK = 0.2
 _MOST_POINTS, _INFLUENTIAL = 3, 0.25  # and the shift, in sds, for which a second one is left out
@@ -102,11 +102,11 @@ class Sample:
             values[rows] = target.values(scores[rows])
             log_weights = np.where(usable, values - offsets, -np.inf)
             weighted = Weighted(Proposals(scores[:end], values[:end], log_weights[:end]))
-            if weighted.efficiency * len(scores) < _HOPELESS * _LEAST_EFFECTIVE:
+            if weighted.efficiency < _LEAST_EFFICIENCY:
                 return None
             if weighted.error < _EXACT_ENOUGH:
                 break
-        if not weighted.reliable or weighted.effective_draws < _LEAST_EFFECTIVE:
+        if not weighted.reliable:
             return None
         evidence = np.nan
         if with_evidence and self._evidence is not None:
@@ -122,7 +122,12 @@ class Sample:
         peaks, _, saturated, outposts = first_look(other, self._seed)
         target = replace(other.target(), surrogate=surrogate_for(other, peaks, _idle))
         free = other.parameters.free
-        goal = Goal(len(free), _LEAST_EFFECTIVE, self._seed, other.prior.values)
+        goal = Goal(
+            len(free),
+            int(np.clip(_REFIT_WORK / target.cost, *_EFFECTIVE)),
+            self._seed,
+            other.prior.values,
+        )
         state = quick_fit(target, peaks, outposts, goal)
         report, evidence = other.confined(state.report(goal)), np.nan
         if with_evidence and saturated and report.converged:

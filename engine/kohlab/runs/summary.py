@@ -124,6 +124,7 @@ class Reliance(TypedDict):
     scatter: dict[str, Scatter]
     without_discrepancy: dict[str, dict[str, float]]  # each parameter's mean and sd
     unlearnt: list[str]
+    unfollowed: list[str]  # observables that an orthogonal or scaled δ predicts badly
 
 
 class Diagnostics(Figures, total=False):
