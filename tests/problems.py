@@ -69,3 +69,47 @@ def values_at(posterior, scores):
 
 def some_scores(posterior, count=3, seed=1):
     return 0.6 * np.random.default_rng(seed).standard_normal((count, len(posterior.unknowns)))
+
+
+NORMAL = {"prior": "normal", "mean": 0, "sd": 2}
+
+
+def line(seen, fit=None, **settings):
+    """a + b x under normal priors, with nothing but the reported errors."""
+    observable = {"observations": seen, "formula": "a + b * x", "inputs": ["x"], "output": "y"}
+    return {
+        "parameters": {"a": dict(NORMAL), "b": dict(NORMAL)},
+        "observables": {"y": observable | {"error": "e", "extra_noise": False} | settings},
+        "fit": {"discrepancy": "none", "min_ess": 1000} | (fit or {}),
+    }
+
+
+def on_a_line(n=12, seed=0, error=0.3):
+    x = np.linspace(0, 1, n)
+    y = 1 + 2 * x + np.random.default_rng(seed).normal(0, error, n)
+    return pd.DataFrame({"x": x, "y": y, "e": error})
+
+
+def linear_posterior(basis, y, covariance, prior=None):
+    """The mean and covariance, by default under `NORMAL` priors."""
+    mean, before = prior or (np.zeros(basis.shape[1]), 4 * np.eye(basis.shape[1]))
+    weighted = np.linalg.solve(covariance, basis).T
+    after = np.linalg.inv(weighted @ basis + np.linalg.inv(before))
+    return after @ (weighted @ y + np.linalg.solve(before, mean)), after
+
+
+def assert_moments(run, names, means, sds, within=0.12):
+    found = run.parameters.loc[list(names)]
+    assert run.summary()["status"] == "converged"
+    np.testing.assert_allclose((found["mean"] - means) / sds, 0, atol=within)
+    np.testing.assert_allclose(found["sd"], sds, rtol=within)
+
+
+def on_grid(log_density, *axes):
+    """Means and sds by quadrature."""
+    grids = np.meshgrid(*axes, indexing="ij")
+    logs = log_density(*grids)
+    weights = np.exp(logs - logs.max())
+    means = np.array([np.average(grid, weights=weights) for grid in grids])
+    squares = [np.average((g - m) ** 2, weights=weights) for g, m in zip(grids, means, strict=True)]
+    return means, np.sqrt(squares)

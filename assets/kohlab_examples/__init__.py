@@ -4,7 +4,15 @@ from pathlib import Path
 
 __all__ = ["folder", "names"]
 
-_NAMES = ("beta-decay", "ball-drop", "dragged-ball", "logistic", "liquid-drop", "tuo-wu")
+_NAMES = (
+    "beta-decay",
+    "ball-drop",
+    "dragged-ball",
+    "fireball",
+    "logistic",
+    "liquid-drop",
+    "tuo-wu",
+)
 
 
 def names() -> list[str]:

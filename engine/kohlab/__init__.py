@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 from kohlab.errors import FitError, InputError
 
 if TYPE_CHECKING:
+    from kohlab.analysis.averaging import average
     from kohlab.api import fit, resume
     from kohlab.closure_test.running import closure
     from kohlab.figures.catalogue import figure
     from kohlab.in_memory import Model
+    from kohlab.planning.measurements import measure_next
     from kohlab.problem.file import load_problem, save_problem
     from kohlab.problem.schema import Observable, Parameter, Problem
     from kohlab.publish.reporting import report
@@ -29,10 +31,12 @@ __all__ = [
     "Parameter",
     "Problem",
     "Run",
+    "average",
     "closure",
     "figure",
     "fit",
     "load_problem",
+    "measure_next",
     "report",
     "resume",
     "robustness",
@@ -45,6 +49,8 @@ os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(8 + (os.cpu_count() or 1)))
 
 # Imported on first use, so that `kohlab --help` need not load the numerical libraries.
 _HOMES = {
+    "analysis.averaging": ("average",),
+    "planning.measurements": ("measure_next",),
     "api": ("fit", "resume"),
     "closure_test.running": ("closure",),
     "in_memory": ("Model",),

@@ -1,5 +1,6 @@
 """A run as users hold it: its folder, and the questions that can be put to it."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
@@ -55,6 +56,23 @@ class Run(RunFolder):
             self, inputs, observable, problem=problem, draws=draws, scatter=scatter, part=part
         )
         return only_numbers(drawn)
+
+    def derive(
+        self,
+        name: str,
+        formula: str | None,
+        *,
+        over: Mapping[str, Sequence[float]] | None = None,
+        symbol: str | None = None,
+        unit: str | None = None,
+    ) -> None:
+        """Add a derived quantity, or with None remove it. `over={"T": (1, 2)}` makes a function."""
+        from kohlab.analysis.derived import set_derived
+
+        ranges = {variable: list(ends) for variable, ends in (over or {}).items()}
+        new = {"formula": formula, "over": ranges, "symbol": symbol, "unit": unit}
+        every = {key: own.model_dump() for key, own in self.derived.items()} | {name: new}
+        set_derived(self, {key: own for key, own in every.items() if own["formula"] is not None})
 
     def figure(
         self, name: str, *, problem: ProblemSource | None = None, **options: Unpack[FigureOptions]

@@ -77,7 +77,16 @@ def test_kernels_add_multiply_and_scale():
 
 def test_the_joint_prior_holds_a_block():
     root, rng = np.array([[2.0, 0.0], [1.5, 0.5]]), np.random.default_rng(0)
-    block = Block(lambda u: (values := np.exp(u @ root.T), values[..., None] * root))
+
+    class LogNormal(Block):
+        def __call__(self, scores):
+            values = np.exp(scores @ root.T)
+            return values, values[..., None] * root
+
+        def inverse(self, values):
+            return np.linalg.solve(root, np.log(values).T).T
+
+    block = LogNormal()
     prior = JointPrior(
         [Unknown("a", block), Unknown("b", families.gamma(2, 1)), Unknown("c", block)]
     )

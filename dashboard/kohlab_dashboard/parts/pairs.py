@@ -1,6 +1,6 @@
 """An editor for a list of pairs, such as a column and the value that it must have."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,20 +24,27 @@ Side = Typed | Mapping[str, object]
 
 
 def pairs(
-    present: Iterable[tuple[Any, Any]],
-    sides: tuple[Side, Side],
-    put: Callable[[list[tuple[Any, Any]]], None],
+    present: Iterable[tuple[Any, ...]],
+    sides: Sequence[Side],
+    put: Callable[[list[Any]], None],
     add_label: str,
+    *,
+    repeats: bool = False,
 ) -> pn.Column:
-    """`put` gets the pairs that have both sides. An unedited side keeps its exact value."""
+    """`put` gets the pairs that have both sides. An unedited side keeps its exact value.
+
+    Any further sides may be left blank. With `repeats`, lines may begin alike.
+    """
     rows: list[list[Any]] = []
     lines, note = column(classes="field"), html()
 
     def report() -> None:
-        whole = [(a, b) for a, b in rows if a not in (None, "") and b not in (None, "")]
+        whole = [tuple(own) for own in rows if all(side not in (None, "") for side in own[:2])]
         begun = [pair for pair in rows if any(side not in (None, "") for side in pair)]
-        faults = ["A line counts only once both its sides are filled."] * (len(begun) > len(whole))
-        if len({first for first, _ in whole}) < len(whole):
+        faults = ["A line counts only once its first two boxes are filled."] * (
+            len(begun) > len(whole)
+        )
+        if not repeats and len({own[0] for own in whole}) < len(whole):
             faults.append("Two lines begin alike, and only the last of them counts.")
         write(note, fault(faults) if faults else "")
         put(whole)
@@ -61,13 +68,14 @@ def pairs(
             lines.remove(line)
             report()
 
-        line = bar(
-            control(values, 0), control(values, 1), button("✕", remove, css_classes=["link"])
-        )
+        boxes = [control(values, index) for index in range(len(sides))]
+        for box in boxes if len(sides) > 2 else ():  # they wrap, in a narrow card
+            box.styles = {"min-width": "135px"}
+        line = bar(*boxes, button("✕", remove, css_classes=["link"]))
         rows.append(values)
         lines.append(line)
 
     for pair in present:
         add(list(pair))
-    adder = button(f"+ {add_label}", lambda: add([None, None]), css_classes=["link"])
+    adder = button(f"+ {add_label}", lambda: add([None] * len(sides)), css_classes=["link"])
     return column(lines, note, adder, classes="field")

@@ -48,6 +48,7 @@ MODEL_KEYS = (
     *("discrepancy_kernel", "discrepancy_nu", "discrepancy_form", "discrepancy_mean"),
     *("noise", "extra_noise", *numbers_of(DISCREPANCIES, NOISES)),
 )
+_FORMULAS = ("discrepancy_size", "response")  # which may have parameters of their own
 _saving = Lock()  # the threads of one process would share a scratch file
 
 
@@ -158,7 +159,8 @@ class Draft:
                     yield (name, role), value
 
     def used_tables(self) -> list[str]:
-        return list(dict.fromkeys(table for _, table in self.table_places()))
+        draws = tables_in(self.get(("joint_prior", "draws")))
+        return list(dict.fromkeys([*(table for _, table in self.table_places()), *draws]))
 
     def add_tables(self, tables: list[str]) -> None:
         """To the menus, where each takes the place of any unused one of its name."""
@@ -177,10 +179,10 @@ class Draft:
         every = [name for name in self.names("parameters") if name in used or name not in shaping]
         return self.get((*key, "parameters"), every)
 
-    def give_size(self, observable: str, formula: str | None, prior: Untyped) -> None:
-        """Set its discrepancy's size. A name that is new there becomes a parameter with `prior`."""
+    def give_formula(self, observable: str, key: str, formula: str | None, prior: Untyped) -> None:
+        """Set its discrepancy's size or its response. A new name is a parameter with `prior`."""
         taken = {name: self.parameters_of(name) for name in self.names("observables")}
-        self.put(("observables", observable, "discrepancy_size"), formula)
+        self.put(("observables", observable, key), formula)
         for name in self._shaping():
             self.unshelve(("parameters", name), dict(prior))
         self._keep_parameters(taken)
@@ -189,7 +191,7 @@ class Draft:
         return [
             name
             for section in self.settings.get("observables", {}).values()
-            for name in names_in(section.get("discrepancy_size") or "")
+            for name in names_in(" ".join(section.get(key) or "" for key in _FORMULAS))
             if name not in (*section.get("inputs", ()), SIMULATOR)
         ]
 
@@ -231,7 +233,8 @@ class Draft:
             self.put((*key, setting), (list(said) if setting == "categorical" else said) or None)
 
     def remove_observable(self, name: str) -> None:
-        self.give_size(name, None, {})
+        for key in _FORMULAS:
+            self.give_formula(name, key, None, {})
         self.use_parameters(name, [])
         self.put(("observables", name), None)
 
@@ -253,6 +256,8 @@ def tables_in(value: Any) -> list[str]:
 
 
 def map_tables(settings: Untyped, change: Callable[[Any], Any]) -> None:
+    if "draws" in (joint := settings.get("joint_prior", {})):
+        joint["draws"] = change(joint["draws"])
     for section in settings.get("observables", {}).values():
         for key in table_roles(section):
             if isinstance(value := section.get(key), dict):

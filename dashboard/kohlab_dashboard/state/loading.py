@@ -89,10 +89,12 @@ def _gaps(settings: Untyped) -> list[Complaint]:
     """What has yet to be filled in, said in the page's words rather than the file's."""
     if not settings.get("observables"):
         return [Complaint("Drop your tables, or choose an example.", ("observables",))]
+    measured = any(section.get("observations") for section in settings["observables"].values())
     return [
         Complaint(text, ("observables", name, key))
         for name, section in settings["observables"].items()
         for key, text in dict(_gaps_of(section, bool(settings.get("parameters")))).items()
+        if not (measured and key == "observations" and key not in settings["observables"][name])
     ]
 
 

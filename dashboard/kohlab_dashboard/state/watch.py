@@ -65,7 +65,7 @@ class Snapshot:
     @property
     def subject(self) -> tuple[Any, ...]:
         """Changes whenever an answer about the run could: a resumed run has a new result."""
-        return self.run.folder, self.summary.get("seconds")
+        return self.run.folder, self.summary.get("seconds"), self.dataset.problem.derived
 
     def frames(self) -> list[tuple[float, Snapshot]]:
         """What a watcher saw during the fit, and when."""

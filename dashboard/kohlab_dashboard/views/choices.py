@@ -125,3 +125,11 @@ CHOICES: dict[str, Options] = {
     "predict_at": PREDICT_AT,
     "prior": PRIORS,
 }
+ASYMMETRIC_ERRORS: Options = {
+    "split": ("As they are", "Each side has its own sd."),
+    "mean": ("As their mean", "One symmetric error."),
+}
+POOLED: Options = {
+    False: ("Independent", ""),
+    True: ("Pooled", "They scatter about a common value, by a spread that is fitted."),
+}

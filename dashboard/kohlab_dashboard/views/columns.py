@@ -26,6 +26,7 @@ from kohlab_dashboard.state.draft import Key, table_roles, tables_in
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.state.store import stem_of
 from kohlab_dashboard.views import choices
+from kohlab_dashboard.views.error_terms import ErrorTerms
 
 __all__ = ["observable_fields", "observable_picker"]
 
@@ -55,6 +56,9 @@ def observable_fields(session: Session, block: Block) -> list[Any]:
     form = _Columns(session, block)
     form.folds = [
         Fold(session, "Errors and covariance", lambda _: form.errors(), form.error_keys()),
+        Fold(
+            session, "Response of the experiment", lambda _: form.response(), form.keys("response")
+        ),
         Fold(
             session,
             "Rows: filter, hold out, stack tables",
@@ -87,52 +91,75 @@ class _Columns(Form):
         self._name, self._rebuild = session.observable, block.rebuild
         self._simulator = Block(session, self._simulator_fields, column(classes="stack divided"))
         self.folds: list[Fold] = []
+        self._errors = ErrorTerms(self, block.rebuild)
 
     @property
     def _section(self) -> Untyped:
         return self.session.draft.get(self.key, {})
 
     def essentials(self) -> list[Any]:
-        measured = self._columns("observations")
+        # An observable that is only predicted takes its names from its other tables.
+        measured = (
+            self._columns("observations") or self._columns("test") or self._columns("simulations")
+        )
         stacked = any(isinstance(self.get(name), dict) for name in ("observations", "test"))
+        predicted = (
+            not self.get("observations") and len(self.session.draft.names("observables")) > 1
+        )
+        typed = predicted and not measured
         others = [name for name in measured if name != self.get("output")]
         return [
             (column if stacked else row)(self._table("observations"), self._table("test")),
             row(
-                self._output(measured),
+                self.text("output") if typed else self._output(measured),
                 self.choice("transform", choices.TRANSFORMS),
                 self.menu("label", measured),
             ),
-            self.chips("inputs", others, aside="which the experiment sets", put=self._use_inputs),
-            self._errors(others),
+            self.text("inputs", parse=split, placeholder="x, t")
+            if typed
+            else self.chips(
+                "inputs", others, aside="which the experiment sets", put=self._use_inputs
+            ),
+            html(hint("Without measurements, it is only predicted."))
+            if predicted
+            else self._errors.chips(others),
             self._simulator.panel,
         ]
 
     def error_keys(self) -> list[Key]:
-        return self.keys("covariance", "normalisation_error", "normalisation_group")
+        return self.keys(
+            "asymmetric_errors", "covariance", "normalisation_error", "normalisation_group"
+        )
 
     def errors(self) -> list[Any]:
         measured = self._columns("observations")
 
-        def put_asymmetric(found: list[tuple[str, str]]) -> None:
-            self._put_errors(self._error_parts(str), [{"low": a, "high": b} for a, b in found])
-
-        asymmetric = [(error["low"], error["high"]) for error in self._error_parts(dict)]
         return [
-            Field(
-                (*self.key, "error", "asymmetric"),
-                pairs(
-                    asymmetric, (measured, measured), put_asymmetric, "Add a low and a high column"
-                ),
-                label="Asymmetric errors",
-                explanation="A low and a high column together count as one error.",
-            ),
+            self._errors.correlated(measured),
+            self._errors.asymmetric(measured),
+            self.choice("asymmetric_errors", choices.ASYMMETRIC_ERRORS),
             self._table("covariance", "n × n with no header, in the order of the measurements."),
             row(
                 self.number("normalisation_error", "0.05 is 5%; or a column."),
                 self.menu("normalisation_group", measured, "A data set's column."),
             ),
         ]
+
+    def response(self) -> list[Any]:
+        def put(text: str) -> None:
+            self.session.draft.give_formula(self._name, "response", text.strip() or None, {})
+            self.session.changed()
+
+        box = pn.widgets.TextInput(
+            label=label_of("response"),
+            value=self.get("response") or "",
+            placeholder="norm * simulator + offset",
+            **WIDE,
+        )
+        explanation = (
+            "Linear in the simulator. New names become parameters, with priors under Model."
+        )
+        return [self.field("response", on_change(box, put), explanation=explanation)]
 
     def rows(self) -> list[Any]:
         measured = self._columns("observations")
@@ -224,36 +251,6 @@ class _Columns(Form):
                 draft.shelve(key)
                 draft.put(key, tables[0] if tables else None)
         self.session.changed(reshape=True)
-
-    def _error_parts(self, kind: type) -> list[Any]:
-        error = self.get("error")
-        parts = error if isinstance(error, list) else [error]
-        return [part for part in parts if isinstance(part, kind)]
-
-    def _put_errors(self, symmetric: list[str], asymmetric: list[dict[str, str]]) -> None:
-        parts = [*symmetric, *asymmetric]
-        self.put("error", parts[0] if len(parts) == 1 else parts or None)
-
-    def _errors(self, columns: list[str]) -> Field:
-        paired = {f"{error['low']} / {error['high']}": error for error in self._error_parts(dict)}
-        sides = {side for error in paired.values() for side in error.values()}
-
-        def put(names: list[str]) -> None:
-            before = self._error_parts(dict)
-            asymmetric = [error for error in before if error not in paired.values()]
-            asymmetric += [error for name, error in paired.items() if name in names]
-            self._put_errors([name for name in names if name not in paired], asymmetric)
-            if asymmetric != before:
-                self._rebuild()
-
-        return self.chips(
-            "error",
-            [name for name in columns if name not in sides],
-            "Tick only those that the covariance matrix lacks." * bool(self.get("covariance")),
-            aside="one sd each, added in quadrature",
-            value=[*self._error_parts(str), *paired],
-            put=put,
-        )
 
     def _simulator_fields(self, block: Block) -> list[Any]:
         def switch(to_formula: bool) -> None:

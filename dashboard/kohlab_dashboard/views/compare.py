@@ -12,14 +12,15 @@ from kohlab_dashboard.parts.layout import chip
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import results
 from kohlab_dashboard.views.gallery import Gallery, TablesCard, Topics, figure_topics
+from kohlab_dashboard.views.predict import PredictCard
 
 __all__ = ["ComparePage"]
 
 _FIGURES = (
-    *("densities", "joint", "corner", "residuals", "coverage"),
-    *("ranking", "hyperparameters", "narrowing", "progress"),
+    *("densities", "functions", "joint", "corner", "residuals", "coverage"),
+    *("ranking", "average", "hyperparameters", "narrowing", "progress"),
 )
-_TABLES = ("parameters", "scores", "ranking", "differences")
+_TABLES = ("parameters", "scores", "data_sets", "ranking", "differences")
 
 
 class ComparePage:
@@ -57,7 +58,13 @@ class ComparePage:
         for run in runs:
             _ = run.dataset  # read now, off the server's loop
         numbers = ("Tables", partial(TablesCard, session, runs, _TABLES))
-        return {**figure_topics(session, runs, _FIGURES), "tables": numbers}
+        topics = dict(figure_topics(session, runs, _FIGURES))
+        if "average" in topics:
+            topics["predict"] = (
+                "Average at new inputs",
+                partial(PredictCard, session, runs[0], runs[1:]),
+            )
+        return topics | {"tables": numbers}
 
     def _report(self) -> tuple[str, Future[Any]]:
         session = self._session

@@ -68,13 +68,13 @@ class DataPage:
     def _show_plot(self) -> None:
         session, name = self._session, self._session.observable
         dataset = session.dataset
-        if dataset is None or name not in dataset.observables or session.complaints:
+        if dataset is None or name not in dataset.every or session.complaints:
             self._drawn = None
             self._along.choose({})
             write(self._notes, "")
             self._plot.say("The measurements appear here once the set-up is complete.")
             return
-        observable, data = dataset.problem.observables[name], dataset.observables[name]
+        observable, data = dataset.problem.observables[name], dataset.every[name]
         write(self._notes, self._account(dataset, name))
         inputs = by_spread(data.observations.inputs)
         along = self._along.choose({f"against {column}": column for column in inputs})
@@ -84,9 +84,10 @@ class DataPage:
 
     def _account(self, dataset: Dataset, name: str) -> Markup:
         """How much is fitted, and which rows and columns are not."""
-        data, observable = dataset.observables[name], dataset.problem.observables[name]
+        data, observable = dataset.every[name], dataset.problem.observables[name]
         sets = {"measurement": data.observations, "test point": data.test}
         sizes = [counted(len(own.output), noun) for noun, own in sets.items() if own]
+        sizes[0] = "Only predicted" if name in dataset.predicted else sizes[0]
         sizes += [counted(len(data.simulations.output), "simulation")] if data.simulations else []
         notes = [in_page_words(note) for note in dataset.notes]
         for filtered, kept in observable.where.items():

@@ -71,6 +71,11 @@ class DiscrepancyPage:
             self._plot.say(on_their_own(session.complaints) or "The set-up is not complete.")
             write(self._notes, "")
             return
+        if name in dataset.predicted:
+            self._drawn = None
+            self._plot.say(f"{name} is only predicted, so it has no discrepancy.")
+            write(self._notes, "")
+            return
         function = "kohlab.analysis.discrepancy_curves:discrepancy_curves"
         self._question.about(
             dataset.problem,
@@ -201,7 +206,7 @@ class _SizeFields:
 
     def _put(self, formula: str | None, prior: Untyped = _POWER) -> None:
         form = self._form
-        form.session.draft.give_size(form.key[1], formula, prior)
+        form.session.draft.give_formula(form.key[1], "discrepancy_size", formula, prior)
         if formula is None:
             form.session.draft.shelve((*form.key, "priors", "discrepancy_factor"))
         form.session.changed()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from typing import Any, Unpack
 
 import panel as pn
@@ -52,7 +53,7 @@ class FigureCard:
         **fixed: Unpack[FigureOptions],
     ) -> None:
         self._session, self._name, self._runs = session, name, runs
-        self._entry, self._linking, self._fixed = catalogue.FIGURES[name], linking, fixed
+        self._entry, self._linking, self.fixed = catalogue.FIGURES[name], linking, fixed
         self._question = Question(session.background, self._draw)
         self._options: FigureOptions = {}
         self._figure: Any = None
@@ -83,7 +84,7 @@ class FigureCard:
 
     def refresh(self) -> None:
         try:
-            self._options = options = self._menus.chosen(self._fixed)
+            self._options = options = self._menus.chosen(self.fixed)
             self._figure = figure = catalogue.figure(self._name, self._runs, **options)
         except InputError as error:
             self._say(str(error))
@@ -97,10 +98,10 @@ class FigureCard:
 
             self._question.about(self._name, lambda: session.background.start(prepare))
         elif self._entry.slow:
-            self._question.about(options, lambda: self._ask("analyses"))
+            self._question.about(options, lambda: self.ask("analyses"))
         self._draw()
 
-    def _ask(self, function: str, *arguments: Any) -> Future[Any]:
+    def ask(self, function: str, *arguments: Any) -> Future[Any]:
         folders, session = [run.folder for run in self._runs], self._session
         options = self._options.copy()
         if values := self._sliders.values:
@@ -110,10 +111,10 @@ class FigureCard:
         )
 
     def _export(self, kind: str) -> tuple[str, Future[Any]]:
-        return f"{self._name}.{kind}", self._ask("image", kind)
+        return f"{self._name}.{kind}", self.ask("image", kind)
 
     def _caption(self) -> tuple[str, Future[Any]]:
-        return f"{self._name}-caption.txt", self._ask("caption")
+        return f"{self._name}-caption.txt", self.ask("caption")
 
     def _draw(self) -> None:
         self._moving, figure = False, self._figure
@@ -142,12 +143,16 @@ class FigureCard:
             return
         starts = range(0, len(drawing.panels), drawing.columns)
         self._plots, rows = [], [row(fill=True) for _ in starts]
-        for each in rows:
-            each.styles = {
-                "min-height": f"{max(_LEAST_HEIGHT, _AXIS + drawing.lines * _LINE):.1f}em"
-            }
+        least = max(_LEAST_HEIGHT, _AXIS + drawing.lines * _LINE)
+        for each, height in zip(rows, cycle(drawing.heights)):
+            each.styles = {"min-height": f"{least:.1f}em"}
+            if len(drawing.heights) > 1:
+                each.styles = {
+                    "min-height": f"{_AXIS / 2 + least * height:.1f}em",
+                    "flex": f"{height} 1 0",
+                }
         self._legend.renew()
-        self._legend.show([] if drawing.titled else drawing.panels, symbols)
+        self._legend.show([] if drawing.titled else drawing.drawn, symbols)
         self._fill(drawing, rows, 0)
         self._grid[:] = rows
 
@@ -165,7 +170,7 @@ class FigureCard:
         self._session.background.later(0.02, go_on)
 
     def _cell(self, drawing: Drawing, place: int) -> pn.Column:
-        if place >= len(drawing.panels):
+        if place >= len(drawing.panels) or drawing.panels[place] is None:
             return column(fill=True)
         shared = None if drawing.titled else self._legend
         live = bool(self._sliders.values)

@@ -17,11 +17,17 @@ from kohlab_dashboard.views.results import signed
 
 __all__ = ["FigureMenus"]
 
-_MENUS = ("observable", "parameters", "second", "axis", "at", "part", "misses", "colour_by")
-_WORDED: Final = ("part", "misses", "colour_by")
+_WORDED: Final = ("part", "misses", "colour_by", "by")
+_MENUS = ("observable", "parameters", "second", "axis", "at", "target", *_WORDED)
+_ALONG = ("predictions", "average")  # the figures that hold the other inputs
 _PARAMETERS_SHOWN = 6
 _MOST_SLICES = 200
-_WORDS = {"process": "with discrepancy", "simulator": "simulator alone"}
+_WORDS = {
+    "process": "with discrepancy",
+    "simulator": "simulator alone",
+    "stacking": "by stacking",
+    "evidence": "by evidence",
+}
 
 
 class FigureMenus:
@@ -37,7 +43,7 @@ class FigureMenus:
         menus, name, options = self._menus, self._name, fixed.copy()
         lists = catalogue.choices(name, self._runs)
         if "observable" in lists and "observable" not in options:
-            data = self._runs[0].dataset.observables
+            data = self._runs[0].dataset.every
             options["observable"] = menus["observable"].observable(
                 {name: data[name] for name in lists["observable"]}
             )
@@ -54,15 +60,18 @@ class FigureMenus:
         elif len(names) > _PARAMETERS_SHOWN and name in ("densities", "traces", "ranks"):
             options["parameters"] = menus["parameters"].page(names, _PARAMETERS_SHOWN)
         if inputs := lists.get("axis"):
-            table = (
-                self._runs[0].dataset.observables[options["observable"] or ""].observations.inputs
-            )
+            table = self._runs[0].dataset.every[options["observable"] or ""].observations.inputs
             axes = {f"along {axis}": axis for axis in by_spread(table[inputs])}
-            if name != "predictions" and len(inputs) > 1:
+            if name not in _ALONG and len(inputs) > 1:
                 axes = {"by row": ""} | axes
             options["axis"] = menus["axis"].choose(axes) or None
-            if name == "predictions" and len(inputs) > 1:
+            if name in _ALONG and len(inputs) > 1:
                 options["at"] = menus["at"].choose(_slices(table.drop(columns=options["axis"])))
+        if targets := lists.get("target"):
+            predicted = self._runs[0].problem.observables
+            options["target"] = menus["target"].choose(
+                {f"to narrow {'the predicted ' * (own in predicted)}{own}": own for own in targets}
+            )
         for key in _WORDED:
             if key in lists:
                 options[key] = menus[key].choose({_WORDS.get(v, v): v for v in lists[key]})

@@ -13,6 +13,7 @@ from kohlab.figures.observations import residuals
 from kohlab.figures.posterior import density, traces
 from kohlab.figures.style import axis_label
 from kohlab.methods import METHODS
+from kohlab.problem.schema import Parameter
 from kohlab.run import Run
 from kohlab.runs.files import Progress
 from kohlab.runs.summary import has_result
@@ -146,7 +147,11 @@ class FitPage:
     def _draw_parameters(self, snapshot: Snapshot) -> None:
         parameters, draws = snapshot.dataset.parameters, snapshot.draws
         free = [name for name, parameter in parameters.items() if parameter.fixed is None]
-        names = self._pager.page(free, _PARAMETERS_SHOWN)
+        derived = snapshot.dataset.problem.derived
+        parameters = parameters | {
+            n: Parameter(symbol=d.symbol, unit=d.unit) for n, d in derived.items()
+        }
+        names = self._pager.page([*free, *derived], _PARAMETERS_SHOWN)
         method = METHODS[snapshot.dataset.problem.fit.method]
         kind = "Posterior" if method.bayesian else "Estimate"
         aside = "over the prior, in grey · drag to zoom, double-click to go back"
@@ -159,6 +164,11 @@ class FitPage:
                 continue
             name, parameter = names[index], parameters[names[index]]
             label = axis_label(name, parameter.symbol, parameter.unit)
+            if name in derived and derived[name].over:
+                above.draw(partial(_function, snapshot, name), (label, draws is None), of=snapshot)
+                if method.chains:
+                    below.say("A function has no trace.")
+                continue
             posterior = {"posterior": pd.DataFrame({name: []}) if draws is None else draws}
             colours = {"posterior": snapshot.colour}
             figure = partial(
@@ -212,6 +222,16 @@ class FitPage:
             figure = partial(residuals, rows, observable, way)
             axes = observable.model_dump(include={"output", "symbol", "unit", "transform"})
             self._residuals.draw(figure, (len(rows), way, ways[0], *axes.values()), of=snapshot)
+
+
+def _function(snapshot: Snapshot, name: str) -> Any:
+    # Slow, so not at the server's start.
+    from kohlab.analysis.derived import function_band
+    from kohlab.figures.bands import function_panel
+
+    dataset, draws = snapshot.dataset, snapshot.draws
+    tables = {} if draws is None else {"posterior": function_band(dataset, name, draws)}
+    return function_panel(dataset, name, tables, {"posterior": snapshot.colour}, legend=False)
 
 
 def _cautions(snapshot: Snapshot) -> Markup:

@@ -58,8 +58,11 @@ def figure_topics(session: Session, runs: Sequence[Run], names: Sequence[str]) -
 
 
 class Gallery:
-    def __init__(self, session: Session, *exports: Any) -> None:
-        self._session = session
+    def __init__(
+        self, session: Session, *exports: Any, questions: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        """`questions` are headings, each with the topics that answer it."""
+        self._session, self._questions = session, questions or {}
         self._question = Question(session.background, self._show)
         self._on_show: tuple[Any, str] | None = None
         self._card: Card | None = None
@@ -114,6 +117,8 @@ class Gallery:
         for control in (self._list, self._menu):
             options = {title: key for key, (title, _) in topics.items()}
             control.param.update(options=options, value=name)
+        if self._on_show is None or self._on_show[0] is not topics:
+            self._list.stylesheets = [_headings(self._questions, list(topics))]
         self._listing, self._menu.visible = False, session.presenting
         if self._on_show != (topics, name):
             self._on_show, self._card = (topics, name), topics[name][1]()
@@ -123,6 +128,16 @@ class Gallery:
     def _choose(self, event: Any) -> None:
         if not self._listing:
             self._session.topic = event.new
+
+
+def _headings(questions: Mapping[str, Sequence[str]], topics: list[str]) -> str:
+    """As CSS, so that the list stays one group of buttons for the keyboard."""
+    return "".join(
+        f".bk-btn:nth-child({min(places) + 1}) {{ margin-top: 2.1em !important }}"
+        f'.bk-btn:nth-child({min(places) + 1})::before {{ content: "{question}" / "" }}'
+        for question, names in questions.items()
+        if (places := [topics.index(name) for name in names if name in topics])
+    )
 
 
 class TablesCard:

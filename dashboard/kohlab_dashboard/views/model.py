@@ -1,5 +1,6 @@
 """The Model page: the variant, the priors, and when to stop."""
 
+from functools import partial
 from typing import Any
 
 from kohlab.methods import variant_name
@@ -26,6 +27,8 @@ from kohlab_dashboard.parts.selector import Selector
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.columns import observable_picker
+from kohlab_dashboard.views.derived import derived_field
+from kohlab_dashboard.views.joint_prior import joint_prior_fields
 from kohlab_dashboard.views.priors import ParameterEditor, hyperprior_fields
 
 __all__ = ["ModelPage", "kernel_fields"]
@@ -162,6 +165,8 @@ class ModelPage:
             ),
             fit.number("seed", "The same seed gives the same draws."),
             _constraints(constraints),
+            Fold(session, "Joint prior", partial(joint_prior_fields, session), [("joint_prior",)]),
+            Fold(session, "Derived quantities", lambda _: [derived_field(session)], [("derived",)]),
             Fold(
                 session,
                 "More about the method",

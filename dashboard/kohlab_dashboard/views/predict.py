@@ -1,15 +1,15 @@
 """Predictions of the open run at a dropped table of inputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import panel as pn
 from markupsafe import Markup
 
+from kohlab.analysis.averaging import WEIGHTINGS
 from kohlab.analysis.new_inputs import warnings_in
 from kohlab.errors import InputError
 from kohlab.figures.style import axis_label
@@ -34,10 +34,9 @@ from kohlab_dashboard.parts.layout import (
     write,
 )
 from kohlab_dashboard.parts.selector import Selector
-from kohlab_dashboard.parts.uploader import Uploader
+from kohlab_dashboard.parts.table_drop import TableDrop
 from kohlab_dashboard.state.question import Question
 from kohlab_dashboard.state.session import Session
-from kohlab_dashboard.state.store import name_of
 from kohlab_dashboard.views.results import MOST_ROWS, signed
 
 __all__ = ["PredictCard"]
@@ -47,8 +46,14 @@ _TABLE = "understand.inputs"  # among the session's menus, so that the link keep
 
 
 class PredictCard:
-    def __init__(self, session: Session, run: Run) -> None:
-        self._session, self._run = session, run
+    """With `others`, it is the average of them all."""
+
+    def __init__(self, session: Session, run: Run, others: Sequence[Run] = ()) -> None:
+        self._session, self._run, self._others = session, run, [own.folder for own in others]
+        self._drop, self._by = (
+            TableDrop(session, _TABLE, self.refresh),
+            Selector(session, "by", self.refresh),
+        )
         self._question = Question(session.background, self.refresh)
         self._observable = Selector(session, "observable", self.refresh)
         self._needs, self._about = html(), html(classes="about")
@@ -59,17 +64,18 @@ class PredictCard:
             "Download joint draws": partial(self._joint, True),
             "Download trend draws": partial(self._joint, False),
         }
-        first, *others = (
+        first, *joint = (
             download(session, label, make, sizing_mode="stretch_width")
             for label, make in actions.items()
         )
         why = hint("A draw holds all the rows, so a downstream code sees their correlations.")
-        self._saving = [first, self._draws, *others, html(why)]
+        self._saving = [first] if self._others else [first, self._draws, *joint, html(why)]
         controls = card(
             heading("Predict at new inputs"),
             self._observable.panel,
             self._needs,
-            Uploader(session, self._receive),
+            self._by.panel,
+            self._drop.panel,
             *self._saving,
             width=260,
             classes="scrolls chrome",
@@ -77,15 +83,21 @@ class PredictCard:
         self.panel = row(controls, card(self._about, self._table), fill=True)
 
     def refresh(self) -> None:
-        run, inputs = self._run, self._inputs
-        self._name = self._observable.observable(run.dataset.observables)
+        run, inputs = self._run, self._drop.path
+        self._name = self._observable.observable(run.dataset.every)
         columns = listed(run.problem.observables[self._name].inputs, 30)
         write(self._needs, hint(f"Drop a table with the columns {columns}." if columns else ""))
         waiting = "Predictions appear here, in your units."
         if not columns:
-            inputs, waiting = None, f"{self._name} has no inputs. Its prediction is under Tables."
+            inputs, waiting = (
+                None,
+                f"{self._name} has no inputs. Its prediction is under Model and data.",
+            )
+        asked: tuple[Any, ...] = ("predictions",)
+        if self._others:
+            asked = "averaged", self._others, self._by.choose({f"by {w}": w for w in WEIGHTINGS})
         if inputs:
-            self._question.about((inputs, self._name), lambda: self._ask("predictions"))
+            self._question.about((inputs, self._name, asked), lambda: self._ask(*asked))
             waiting = self._question.fault or "Working it out…"
         found = self._question.answer if inputs else None
         for control in self._saving:
@@ -93,15 +105,8 @@ class PredictCard:
         write(self._about, "" if found is None else self._introduction(found))
         write(self._table, empty("", waiting) if found is None else self._rows(found))
 
-    @property
-    def _inputs(self) -> Path | None:
-        """The name comes from the address, so it is looked up and never made a path."""
-        folder, wanted = self._session.store.folder, self._session.menus.get(_TABLE)
-        paths = folder.glob("[!.]*/*") if wanted else ()
-        return next((p for p in paths if p.relative_to(folder).as_posix() == wanted), None)
-
     def _introduction(self, found: pd.DataFrame) -> Markup:
-        source = name_of(self._session.menus[_TABLE])
+        source = path.name if (path := self._drop.path) else ""
         warned = bullets(map(signed, warnings_in(found)))
         box = Markup('<div class="box caution" role="alert">{}</div>').format(warned)
         title = headline(f"{self._name} at the rows of {source}")
@@ -120,20 +125,8 @@ class PredictCard:
         more = f"The first {MOST_ROWS} of {len(found):,} rows." * (len(found) > MOST_ROWS)
         return table(header, rows) + hint(more)
 
-    def _receive(self, files: Mapping[str, Path]) -> None:
-        session, (name, path) = self._session, list(files.items())[-1]
-
-        def take(stored: str) -> None:
-            session.menus = session.menus | {_TABLE: stored}
-            for scratch in files.values():
-                scratch.unlink(missing_ok=True)
-            session.notice = f"One table is predicted at a time: {name}." * (len(files) > 1)
-            self.refresh()
-
-        session.background.run(lambda: session.store.add(path, name), take, session.refuse)
-
     def _ask(self, function: str, *more: Any) -> Future[Any]:
-        session, arguments = self._session, (self._inputs, self._name, *more)
+        session, arguments = self._session, (self._drop.path, self._name, *more)
         return session.workers.ask(
             session.draft.id, f"{_EXPORTS}:{function}", self._run, *arguments
         )

@@ -16,7 +16,7 @@ from kohlab_dashboard.parts.form import Block, Field, Form, Options, as_number, 
 from kohlab_dashboard.parts.labels import label_of
 from kohlab_dashboard.parts.layout import bar, column, heading, row
 from kohlab_dashboard.parts.savable import SavablePlot
-from kohlab_dashboard.state.draft import Key
+from kohlab_dashboard.state.draft import Key, tables_in
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import choices
 
@@ -53,6 +53,9 @@ class ParameterEditor:
             self._plot.say("The density appears once the prior is complete.")
         elif parameter.fixed is not None:
             self._plot.say(f"Held at {parameter.fixed:g}.")
+        elif self._name in self._session.draft.get(("joint_prior", "parameters"), ()):
+            self._plot.say("It has the joint prior, within any limits that are given here.")
+            parameter = None
         elif parameter != self._drawn:
             label = axis_label(self._name, parameter.symbol, parameter.unit)
             figure = partial(density, {}, self._name, parameter, label, legend=False)
@@ -100,13 +103,26 @@ class ParameterEditor:
             fields = [row(levels, *naming, classes="bar")]
         else:
             family, *numbers = _prior_fields(form, self._families(), block, lambda: self._drawn)
-            fields = [row(family, *naming, classes="bar"), *numbers]
+            fields = [row(family, *naming, classes="bar"), *numbers, *self._members(block)]
         title = bar(heading(self._name), on_change(switch, self._switch))
         return [title, *fields, Field(form.key)]
 
+    def _members(self, block: Block) -> list[Any]:
+        """Offered only where the measurements have a column of names."""
+        form, columns = self._form, _columns_of_names(self._session)
+
+        def chosen(per: str | None) -> None:
+            (self._session.draft.unshelve if per else self._session.draft.shelve)(
+                (*form.key, "pooled")
+            )
+            block.rebuild()
+
+        pooled = [form.choice("pooled", choices.POOLED)] if form.get("per") else []
+        return [row(form.menu("per", columns, then=chosen), *pooled)] if columns or pooled else []
+
     def _switch(self, kind: str) -> None:
         draft, (low, middle, high) = self._session.draft, _spread(self._drawn)
-        for name in (*_numbers_of(self._form), _KIND_KEYS[self._kind()]):
+        for name in (*_numbers_of(self._form), "per", "pooled", _KIND_KEYS[self._kind()]):
             draft.shelve((*self._form.key, name))
         first_values = {"fixed": middle, "levels": sorted({low, middle, high})}
         draft.unshelve((*self._form.key, _KIND_KEYS[kind]), first_values.get(_KIND_KEYS[kind]))
@@ -114,6 +130,19 @@ class ParameterEditor:
             draft.unshelve((*self._form.key, name))
         self._fields.rebuild()
         self._session.changed()
+
+
+def _columns_of_names(session: Session) -> dict[str, str]:
+    """Data sets, text, and whole numbers that repeat, such as those of shots."""
+    found = []
+    for section in session.draft.settings.get("observables", {}).values():
+        tables = section.get("observations")
+        found += ["dataset"] * isinstance(tables, dict)
+        for table in tables_in(tables):
+            for name, cells in session.store.preview(table).head.items():
+                whole = cells.dtype.kind != "f" or (cells % 1 == 0).all()
+                found += [str(name)] * bool(whole and cells.duplicated().any())
+    return {name: name for name in found}
 
 
 def hyperprior_fields(session: Session, key: Key) -> pn.Column:

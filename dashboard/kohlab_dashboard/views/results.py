@@ -15,7 +15,7 @@ from kohlab.phrases import as_sentences
 from kohlab.rounding import ends_of
 from kohlab.runs.describe import mixing_cells
 from kohlab.runs.quote import Quote, cautions_among, quotes_of
-from kohlab.runs.summary import Moments, RunSummary, Scores
+from kohlab.runs.summary import Moments, RunSummary, Scores, quantities_of
 from kohlab.runs.text import Grid, filled
 from kohlab_dashboard.parts.layout import bullets, chip, empty, hint, table, typeset
 from kohlab_dashboard.state.watch import Snapshot
@@ -91,7 +91,8 @@ def badges(snapshot: Snapshot) -> Markup:
 def parameter_table(snapshot: Snapshot | None) -> Markup:
     if snapshot is None or not snapshot.result:
         return empty("", "The table of parameters appears when the fit ends.")
-    summary, parameters = snapshot.result, snapshot.dataset.parameters
+    summary, dataset = snapshot.result, snapshot.dataset
+    parameters = dataset.parameters | dataset.problem.derived
     symbols = symbols_of(snapshot.dataset.problem)
 
     def label(name: str) -> Markup:
@@ -104,7 +105,7 @@ def parameter_table(snapshot: Snapshot | None) -> Markup:
 
     rows: list[list[Any]] = []
     for name, quote in quotes_of(summary).items():
-        value, *rest = _cells(quote, summary["parameters"].get(name))
+        value, *rest = _cells(quote, quantities_of(summary).get(name))
         rows.append(
             [label(name), Markup(" or ").join(map(_WHOLE.format, value.split(" or "))), *rest]
         )

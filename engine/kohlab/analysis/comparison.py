@@ -9,7 +9,7 @@ import pandas as pd
 
 from kohlab.analysis.bayes_factors import bayes_factors
 from kohlab.analysis.study import result_of
-from kohlab.analysis.units import fitted_unit
+from kohlab.analysis.units import fitted_unit, units_of
 from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
 from kohlab.methods import BAYESIAN
@@ -19,6 +19,7 @@ from kohlab.runs.folder import RunFolder
 from kohlab.runs.names import unused_name
 from kohlab.runs.quote import quotes_of
 from kohlab.runs.records import RunInfo
+from kohlab.runs.summary import quantities_of
 
 __all__ = [
     "coverage_curves",
@@ -27,6 +28,7 @@ __all__ = [
     "labels_of",
     "loo_ranking",
     "parameter_table",
+    "pointwise_scores",
     "score_table",
 ]
 
@@ -68,8 +70,8 @@ def parameter_table(runs: Sequence[RunFolder]) -> pd.DataFrame:
         for name, quote in quotes_of(summary).items():
             about = {"run": label, "status": summary["status"], "parameter": name}
             said = {"quote": str(quote), "kind": quote.kind}
-            unit = {"unit": run.problem.parameters[name].unit or ""}
-            moments = summary["parameters"].get(name) or {"mean": quote.value}
+            unit = {"unit": units_of(run.problem, [name]).get(name, "")}
+            moments = quantities_of(summary).get(name) or {"mean": quote.value}
             rows.append({**about, **moments, **said, **unit})
     columns = ["run", "status", "parameter", *figures, "quote", "kind", "unit"]
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(figures, float))
@@ -102,14 +104,7 @@ def loo_ranking(runs: Sequence[RunFolder]) -> pd.DataFrame:
     """
     named = labelled(runs)
     statuses = {label: result_of(run)["status"] for label, run in named.items()}
-    points = {label: _pointwise(run) for label, run in named.items()}
-    first, (reference, _) = next(iter(points.items()))
-    if others := [label for label, (own, _) in points.items() if not _same(own, reference)]:
-        raise InputError(
-            f"{listed(map(quoted, others))} did not fit the same observations on the same scale "
-            f"as {quoted(first)}, so their leave-one-out scores cannot be compared."
-        )
-    scores = np.array([own for _, own in points.values()])
+    scores = pointwise_scores(named)
     gaps = scores - scores[np.nan_to_num(scores.sum(1), nan=-np.inf).argmax()]
     root = np.sqrt(scores.shape[1])
     table = pd.DataFrame(
@@ -124,6 +119,18 @@ def loo_ranking(runs: Sequence[RunFolder]) -> pd.DataFrame:
     )
     table = table.join(bayes_factors(named), on="run")
     return table.sort_values("elpd_loo", ascending=False, kind="stable", ignore_index=True)
+
+
+def pointwise_scores(named: Mapping[str, RunFolder]) -> np.ndarray:
+    """[runs, observations] leave-one-out log scores, of runs that have fitted the same ones."""
+    points = {label: _pointwise(run) for label, run in named.items()}
+    first, (reference, _) = next(iter(points.items()))
+    if others := [label for label, (own, _) in points.items() if not _same(own, reference)]:
+        raise InputError(
+            f"{listed(map(quoted, others))} did not fit the same observations on the same scale "
+            f"as {quoted(first)}, so their leave-one-out scores cannot be compared."
+        )
+    return np.array([own for _, own in points.values()])
 
 
 def coverage_curves(runs: Sequence[RunFolder]) -> pd.DataFrame:
@@ -160,7 +167,11 @@ def _same(a: pd.DataFrame, b: pd.DataFrame) -> bool:
 
 
 def _settings(run: RunFolder) -> Iterator[tuple[str, str]]:
-    excluded: Any = {"description": True, "observables": {"__all__": _TABLES}}
+    excluded: Any = {
+        "description": True,
+        "joint_prior": {"draws"},
+        "observables": {"__all__": _TABLES},
+    }
     yield from _flat(run.problem.model_dump(exclude=excluded, exclude_none=True))
     for name, data in run.dataset.observables.items():
         for field in ("observations", "test", "simulations"):

@@ -7,11 +7,10 @@ import pandas as pd
 
 from kohlab.analysis.extrapolation import extrapolation_warnings, measured_span
 from kohlab.analysis.predictions import Part, at_new_inputs, thinned
-from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
+from kohlab.analysis.reopen import beside, chosen_observable, predicting
 from kohlab.analysis.study import Trusted, check_count
 from kohlab.data.load import load_inputs
 from kohlab.errors import InputError
-from kohlab.model.assembly import for_prediction
 from kohlab.model.scaling import numeric_columns
 from kohlab.parallel import single_threaded_blas
 from kohlab.phrases import quoted, suggestion
@@ -25,7 +24,7 @@ _DRAWS = 200  # where each brings a normal of its own; bare draws are all used
 
 def typical_inputs(run: RunFolder, observable: str | None = None) -> dict[str, float | str]:
     """The inputs of the observation nearest the middle, so that a curve passes through data."""
-    inputs = run.dataset.observables[chosen_observable(run, observable)].observations.inputs
+    inputs = run.dataset.every[chosen_observable(run, observable)].observations.inputs
     numbers = inputs[numeric_columns(inputs)]
     distances = (((numbers - numbers.median()) / (numbers.max() - numbers.min())) ** 2).sum(axis=1)
     return inputs.iloc[int(distances.to_numpy().argmin())].to_dict()
@@ -46,7 +45,7 @@ def along(
     `at` holds the other inputs, by default at `typical_inputs`. A named input runs over its names.
     """
     name = chosen_observable(run, observable)
-    data, held = run.dataset.observables[name], typical_inputs(run, name)
+    data, held = run.dataset.every[name], typical_inputs(run, name)
     for asked in (axis, *(at or {})):
         if asked not in held:
             advice = suggestion(asked, list(held)) if held else "It has none."
@@ -62,9 +61,9 @@ def along(
     else:
         values = known[axis].unique()
     inputs = load_inputs(run.dataset, name, pd.DataFrame({**held, **others, axis: values}))
-    warnings = extrapolation_warnings(data, inputs)
+    warnings = extrapolation_warnings(run.dataset, name, inputs)
     with single_threaded_blas():
-        posterior, draws = for_prediction(reopen(run, problem), *saved_draws(run))
+        posterior, draws = predicting(run, name, problem)
         likelihood, tables = posterior.likelihoods[name], []
         draws = thinned(draws, _DRAWS) if likelihood.dense else draws
         for part in _PARTS if likelihood.biases else _PARTS[:2]:

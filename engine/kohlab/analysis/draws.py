@@ -19,7 +19,7 @@ __all__ = ["correlations", "mode", "narrowing", "rank_histograms"]
 
 def correlations(run: RunFolder) -> pd.DataFrame:
     """Pearson's, between the free parameters. NaN for one whose draws do not vary."""
-    table = _on_own_scales(run, parameter_draws(run))
+    table = _on_own_scales(run, parameter_draws(run, derived=True))
     return (table - table.median()).corr()
 
 
@@ -29,7 +29,7 @@ def rank_histograms(run: RunFolder, bins: int = 20) -> pd.DataFrame:
         raise InputError("Rank plots compare chains, and only MCMC and HMC have chains.")
     check_count("bins", bins, 200, least=2)
     rows = []
-    for name, draws in parameter_draws(run).items():
+    for name, draws in parameter_draws(run, derived=True).items():
         shares = (stats.rankdata(draws).reshape(draws.shape) - 0.5) / draws.size
         for chain, own in enumerate(shares):
             counts, edges = np.histogram(own, bins, (0, 1))
@@ -84,7 +84,10 @@ def mode(run: RunFolder) -> dict[str, float]:
 
 
 def _on_own_scales(run: RunFolder, draws: dict[str, Array]) -> pd.DataFrame:
-    given = run.problem.parameters
+    given = run.dataset.parameters
     return pd.DataFrame(
-        {name: scaled(own.ravel(), is_logarithmic(given[name])) for name, own in draws.items()}
+        {
+            name: scaled(own.ravel(), name in given and is_logarithmic(given[name]))
+            for name, own in draws.items()
+        }
     )

@@ -55,7 +55,9 @@ def _gaps_in_design(
     name: str, simulations: Simulations, inputs: pd.DataFrame, dataset: Dataset
 ) -> list[str]:
     reasons, count = [], len(simulations.design)
-    varied = sum(not dataset.parameters[p].levels for p in dataset.observables[name].parameters)
+    varied = sum(
+        not dataset.problem.parameters[p].levels for p in dataset.observables[name].simulated
+    )
     if count < _LEAST_DESIGN * varied:
         reasons.append(
             f"The emulator of {name} has only {count} design points for "

@@ -8,6 +8,7 @@ import numpy as np
 from kohlab.analysis.predictions import thinned
 from kohlab.arrays import Array
 from kohlab.model import linalg
+from kohlab.model.composed import inner_of
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.means import SimulatorMean
@@ -15,7 +16,7 @@ from kohlab.model.posterior import Posterior
 from kohlab.priors import quantile
 from kohlab.priors.marginal import spread_of
 
-__all__ = ["EmulatorWeight", "weigh_emulators"]
+__all__ = ["EmulatorWeight", "covariances_of", "weigh_emulators"]
 
 _MOST_DRAWS = 64
 _SECONDS = 0.02  # nominal, for one value of the density at each draw
@@ -33,9 +34,9 @@ def weigh_emulators(posterior: Posterior, draws: Mapping[str, Array]) -> Emulato
     cost = sum(own.own_cost(True) + own.cost for own in posterior.likelihoods.values())
     draws = thinned(draws, int(np.clip(_SECONDS / cost, 1, _MOST_DRAWS)))
     explained = {
-        name: _explained(own, own.source, posterior.arguments(name, draws)[1])
+        name: _explained(own, emulator, posterior.arguments(name, draws)[1])
         for name, own in posterior.likelihoods.items()
-        if isinstance(own.source, Emulator) and own.source.recipe.parameters
+        if isinstance(emulator := inner_of(own.source), Emulator) and emulator.recipe.parameters
     }
     return EmulatorWeight(_shares(posterior, draws), explained)
 
@@ -61,7 +62,7 @@ def _shares(posterior: Posterior, draws: Mapping[str, Array]) -> dict[str, float
         means = SimulatorMean(posterior, name)(nearby).reshape(*shifts.shape[:2], -1)
         slopes = np.nan_to_num(means[:, 1:] - means[:, :1]) * (spreads / steps)[..., None]
         for total, covariance in zip(
-            information, _covariances(likelihood, *posterior.arguments(name, draws)), strict=True
+            information, covariances_of(likelihood, *posterior.arguments(name, draws)), strict=True
         ):
             linalg.cholesky(covariance)
             whitened = linalg.solve(covariance, slopes.copy())
@@ -71,7 +72,7 @@ def _shares(posterior: Posterior, draws: Mapping[str, Array]) -> dict[str, float
     return {free[column]: float(share) for column, share in zip(varied, shares, strict=True)}
 
 
-def _covariances(likelihood: Likelihood, theta: Array, values: Array) -> Array:
+def covariances_of(likelihood: Likelihood, theta: Array, values: Array) -> Array:
     """Of the observations at each draw, with the emulator's error and without."""
     simulated, *biases = likelihood.moments(theta, values)
     without = likelihood.covariance((bias.covariance for bias in biases), values)
@@ -86,7 +87,9 @@ def _explained(likelihood: Likelihood, emulator: Emulator, values: Array) -> flo
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(likelihood.output))[:_MOST_INPUTS]
     theta = np.column_stack([rng.choice(axis, _PLACES) for axis in emulator.simulations.design.T])
-    moments = emulator.at(likelihood.observed.inputs.iloc[rows])(theta, None, False)
+    moments = emulator.at(
+        likelihood.observed.inputs[emulator.simulations.inputs.columns].iloc[rows]
+    )(theta, None, False)
     assert moments.covariance is not None
     noise = likelihood.noise
     weights = 1 / np.median(noise.variances(likelihood.own(noise, values)), 0)[rows]

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import optimize
 
 from kohlab.data.parameters import reach, slack
-from kohlab.data.types import ObservableData
+from kohlab.data.types import Dataset
 from kohlab.model.scaling import Scale, named_groups, numeric_columns
 from kohlab.phrases import listed
 
@@ -18,12 +18,20 @@ __all__ = ["extrapolation_warnings", "measured_span", "on_line"]
 _LEVERAGE = 2.0
 
 
-def extrapolation_warnings(data: ObservableData, inputs: pd.DataFrame) -> list[str]:
+def extrapolation_warnings(dataset: Dataset, name: str, inputs: pd.DataFrame) -> list[str]:
     """A sentence for each row of `inputs`, which is empty where the row is covered."""
-    warnings = _outside(data.observations.inputs, inputs, "measurements", "no data check the model")
+    data, warnings = dataset.every[name], [""] * len(inputs)
+    if name in dataset.observables:
+        known = data.observations.inputs
+        warnings = _outside(known, inputs, "measurements", "no data check the model")
     if data.simulations is None:
         return warnings
-    graver = _outside(data.simulations.inputs, inputs, "simulations", "the emulator guesses")
+    graver = _outside(
+        data.simulations.inputs,
+        inputs[data.simulations.inputs.columns],
+        "simulations",
+        "the emulator guesses",
+    )
     return [first or second for first, second in zip(graver, warnings, strict=True)]
 
 

@@ -106,7 +106,8 @@ def identifiability(run: RunFolder, *, problem: Trusted = None) -> Identifiabili
     shaped = any(own.discrepancy_size for own in run.problem.observables.values())
     if findings and shaped and summary["method"] in BAYESIAN:
         sentence = (
-            f"{' '.join([*findings.values()][:_MOST_FINDINGS])} Only the posterior uses the size that "
+            f"{' '.join([*findings.values()][:_MOST_FINDINGS])} Only the posterior uses the "
+            "size that "
             "you gave the discrepancy. If that is right, the others are mere tuning values."
         )
     return Identifiability(

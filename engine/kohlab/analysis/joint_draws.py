@@ -8,11 +8,10 @@ import pandas as pd
 
 from kohlab.analysis.new_inputs import WARNING, Rows, warnings_in
 from kohlab.analysis.predictions import Part, thinned
-from kohlab.analysis.reopen import reopen, saved_draws
+from kohlab.analysis.reopen import predicting
 from kohlab.analysis.study import Trusted, check_count
 from kohlab.errors import InputError
 from kohlab.model import linalg
-from kohlab.model.assembly import for_prediction
 from kohlab.model.joint import joint_at
 from kohlab.parallel import map_threads, single_threaded_blas
 from kohlab.runs.folder import RunFolder
@@ -50,7 +49,7 @@ def predict_draws(
         )
     rng = np.random.default_rng([run.problem.fit.seed, 4])
     with single_threaded_blas():
-        posterior, fitted = for_prediction(reopen(run, problem), *saved_draws(run))
+        posterior, fitted = predicting(run, name, problem)
         likelihood = posterior.likelihoods[name]
         size = len(likelihood.output) + len(inputs)
         cost = linalg.seconds(size**3, 3 * size**2) + likelihood.source.cost(

@@ -7,10 +7,9 @@ import pandas as pd
 
 from kohlab.analysis.extrapolation import extrapolation_warnings
 from kohlab.analysis.predictions import Part, at_new_inputs
-from kohlab.analysis.reopen import beside, chosen_observable, reopen, saved_draws
+from kohlab.analysis.reopen import beside, chosen_observable, predicting
 from kohlab.analysis.study import Trusted
 from kohlab.data.load import load_inputs
-from kohlab.model.assembly import for_prediction
 from kohlab.parallel import single_threaded_blas
 from kohlab.problem.schema import Observable
 from kohlab.runs.folder import RunFolder
@@ -19,6 +18,7 @@ from kohlab.tables import read_table
 __all__ = ["WARNING", "Rows", "predict", "warnings_in"]
 
 WARNING = "warning"  # the column that a table gains if any of its rows is extrapolated
+_BLANK = "The model has no value here for over 5% of the posterior."
 
 
 class Rows:
@@ -31,12 +31,14 @@ class Rows:
         self.name = chosen_observable(run, observable)
         self.inputs = load_inputs(run.dataset, self.name, source)
         self._labels = _labels(source, run.problem.observables[self.name])
-        self._warnings = extrapolation_warnings(run.dataset.observables[self.name], self.inputs)
+        self._warnings = extrapolation_warnings(run.dataset, self.name, self.inputs)
 
     def around(self, results: pd.DataFrame) -> pd.DataFrame:
         """The labels and the inputs, then the results, and last any warnings."""
-        if any(self._warnings):
-            results = results.assign(**{WARNING: self._warnings})
+        blank = results.isna().all(axis=1)
+        warnings = [_BLANK if b else text for b, text in zip(blank, self._warnings, strict=True)]
+        if any(warnings):
+            results = results.assign(**{WARNING: warnings})
         given = self.inputs.reset_index(drop=True)
         return beside(
             given if self._labels is None else pd.concat([self._labels, given], axis=1), results
@@ -50,9 +52,9 @@ def predict(
     part: Part,
     problem: Trusted,
 ) -> pd.DataFrame:
-    rows, draws = Rows(run, table, observable), saved_draws(run)
+    rows = Rows(run, table, observable)
     with single_threaded_blas():
-        posterior, used = for_prediction(reopen(run, problem), *draws)
+        posterior, used = predicting(run, rows.name, problem)
         return rows.around(at_new_inputs(posterior, rows.name, used, rows.inputs, part))
 
 

@@ -60,8 +60,12 @@ class _Errors(NamedTuple):
     def whitening(self, *, with_scatter: bool) -> Callable[[Array], Array]:
         """To misses that are standard normal if the simulator is right."""
         noise = self.likelihood.noise
+        sources = self.likelihood.observed.shared
+        sources = None if sources is None else sources / self.likelihood.site.spread**2
         variances = noise.reported + self.scatter * (with_scatter | ~self.reported)
-        if shared := [part for part in (self.emulator, noise.correlations) if part is not None]:
+        if shared := [
+            part for part in (self.emulator, noise.correlations, sources) if part is not None
+        ]:
             factor = (sum(shared) + np.diag(variances))[None]
             linalg.cholesky(factor)
 
@@ -195,7 +199,7 @@ def _scatter(errors: _Errors, predictions: pd.DataFrame) -> Scatter | None:
     if not ratio > _SCATTERED:
         return None
     fitted = (predictions["observable"] == own.name) & (predictions["set"] == "fitted")
-    rows = predictions[fitted][reported]
+    rows = predictions[fitted][reported].query("limit == 0")
     pulls = ((rows["observed"] - rows["mean"]) / np.hypot(rows["error"], rows["sd"])).abs()
     worst = rows.assign(pull=pulls).nlargest(_WORST, "pull")
     misses = (worst["observed"] - worst["mean"]) / worst["error"]
@@ -204,7 +208,9 @@ def _scatter(errors: _Errors, predictions: pd.DataFrame) -> Scatter | None:
 
 def _unfollowed(posterior: Posterior, predictions: pd.DataFrame) -> list[str]:
     """θ is the L2 projection only if δ has taken up all that the simulator misses."""
-    rows = predictions[(predictions["set"] == "fitted") & (predictions["error"] > 0)]
+    rows = predictions[
+        (predictions["set"] == "fitted") & (predictions["error"] > 0) & (predictions["limit"] == 0)
+    ]
     squares = ((rows["observed"] - rows["mean"]) / rows["error"]) ** 2
     return [
         str(name)

@@ -1,18 +1,21 @@
 """Bringing a saved run's model back, to ask it new questions."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.errors import InputError
-from kohlab.model.assembly import assemble, without_processes
-from kohlab.model.emulators.choice import restore_emulator
+from kohlab.model.assembly import assemble, for_prediction, without_processes
+from kohlab.model.emulators.choice import choose_emulator, restore_emulator
 from kohlab.model.posterior import Posterior
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.runs import files, migrations
 from kohlab.runs.folder import RunFolder
 from kohlab.runs.names import from_netcdf
 
-__all__ = ["beside", "chosen_observable", "reopen", "saved_draws"]
+__all__ = ["beside", "chosen_observable", "predicting", "reopen", "saved_draws"]
 
 
 def reopen(
@@ -34,6 +37,24 @@ def reopen(
     return assemble(without_processes(run.dataset) if plain else run.dataset, emulators, trusted)
 
 
+def predicting(
+    run: RunFolder, name: str, problem: ProblemSource | None, fitted: Posterior | None = None
+) -> tuple[Posterior, Mapping[str, Array]]:
+    """The model and the draws that predict one observable. `fitted` saves reopening the run."""
+    dataset = run.dataset
+    if name not in dataset.predicted:
+        return for_prediction(fitted or reopen(run, problem), *saved_draws(run))
+    # No data speak of its scatter, nor of its emulator's hyperparameters.
+    plain = dataset.problem.with_each_observable(extra_noise=False, noise="normal")
+    data = dataset.predicted[name]
+    dataset = replace(
+        dataset, problem=plain.with_settings(scheme="modular"), observables={name: data}
+    )
+    emulators = {name: choose_emulator(dataset, name).emulator} if data.simulations else {}
+    trusted = None if problem is None else as_problem(problem)
+    return for_prediction(assemble(dataset, emulators, trusted), *saved_draws(run))
+
+
 def saved_draws(run: RunFolder) -> tuple[dict[str, Array], dict[str, Array] | None]:
     """Every unknown's draws and, where the method has one, its estimate."""
     groups = {
@@ -43,7 +64,7 @@ def saved_draws(run: RunFolder) -> tuple[dict[str, Array], dict[str, Array] | No
         for name, group in run.posterior().children.items()
     }
     draws = groups.get("posterior", {}) | groups.get("hyperparameters", {})
-    estimate, names = groups.get("estimate"), list(run.problem.observables)
+    estimate, names = groups.get("estimate"), list(run.problem.measured)
     return migrations.draws(draws, names), estimate and migrations.draws(estimate, names)
 
 
@@ -54,8 +75,8 @@ def beside(inputs: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
 
 
 def chosen_observable(run: RunFolder, asked: str | None) -> str:
-    """By default the first."""
-    names = list(run.problem.observables)
+    """By default the first that was measured."""
+    names = list(run.problem.measured | run.problem.observables)
     if asked is not None and asked not in names:
         raise InputError(f"This run has no observable {asked}. It has: {', '.join(names)}.")
     return asked or names[0]

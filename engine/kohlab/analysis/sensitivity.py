@@ -12,6 +12,7 @@ from kohlab.arrays import Array
 from kohlab.errors import FitError
 from kohlab.model.means import SimulatorMean
 from kohlab.parallel import single_threaded_blas
+from kohlab.priors.joint import Block
 from kohlab.priors.parameters import Parameters
 from kohlab.runs.folder import RunFolder
 
@@ -19,12 +20,15 @@ __all__ = ["sobol_indices"]
 
 _MOST_POINTS = 100
 _SECONDS = 1.0
+_BATCHES = 8  # stretches of the Sobol sequence, each even by itself, whose scatter gives the errors
 
 
 def sobol_indices(run: RunFolder, *, problem: Trusted = None) -> pd.DataFrame:
-    """First-order and total shares of the simulator's variance, summed over the observed points.
+    """First-order and total shares of the simulator's variance, with their standard errors.
 
-    Indices presume independence, so parameters that a constraint ties share one row.
+    Each observed point counts by the variance in units of its own error. `reach` is how many errors
+    a parameter moves all the points by, in quadrature. Indices presume independence, so parameters
+    that a constraint or a joint prior ties share one row.
     """
     result_of(run)
     priors, rows = Parameters(run.dataset.parameters, run.problem.constraints), []
@@ -36,8 +40,9 @@ def sobol_indices(run: RunFolder, *, problem: Trusted = None) -> pd.DataFrame:
             if not used:
                 continue
             inputs = data.observations.inputs
-            inputs = inputs.iloc[np.random.default_rng(0).permutation(len(inputs))[:_MOST_POINTS]]
-            simulator = SimulatorMean(posterior, name, inputs)
+            taken = np.random.default_rng(0).permutation(len(inputs))[:_MOST_POINTS]
+            simulator = SimulatorMean(posterior, name, inputs.iloc[taken])
+            errors = _errors(run, name)[taken] / simulator.scale.width
             power = int(np.clip(np.log2(_SECONDS / simulator.cost / (len(used) + 2)), 9, 12))
             a, b = _two_samples(priors, 2**power, run.problem.fit.seed)
             mixed = (np.where(group, b, a) for group in used)
@@ -47,14 +52,30 @@ def sobol_indices(run: RunFolder, *, problem: Trusted = None) -> pd.DataFrame:
                     f"The simulator of {name} gives no number in part of the priors, so it has no "
                     "Sobol indices. Narrow the priors, or add a constraint."
                 )
-            for group, first, total in zip(used, *_shares(outputs), strict=True):
-                rows.append((name, ", ".join(names[group]), first, total))
-    return pd.DataFrame(rows, columns=["observable", "parameter", "first_order", "total"])
+            outputs /= errors[:, None]
+            batches = [_shares(own) for own in np.split(outputs, _BATCHES, axis=2)]
+            shares, ses = _shares(outputs), np.std(batches, axis=0, ddof=1) / np.sqrt(_BATCHES)
+            variance = outputs[:2].var(axis=(0, 2)).mean() * len(inputs)
+            for group, *figures in zip(
+                used, *shares, *ses, np.sqrt(shares[1] * variance), strict=True
+            ):
+                rows.append((name, ", ".join(names[group]), *figures))
+    columns = ["first_order", "total", "first_order_se", "total_se", "reach"]
+    return pd.DataFrame(rows, columns=["observable", "parameter", *columns])
+
+
+def _errors(run: RunFolder, name: str) -> Array:
+    """The reported ones. Where there is none, the width that the fit gives a measurement."""
+    errors, table = run.dataset.observables[name].observations.error, run.table("predictions")
+    assert table is not None
+    fitted = table.loc[(table["observable"] == name) & (table["set"] == "fitted"), "sd_measurement"]
+    return np.where(errors > 0, errors, fitted.median() if fitted.median() > 0 else 1.0)
 
 
 def _independent_groups(priors: Parameters) -> list[np.ndarray]:
     """Masks over the free parameters."""
-    tied = np.eye(len(priors.free))
+    blocks = [own.prior if isinstance(own.prior, Block) else own.name for own in priors.unknowns]
+    tied = np.array([[first == second for first in blocks] for second in blocks], float)
     for constraint in priors.constraints:
         involved = [name in constraint.variables for name in priors.free]
         tied += np.outer(involved, involved)

@@ -12,7 +12,7 @@ from kohlab.phrases import quoted, suggestion
 from kohlab.problem.file import ProblemSource
 from kohlab.runs import files
 from kohlab.runs.folder import RunFolder
-from kohlab.runs.summary import Summary, has_result
+from kohlab.runs.summary import Summary, has_result, quantities_of
 
 __all__ = [
     "Trusted",
@@ -43,9 +43,10 @@ def free_parameter(run: RunFolder, name: str) -> int:
     return free.index(name)
 
 
-def parameter_draws(run: RunFolder) -> dict[str, Array]:
+def parameter_draws(run: RunFolder, *, derived: bool = False) -> dict[str, Array]:
     """[chains, draws] of each free parameter, in the problem's order."""
-    names, draws = result_of(run)["parameters"], saved_draws(run)[0]
+    summary, draws = result_of(run), saved_draws(run)[0]
+    names = quantities_of(summary) if derived else summary["parameters"]
     return {name: draws[name] for name in names}
 
 

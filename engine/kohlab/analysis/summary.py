@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from kohlab.analysis.predictions import scores
 from kohlab.analysis.quoting import choose_quote
 from kohlab.analysis.units import units_of
 from kohlab.analysis.verdict import verdict
+from kohlab.arrays import Array
+from kohlab.data.derived import derived_values
 from kohlab.data.types import Dataset
 from kohlab.inference.diagnostics import MOST_PARETO_K, mixing
 from kohlab.methods import METHODS
@@ -18,9 +21,9 @@ from kohlab.outcome import Outcome
 from kohlab.phrases import counted
 from kohlab.problem.schema import Parameter
 from kohlab.runs.provenance import what_was_run
-from kohlab.runs.summary import NO_EMULATOR, EmulatorFigures, Findings, Moments, Summary
+from kohlab.runs.summary import NO_EMULATOR, EmulatorFigures, Findings, Moments, SavedQuote, Summary
 
-__all__ = ["summarise"]
+__all__ = ["derived_outcome", "summarise", "summarise_derived"]
 
 
 def summarise(
@@ -31,6 +34,7 @@ def summarise(
     seconds: float,
 ) -> Summary:
     problem, fit = dataset.problem, dataset.problem.fit
+    derived, left_out = derived_outcome(dataset, outcome)
     moments = _moments(outcome, exact=METHODS[fit.method].has_errors)
     quotes = {
         name: choose_quote(
@@ -40,6 +44,9 @@ def summarise(
         ).saved()
         for name in moments
     }
+    derived_moments, derived_quotes = summarise_derived(
+        derived, exact=METHODS[fit.method].has_errors
+    )
     unreliable = int((predictions["pareto_k"] > MOST_PARETO_K).sum())
     doubt = (
         f"The leave-one-out values of {counted(unreliable, 'point')} may flatter the fit: Pareto k "
@@ -54,12 +61,13 @@ def summarise(
         "method": fit.method,
         "seed": fit.seed,
         "seconds": seconds,
-        "notes": dataset.notes + [doubt] * bool(unreliable) + outcome.notes,
+        "notes": dataset.notes + [doubt] * bool(unreliable) + outcome.notes + left_out,
         "parameters": {name: moments.pop(name) for name in dataset.parameters if name in moments},
-        "fixed": {name: p.fixed for name, p in dataset.parameters.items() if p.fixed is not None},
+        "derived": derived_moments,
+        "fixed": dataset.fixed,
         "hyperparameters": moments,
-        "quotes": quotes,
-        "units": units_of(problem, [*dataset.parameters, *moments]),
+        "quotes": quotes | derived_quotes,
+        "units": units_of(problem, [*dataset.parameters, *problem.derived, *moments]),
         "observables": {
             str(name): {**scores(table), **NO_EMULATOR, **emulators.get(str(name), NO_EMULATOR)}
             for name, table in predictions.groupby("observable", sort=False)
@@ -86,7 +94,32 @@ def summarise(
     return {**plain, "verdict": verdict(plain, dataset, outcome.draws, outcome.ending)}
 
 
-def _moments(outcome: Outcome, exact: bool) -> dict[str, Moments]:
+def derived_outcome(dataset: Dataset, outcome: Outcome) -> tuple[Outcome, list[str]]:
+    """The derived numbers' draws, and a note of each that some draws give no value."""
+
+    def of(draws: Mapping[str, Array]) -> dict[str, Array]:
+        free = {name: draws[name] for name in dataset.parameters if name in draws}
+        return derived_values(dataset.problem.derived, dataset.fixed | free) if free else {}
+
+    draws = of(outcome.draws)
+    notes = [
+        f"{name} has no value for {share:.1%} of the posterior, so it is not quoted."
+        for name, own in draws.items()
+        if (share := np.isnan(own).mean())
+    ]
+    return replace(outcome, draws=draws, estimate=outcome.estimate and of(outcome.estimate)), notes
+
+
+def summarise_derived(
+    derived: Outcome, *, exact: bool
+) -> tuple[dict[str, Moments], dict[str, SavedQuote]]:
+    if not derived.draws:
+        return {}, {}
+    quotes = {name: choose_quote(own, Parameter()).saved() for name, own in derived.draws.items()}
+    return _plain(_moments(derived, exact=exact)), _plain(quotes)
+
+
+def _moments(outcome: Outcome, *, exact: bool) -> dict[str, Moments]:
     mixed = None if outcome.diverging is None else mixing(np.array([*outcome.draws.values()]))
     moments: dict[str, Moments] = {}
     for row, (name, draws) in enumerate(outcome.draws.items()):

@@ -18,8 +18,9 @@ def units_of(problem: Problem, names: Iterable[str]) -> dict[str, str]:
 
 
 def _unit(problem: Problem, name: str) -> str | None:
-    if name in problem.parameters:
-        return problem.parameters[name].unit
+    for own in (name, name.partition("[")[0], name.removesuffix(".spread")):
+        if given := problem.parameters.get(own) or problem.derived.get(own):
+            return given.unit
     for own, observable in problem.observables.items():
         if name.startswith(f"{own}."):
             kind, _, axis = name.removeprefix(f"{own}.").partition(".")

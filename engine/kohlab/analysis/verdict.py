@@ -85,7 +85,7 @@ def _failures(summary: Findings, dataset: Dataset, ending: str | None) -> list[s
 def _bounds(summary: Findings, dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
     reasons, quotes = [], summary["quotes"]
     for name, parameter in dataset.parameters.items():
-        if not parameter.prior:
+        if not parameter.prior or name.endswith(".spread"):  # a population may well have none
             continue
         values = draws[name].ravel()
         if side := bound_reached(values, parameter):
@@ -110,8 +110,8 @@ def _extrapolation(dataset: Dataset, draws: Mapping[str, Array]) -> list[str]:
     for data in dataset.observables.values():
         if data.simulations is None:
             continue
-        for name, column in zip(data.parameters, data.simulations.parameters.T, strict=True):
-            if name in draws:
+        for simulated, column in zip(data.simulated, data.simulations.parameters.T, strict=True):
+            for name in filter(draws.__contains__, data.members(simulated)):
                 low, high = reach(column)
                 # A Latin hypercube stops short of its box by about one spacing.
                 spare = 2 / len(np.unique(column)) * np.ptp(column) / slack(column)

@@ -15,6 +15,7 @@ from kohlab.classical.squares import Squares
 from kohlab.classical.weights import Weights, reported, weighted_misses
 from kohlab.errors import FitError
 from kohlab.inference.exploration import explore
+from kohlab.model.composed import inner_of
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.misfit import misfit_of, worth_exploring
 from kohlab.phrases import listed
@@ -49,7 +50,7 @@ class ChiSquare:
         self.dof = sum(self._sizes.values()) - len(space.continuous)
         self._fitted = [
             name
-            for name, settings in dataset.problem.observables.items()
+            for name, settings in dataset.problem.measured.items()
             if settings.extra_noise or not self._errors[name].any()
         ]
         continuous = {space.names[column] for column in space.continuous}
@@ -130,7 +131,10 @@ class ChiSquare:
             used = posterior.parameters.columns(posterior.dataset.observables[name].parameters)
             theta, own = posterior.parameters.complete(points)[:, used], posterior.likelihoods[name]
             # Levels can put θ on a design point, where the simulations need no emulator.
-            simulated = (emulator.simulations.design == theta[:1]).all(1).any()
+            simulated = (
+                emulator is inner_of(emulator)
+                and (emulator.simulations.design == theta[:1]).all(1).any()
+            )
             exact = emulator.measured and simulated and not emulator.simulations.error.any()
             error = (
                 None

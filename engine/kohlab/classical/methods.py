@@ -47,9 +47,11 @@ def _outcome(space: Space, result: Result) -> Outcome:
         ]
     notes = result.notes + [
         f"{name} is taken to have normal noise: only the Bayesian methods allow others."
-        for name, settings in posterior.dataset.problem.observables.items()
+        for name, settings in posterior.dataset.problem.measured.items()
         if settings.noise != "normal"
     ]
+    if sum(bool(own.observed.sources) for own in posterior.likelihoods.values()) > 1:
+        notes.append("Errors that observables share are taken as each one's own.")
     return Outcome(
         {name: values[None] for name, values in draws.items()},
         best.converged and result.converged,

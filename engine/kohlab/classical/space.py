@@ -28,6 +28,10 @@ class Space:
 
     def __init__(self, posterior: Posterior, tick: Callable[[], None] = lambda: None) -> None:
         dataset = posterior.dataset
+        if limited := [name for name, own in posterior.likelihoods.items() if own.limits]:
+            raise InputError(
+                f"{listed(limited)} holds limits, which only the Bayesian methods can use."
+            )
         self.posterior, self.tick, self.names = posterior, tick, posterior.parameters.free
         self.given = [dataset.parameters[name] for name in self.names]
         has_levels = np.array([bool(given.levels) for given in self.given], dtype=bool)

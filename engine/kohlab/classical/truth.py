@@ -98,15 +98,7 @@ class Truths:
                 "fit": FitSettings(),
             }
         )
-        covariance = observed.covariance
-        chosen = replace(
-            observed,
-            inputs=observed.inputs.iloc[rows],
-            faint=observed.faint and observed.faint.take(rows),
-            output=observed.output[rows],
-            error=observed.error[rows],
-            covariance=None if covariance is None else covariance[np.ix_(rows, rows)],
-        )
+        chosen = replace(observed.rows(np.isin(np.arange(len(observed.output)), rows)), sources={})
         data = replace(data, parameters=[], observations=chosen, simulations=None)
         constant = _Constant(Scale.of_spread(observed.output, fallback=width))
         return Posterior(Dataset(problem, {}, {name: data}, []), {name: constant})

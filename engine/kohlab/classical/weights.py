@@ -35,6 +35,8 @@ def reported(likelihood: Likelihood, more: Array | None = None) -> Weights:
     """The reported errors, standardised, and any `more` covariance. A point without an error has
     a variance of 1e-12."""
     matrices = [matrix for matrix in (likelihood.noise.correlations, more) if matrix is not None]
+    if (shared := likelihood.observed.shared) is not None:
+        matrices.append(shared / likelihood.site.spread**2)
     if not matrices:
         return Weights(likelihood.noise.reported)
     variances, axes = np.linalg.eigh(sum(matrices) + np.diag(likelihood.noise.reported))

@@ -14,6 +14,7 @@ from kohlab.data.types import Dataset, Measurements
 from kohlab.errors import FitError, InputError
 from kohlab.model import linalg
 from kohlab.model.assembly import assemble
+from kohlab.model.composed import Composed
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.emulators.warping import even_warps
 from kohlab.model.posterior import Posterior
@@ -21,6 +22,7 @@ from kohlab.model.scaling import Scale
 from kohlab.model.starts import find_modes
 from kohlab.phrases import listed
 from kohlab.priors import quantile
+from kohlab.priors.tied import Tied
 from kohlab.problem.schema import Parameter, Problem
 
 __all__ = ["Case", "Cases"]
@@ -73,15 +75,20 @@ class Cases:
         )
         first = number - number % self._fold
         observables, emulators = {}, {}
+        sources = {
+            key: 0 for own in self.dataset.observables.values() for key in own.observations.sources
+        }
+        pulls = {key: rng.standard_normal() for key in sources}
         for name, data in self.dataset.observables.items():
-            theta, emulator = truth[data.parameters].to_numpy(float), self._emulators.get(name)
-            observed, noise = self._exact(name, theta, rng)
+            emulator = self._emulators.get(name)
+            observed, noise = self._exact(name, truth, rng)
+            observed += sum(shift * pulls[key] for key, shift in data.observations.sources.items())
             observables[name] = replace(
                 data, observations=self._measured(name, observed, noise, rng), test=None
             )
-            if emulator and self._row_of(emulator, theta) is not None:
-                together = self._truths.iloc[first : first + self._fold][data.parameters].to_numpy()
-                rows = {self._row_of(emulator, each) for each in together} - {None}
+            if emulator and self._row_of(name, truth) is not None:
+                together = self._truths.iloc[first : first + self._fold].iterrows()
+                rows = {self._row_of(name, each) for _, each in together} - {None}
                 emulators[name] = _without(emulator, frozenset(rows))
             elif emulator:
                 count = len(emulator.simulations.design)
@@ -102,7 +109,13 @@ class Cases:
         for name, values in (
             zip(lead.recipe.parameters, lead.simulations.design.T, strict=True) if lead else ()
         ):
-            if parameters[name].prior and not _is_sample_of(parameters[name], values):
+            own = parameters.get(name)
+            if (
+                own
+                and own.prior
+                and not isinstance(own, Tied)
+                and not _is_sample_of(parameters[name], values)
+            ):
                 parameters[name] = _spanning(values)
                 changed.append(name)
         if changed:
@@ -121,7 +134,12 @@ class Cases:
             priors.complete(priors.sample(count, rng)), columns=list(priors.given)
         )
         if lead:
-            truths[lead.recipe.parameters] = rng.permutation(lead.simulations.design)
+            data = self.dataset.observables[lead.recipe.name]
+            for name, values in zip(
+                data.simulated, rng.permutation(lead.simulations.design).T, strict=True
+            ):
+                for member in {*data.members(name), name} & set(truths):
+                    truths[member] = values
         kept = priors.allowed(truths[priors.free].to_numpy())
         for name in priors.free:
             given = priors.given[name]
@@ -167,11 +185,8 @@ class Cases:
             else "Each case draws the parameters from their priors, adds the experimental noise to "
             "the simulator's outputs, and fits them.",
         )
-        theta = self._truths.iloc[0]
         if stand_ins := [
-            name
-            for name, emulator in self._emulators.items()
-            if self._row_of(emulator, theta[emulator.recipe.parameters].to_numpy(float)) is None
+            name for name in self._emulators if self._row_of(name, self._truths.iloc[0]) is None
         ]:
             self.notes.append(
                 f"The simulations of {listed(stand_ins)} are scattered, or of another design. The "
@@ -184,23 +199,26 @@ class Cases:
             for name, sds in self._scatter.items()
         ]
 
-    @staticmethod
-    def _row_of(emulator: Emulator, theta: Array) -> int | None:
-        """The design point at θ, if it has a curve."""
+    def _row_of(self, name: str, truth: pd.Series) -> int | None:
+        """The design point at the truth, if it has a curve."""
+        emulator, data = self._emulators[name], self.dataset.observables[name]
+        values = [np.unique(truth[data.members(own)]) for own in data.simulated]
+        theta = [own[0] if len(own) == 1 else np.nan for own in values]
         rows = np.flatnonzero((emulator.simulations.design == theta).all(1))
         return int(rows[0]) if emulator.measured and len(rows) else None
 
-    def _exact(self, name: str, theta: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _exact(self, name: str, truth: pd.Series, rng: np.random.Generator) -> tuple[Array, Array]:
         """The simulator at the observed inputs, and the Monte Carlo error that this carries."""
         source, inputs = (
             self._real.sources[name],
             self.dataset.observables[name].observations.inputs,
         )
+        theta = truth[self.dataset.observables[name].parameters].to_numpy(float)
         moments, noise = source.at(inputs)(theta[None], None, False), np.zeros(len(inputs))
         outputs, emulator = moments.mean[0], self._emulators.get(name)
         if emulator is None or moments.covariance is None:
             return source.scale.restore(outputs), noise
-        if (row := self._row_of(emulator, theta)) is None:
+        if (row := self._row_of(name, truth)) is None:
             spread = linalg.root(linalg.symmetric(moments.covariance[0]))
             return source.scale.restore(
                 outputs + spread @ rng.standard_normal(spread.shape[1])
@@ -209,7 +227,10 @@ class Cases:
         own = emulator.simulations.rows(emulator.simulations.design_point == row)
         where = rows_among(own.inputs, inputs)
         outputs, found = source.scale.restore(outputs), where >= 0
-        outputs[found], noise[found] = own.output[where[found]], own.error[where[found]]
+        simulated, slopes = own.output[where[found]], np.ones(found.sum())
+        if isinstance(source, Composed):
+            simulated, slopes = source.measured(inputs[found], theta, simulated)
+        outputs[found], noise[found] = simulated, np.abs(slopes) * own.error[where[found]]
         return outputs, noise
 
     def _measured(
@@ -232,6 +253,8 @@ class Cases:
             error=np.hypot(real.error, noise),
             covariance=covariance,
             faint=None,
+            sides=None,
+            skew=None,
         )
 
 

@@ -13,10 +13,10 @@ from scipy.spatial import KDTree
 
 from kohlab.arrays import Array
 
-__all__ = ["LN_10", "Faint", "on_log_scale"]
+__all__ = ["LARGE", "LN_10", "Faint", "on_log_scale"]
 
 LN_10 = float(np.log(10))
-_LARGE, _NEGLIGIBLE = 0.3, 0.01  # shares of a value: one such error, and all above the second count
+LARGE, _NEGLIGIBLE = 0.3, 0.01  # shares of a value: one such error, and all above the second count
 _CLEAR = 5.0  # errors above zero, from which a value is its own level
 _NEIGHBOURS = 5  # whose median is the level, and follows any trend that only rises or falls
 _REACH = 2.0  # errors from the value, beyond which its neighbours are of another level
@@ -51,7 +51,7 @@ def on_log_scale(
     inputs: pd.DataFrame, value: Array, error: Array
 ) -> tuple[Array, Array, Faint | None]:
     """The logarithms and errors to show. A value below its error is shown at that error."""
-    if (error <= _LARGE * value).all():
+    if (error <= LARGE * value).all():
         return np.log10(value), error / (value * LN_10), None
     level = np.where(value > _CLEAR * error, value, _local_medians(inputs, value))
     level = np.clip(level, value - _REACH * error, value + _REACH * error)

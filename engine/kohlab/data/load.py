@@ -1,22 +1,31 @@
 """From a problem to its checked data."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from kohlab.data.measurements import error_columns, held_out, read_measurements
+from kohlab.data.derived import check_derived
+from kohlab.data.errors import error_columns
+from kohlab.data.measurements import held_out, placeholders, read_measurements
+from kohlab.data.members import with_members
 from kohlab.data.parameters import check_against_priors, idle_parameters, reach, resolve_parameters
 from kohlab.data.rows import Findings, Key, Mask, Rows
 from kohlab.data.simulations import read_simulations
-from kohlab.data.sizes import check_sizes, shaping_parameters, size_formula
+from kohlab.data.sizes import (
+    check_sizes,
+    responding_parameters,
+    response_formula,
+    shaping_parameters,
+    size_formula,
+)
 from kohlab.data.snapping import snap
+from kohlab.data.systematics import with_sources
 from kohlab.data.types import Dataset, Measurements, ObservableData, Simulations
 from kohlab.errors import InputError
-from kohlab.formula import Constraint, Formula
+from kohlab.formula import Constraint, Formula, names_in
 from kohlab.methods import CLASSICAL
 from kohlab.phrases import counted, listed, quoted, suggestion
 from kohlab.problem.schema import Observable, Problem
@@ -34,25 +43,34 @@ def load_data(problem: Problem) -> Dataset:
         if data := _load_observable(problem, name, findings):
             observables[name] = data
     findings.raise_any()
-    parameters = resolve_parameters(problem, observables, findings)
+    with findings.catching(("joint_prior", "draws")):
+        parameters = resolve_parameters(problem, observables, findings)
     findings.raise_any()
     check_against_priors(problem, parameters, observables, findings)
     check_sizes(problem, parameters, observables, findings)
     findings.raise_any()
+    parameters, observables = with_members(problem, parameters, observables)
+    check_derived(problem.derived, parameters)
     idle = idle_parameters(problem, parameters, observables)
     findings.notes += [
         f"{name} shapes a discrepancy that this fit lacks, so it is held." for name in idle
     ]
-    parameters |= idle
-    return Dataset(problem, parameters, observables, list(dict.fromkeys(findings.notes)))
+    predicted = {
+        name: observables.pop(name) for name in list(observables) if name not in problem.measured
+    }
+    with findings.catching(("observables",)):
+        observables = with_sources(problem, observables)
+    findings.raise_any()
+    notes = list(dict.fromkeys(findings.notes))
+    return Dataset(problem, parameters | idle, observables, notes, predicted)
 
 
 def load_inputs(dataset: Dataset, observable: str, table: Path | pd.DataFrame) -> pd.DataFrame:
     """The inputs of `observable` in every row of `table`, checked and matched like observations."""
-    if observable not in dataset.observables:
-        advice = suggestion(observable, list(dataset.observables))
+    if observable not in (every := dataset.every):
+        advice = suggestion(observable, list(every))
         raise InputError(f"There is no observable {quoted(observable)}. {advice}")
-    data, findings = dataset.observables[observable], Findings()
+    data, findings = every[observable], Findings()
     known = data.observations.inputs
     categorical = [name for name in known if known[name].dtype.kind != "f"]
     rows = Rows(table, ("observables", observable, "inputs"), list(known.columns), findings)
@@ -74,7 +92,11 @@ def _check_settings(problem: Problem, findings: Findings) -> None:
             )
     for text in problem.constraints:
         with findings.catching(("constraints",)):
-            Constraint(text, problem.parameters)
+            used = Constraint(text, problem.parameters).variables
+            if several := [name for name in used if problem.parameters[name].per]:
+                raise InputError(
+                    f"A constraint cannot use {listed(several)}, which has several values."
+                )
 
 
 def _check_names(problem: Problem, observable: Observable, key: Key, findings: Findings) -> None:
@@ -119,12 +141,37 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
         return None
     names = list(problem.parameters) if observable.parameters is None else observable.parameters
     tables = _open_tables(observable, names, key, findings)
-    categorical = _categorical(observable, tables, findings)
-    with findings.catching((*key, "discrepancy_size")):
-        if size := size_formula(problem, name):
-            _refuse_names(size, categorical)
     if observable.parameters is None and observable.formula is None:
         names = _simulated(problem, observable, tables)
+    responding: list[str] = []
+    if observable.formula is not None:
+        with findings.catching((*key, "formula")):
+            used = Formula(observable.formula, [*observable.inputs, *names]).variables
+            names = [name for name in names if name in used]
+    with findings.catching((*key, "response")):
+        if response := response_formula(problem, name):
+            responding = [own for own in problem.parameters if own in response.variables]
+    # The column of a parameter's members is an input of names, whether it is listed or not.
+    per = list(
+        {column: 0 for own in (*names, *responding) if (column := problem.parameters[own].per)}
+    )
+    listed_inputs, inputs = observable.inputs, list(dict.fromkeys([*observable.inputs, *per]))
+    observable = observable.model_copy(
+        update={"inputs": inputs, "categorical": observable.categorical + per}
+    )
+    categorical = _categorical(observable, tables, findings)
+    for field in ("formula", "response", "discrepancy_size"):
+        if names_in_it := [
+            own for own in names_in(getattr(observable, field) or "") if own in categorical
+        ]:
+            message = (
+                f"The formula {quoted(getattr(observable, field))} uses "
+                f"{listed(map(quoted, names_in_it))}, "
+                "which holds names. A formula needs a column of plain numbers."
+            )
+            findings.complain(message, (*key, field))
+    with findings.catching((*key, "discrepancy_size")):
+        size_formula(problem, name)
     measured = {
         field: read_measurements(tables[field], observable, categorical)
         for field in ("observations", "test")
@@ -134,33 +181,55 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
     if rows := tables.get("simulations") or tables.get("design"):
         with findings.catching((*key, "simulations")):
             parameters = {name: problem.parameters[name] for name in names}
-            observations = tables.get("observations")
-            if found := read_simulations(rows, observations, observable, parameters, categorical):
+            points = tables.get("observations") or tables.get("test")
+            if observable.design is not None and points is None:
+                raise InputError(
+                    f"The matrix of {name} needs its points. Give a table of them as `test`."
+                )
+            renamed = observable.simulation_columns.get
+            own = [
+                n
+                for n in listed_inputs
+                if n not in per or observable.design is not None or rows.has(renamed(n, n))
+            ]
+            simulated = observable.model_copy(update={"inputs": own})
+            if found := read_simulations(rows, points, simulated, parameters, categorical):
                 simulations, names = found
-    if observable.formula is not None:
-        with findings.catching((*key, "formula")):
-            names = _formula_parameters(observable, names, categorical)
     if len(findings.complaints) > before:
         return None
 
     ready: dict[str, Measurements] = {}
     for field, reading in measured.items():
         assert reading is not None
-        inputs = reading.measured.inputs
+        inputs_read = reading.measured.inputs
         if simulations:
-            inputs = _matched(inputs, simulations, tables[field], reading.used)
-            reading = replace(reading, measured=replace(reading.measured, inputs=inputs))
+            inputs_read = _matched(inputs_read, simulations, tables[field], reading.used)
+            reading = replace(reading, measured=replace(reading.measured, inputs=inputs_read))
         elif observable.formula is not None and field == "observations":
             _check_idle_inputs(observable, reading.measured, tables[field], problem)
-        held = np.zeros(len(inputs), dtype=bool)
+        if reading.measured.sides is not None and problem.fit.method in CLASSICAL:
+            limited = reading.used.copy()
+            limited[limited] = reading.measured.sides != 0
+            message = "a limit needs a Bayesian method. Choose one, or remove the row."
+            tables[field].complain(limited, observable.output, message, ("fit", "method"))
+        held = np.zeros(len(inputs_read), dtype=bool)
         if observable.holdout:
             with findings.catching((*key, "holdout")):
-                held = held_out(inputs, observable.holdout)
+                held = held_out(inputs_read, observable.holdout)
+                held &= True if reading.measured.sides is None else reading.measured.sides == 0
                 ready["test"] = reading.take(held, observable)
                 count = counted(int(held.sum()), "observation")
                 findings.notes.append(f"{count} of {name} held out as test points.")
         ready[field] = reading.take(~held, observable)
-    return ObservableData(list(names), ready["observations"], ready.get("test"), simulations)
+    if observable.observations is None:
+        if per and "test" not in ready:
+            findings.complain(
+                f"{name} needs the names of its {listed(per)}. Give them as `test`.", (*key, "test")
+            )
+            return None
+        ready["observations"] = placeholders(observable, ready.get("test"), simulations)
+    taken = list(dict.fromkeys([*names, *responding]))
+    return ObservableData(taken, ready["observations"], ready.get("test"), simulations, list(names))
 
 
 def _open_tables(
@@ -190,8 +259,9 @@ def _open_tables(
 
 
 def _simulated(problem: Problem, observable: Observable, tables: dict[str, Rows]) -> list[str]:
-    """All parameters, but those that shape a discrepancy and are no column of the simulations."""
-    shaping, rows = shaping_parameters(problem), tables.get("simulations") or tables.get("design")
+    """All parameters, but those of a size or a response that are no column of the simulations."""
+    shaping = shaping_parameters(problem) | responding_parameters(problem)
+    rows = tables.get("simulations") or tables.get("design")
     return [
         name
         for name in problem.parameters
@@ -217,27 +287,12 @@ def _categorical(observable: Observable, tables: dict[str, Rows], findings: Find
     return found
 
 
-def _formula_parameters(
-    observable: Observable, parameters: list[str], categorical: Collection[str]
-) -> list[str]:
-    formula = Formula(observable.formula or "", [*observable.inputs, *parameters])
-    _refuse_names(formula, categorical)
-    return [name for name in parameters if name in formula.variables]
-
-
-def _refuse_names(formula: Formula, categorical: Collection[str]) -> None:
-    if named := [quoted(name) for name in formula.variables if name in categorical]:
-        raise InputError(
-            f"The formula {quoted(formula.text)} uses {listed(named)}, which holds names. "
-            "A formula needs a column of plain numbers."
-        )
-
-
 def _check_idle_inputs(
     observable: Observable, measured: Measurements, rows: Rows, problem: Problem
 ) -> None:
     """Refuse an input that neither varies nor enters the formula: it is the wrong column."""
     used = Formula(observable.formula or "", [*observable.inputs, *problem.parameters]).variables
+    used += names_in(f"{observable.response or ''} {observable.discrepancy_size or ''}")
     for name, column in measured.inputs.select_dtypes("float").items():
         if name not in used and len(column) > 1 and column.nunique() == 1:
             rows.findings.complain(
@@ -254,8 +309,8 @@ def _matched(
     campaign = simulations.campaign
     points = campaign.points if campaign else simulations.inputs
     if campaign:
-        inputs = snap(inputs, points)
-    for name, column in inputs.items():
+        inputs = inputs.assign(**snap(inputs[points.columns], points))
+    for name, column in inputs[points.columns].items():
         marked = np.zeros(len(rows), dtype=bool)
         if column.dtype.kind == "f":
             values = points[name].to_numpy()

@@ -9,14 +9,19 @@ import pandas as pd
 from kohlab import limits
 from kohlab.arrays import Array
 from kohlab.data.correlated import read_covariance, refuse_counting_twice, smoothed
-from kohlab.data.faint import on_log_scale
-from kohlab.data.rows import DATASET, Key, Mask, Rows, group_ids
-from kohlab.data.types import Measurements
+from kohlab.data.errors import Errors, error_columns, read_errors, spread
+from kohlab.data.faint import LARGE, LN_10, on_log_scale
+from kohlab.data.rows import DATASET, Mask, Rows, group_ids
+from kohlab.data.skew import Skew
+from kohlab.data.systematics import correlated_covariance
+from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
-from kohlab.phrases import counted, quoted
-from kohlab.problem.schema import AsymmetricError, Observable
+from kohlab.phrases import quoted
+from kohlab.problem.schema import Observable
 
-__all__ = ["CANNOT_LOG", "Reading", "error_columns", "held_out", "read_measurements", "written_out"]
+__all__ = ["CANNOT_LOG", "Reading", "held_out", "placeholders", "read_measurements", "written_out"]
+
+_MOST_PLACEHOLDERS, _SILENT = 300, 1e6  # and their error, in the outputs' sd
 
 CANNOT_LOG = 'zero or less has no logarithm. Correct it, or set transform = "none".'
 _NO_ERROR = f"{CANNOT_LOG} With an error, it could be used as it is."
@@ -40,21 +45,17 @@ class Reading:
         return _with_normalisation(subset, observable, shares, self.groups[keep])
 
 
-def error_columns(observable: Observable) -> list[str]:
-    return [
-        column
-        for term in _error_terms(observable)
-        for column in ([term] if isinstance(term, str) else [term.low, term.high])
-    ]
-
-
 def read_measurements(
     rows: Rows, observable: Observable, categorical: Collection[str]
 ) -> Reading | None:
     """The measurements, or None after a complaint."""
     key, findings, is_test = rows.key[:-1], rows.findings, rows.key[-1] == "test"
     before = len(findings.complaints)
-    output = rows.numbers(observable.output, (*key, "output"))
+    output = rows.numbers(observable.output, (*key, "output"), limits=True)
+    sides = rows.sides(observable.output)
+    if is_test:
+        rows.note(sides != 0, observable.output, "a limit is no test point, so left out.")
+        output, sides = np.where(sides, np.nan, output), 0 * sides
     used = ~np.isnan(output)
     readable = len(findings.complaints) == before
     if readable and not used.any():
@@ -65,14 +66,20 @@ def read_measurements(
     for name in observable.inputs:
         if name not in categorical:
             rows.note(rows.written_errors(name) > 0, name, "an input's error is not used.")
-    error = _independent_error(rows, observable, output, is_test)
+    errors = read_errors(rows, observable, output, is_test)
+    _settle_asymmetry(rows, errors, observable, output, sides)
+    skew = Skew(errors.low, errors.high)
+    error = np.sqrt(errors.normal**2 + skew.variance)
     labels = written_out(inputs)
     if observable.label and (rows.has(observable.label) or not is_test):
         given = rows.text(observable.label, (*key, "label"))
         labels = given.where(given != "", labels)
     shares, groups = _normalisation_shares(rows, observable, is_test)
-    plain = observable.noise == "normal" and observable.covariance is None
+    plain = observable.noise == "normal" and observable.covariance is None and not errors.correlated
     if observable.transform == "log10":
+        rows.complain(
+            (output <= 0) & (sides != 0), observable.output, CANNOT_LOG, (*key, "transform")
+        )
         rows.complain(
             (output <= 0) & ~(error > 0), observable.output, _NO_ERROR, (*key, "transform")
         )
@@ -86,7 +93,7 @@ def read_measurements(
     matrices = None if is_test else observable.covariance
     covariance = None
     with findings.catching((*key, "covariance")):
-        if matrices is not None or shares.any():
+        if matrices is not None or shares.any() or errors.correlated:
             most = limits.MAX_CORRELATED_OBSERVATIONS
             limits.check_limit(rows.name, len(rows), most, "rows with correlated errors")
         if matrices is not None and readable:
@@ -98,29 +105,75 @@ def read_measurements(
         return None
 
     inputs, output, error = inputs[used].reset_index(drop=True), output[used], error[used]
-    faint = None
+    sides, skew, sources, faint = sides[used], skew.take(used), {}, None
+    with findings.catching((*key, "error")):
+        for term, sds in errors.correlated:
+            if term.source:
+                sources[term.source] = sds[used]
+            else:
+                own = correlated_covariance(term, sds[used], inputs, rows, used)
+                covariance = own + (np.diag(error**2) if covariance is None else covariance)
     # Test points bias nothing, and keep their own logarithms if they all have one.
-    if observable.transform == "log10" and plain and not (is_test and (output > 0).all()):
-        output, error, faint = on_log_scale(inputs, output, error)
+    plain &= not skew.variance.any() and not (is_test and (output > 0).all())
+    if observable.transform == "log10" and plain:
+        limited = np.where(sides, error / (np.where(sides, output, 1) * LN_10), 0)
+        output, error, faint = on_log_scale(inputs, output, error * (sides == 0))
+        error += limited
         if faint:
+            faint = replace(faint, stand_in_sd=faint.stand_in_sd + limited)
             findings.notes.append(
                 f"{rows.name}: some errors are large beside their values, so errors are taken as "
                 "normal on the linear scale, and a value below its error is shown at that error."
             )
     elif observable.transform == "log10":
-        slope = 1 / (output * np.log(10))
-        output, error = np.log10(output), error * slope
-        covariance = None if covariance is None else covariance * np.outer(slope, slope)
+        slope, before_skew = 1 / (output * LN_10), skew.variance
+        skew = Skew(-np.log10(1 - skew.low / output), np.log10(1 + skew.high / output))
+        change = skew.variance - before_skew * slope**2
+        output, error = np.log10(output), np.sqrt((error * slope) ** 2 + change)
+        if covariance is not None:
+            covariance = covariance * np.outer(slope, slope) + np.diag(change)
+        sources = {name: sds * slope for name, sds in sources.items()}
     if covariance is not None:
         error = np.sqrt(np.diag(covariance))
     sets = rows.names(DATASET, key)[used].tolist() if rows.has_everywhere(DATASET) else None
-    measured = Measurements(inputs, output, error, labels[used].tolist(), covariance, faint, sets)
+    measured = Measurements(
+        inputs,
+        output,
+        error,
+        labels[used].tolist(),
+        covariance,
+        faint,
+        sets,
+        sides if sides.any() else None,
+        skew if skew.variance.any() else None,
+        sources,
+    )
     if error.any() and not error.all() and not shares.any():
         blank = used.copy()
         blank[used] = error == 0
         rest = "only the fitted scatter applies" if observable.extra_noise else "taken as exact"
         rows.note(blank, None, f"no error is given, so {rest}.")
     return Reading(measured, used, shares[used], groups[used])
+
+
+def _settle_asymmetry(
+    rows: Rows, errors: Errors, observable: Observable, output: Array, sides: Array
+) -> None:
+    """Where asymmetric errors cannot be used as they are, their mean is."""
+    skewed, why = errors.low + errors.high > 0, ""
+    errors.symmetrise(skewed & (sides != 0))
+    if observable.noise != "normal":
+        why = "the noise is not normal"
+    elif (
+        observable.transform == "log10"
+        and (np.maximum(errors.low, errors.normal / LARGE) >= output).any()
+    ):
+        why = "some errors are too large for a logarithm"
+    if why and skewed.any():
+        errors.symmetrise(skewed)
+        rows.findings.notes.append(
+            f"{rows.name}: {why}, so the mean of a low and a high error is one sd."
+        )
 
 
 def written_out(inputs: pd.DataFrame) -> pd.Series:
@@ -139,6 +192,22 @@ def written_out(inputs: pd.DataFrame) -> pd.Series:
     return sum((", " + word for word in words[1:]), words[0])
 
 
+def placeholders(
+    observable: Observable, test: Measurements | None, simulations: Simulations | None
+) -> Measurements:
+    """For an observable that is only predicted: the points where it is shown, without a say."""
+    inputs = pd.DataFrame(dict.fromkeys(observable.inputs, 0.0), range(1))
+    inputs = inputs.astype(dict.fromkeys(observable.categorical, "str"))
+    if known := test or simulations:
+        inputs = known.inputs.iloc[group_ids(known.inputs)[1][:_MOST_PLACEHOLDERS]].reset_index(
+            drop=True
+        )
+    output = simulations.output if simulations else np.zeros(1)
+    error = _SILENT * output.std() or 1.0
+    ones = np.ones(len(inputs))
+    return Measurements(inputs, output.mean() * ones, error * ones, written_out(inputs).tolist())
+
+
 def held_out(inputs: pd.DataFrame, share: float) -> Mask:
     """Mark about `share` of the distinct inputs, so that replicates stay together.
 
@@ -152,69 +221,12 @@ def held_out(inputs: pd.DataFrame, share: float) -> Mask:
     return np.isin(ids, np.random.RandomState(len(first)).permutation(len(first))[:count])
 
 
-def _error_terms(observable: Observable) -> list[str | AsymmetricError]:
-    error = observable.error
-    return error if isinstance(error, list) else [] if error is None else [error]
-
-
-def _independent_error(rows: Rows, observable: Observable, output: Array, is_test: bool) -> Array:
-    """All error columns, and errors written as in 1.84(8), added in quadrature."""
-    key = (*rows.key[:-1], "error")
-    written = np.nan_to_num(rows.written_errors(observable.output))
-    total = np.zeros(len(rows))
-    for term in _error_terms(observable):
-        column = term if isinstance(term, str) else term.low
-        if column == observable.output:
-            if not written.any() and not is_test:
-                message = f"{quoted(column)} is the output, and holds no errors such as 1.84(8)."
-                rows.findings.complain(f"{rows.name}: {message} Name another column.", key)
-        elif not rows.has(column) and (is_test or written.any()):
-            rows.findings.notes.append(f"{rows.name} has no error column {quoted(column)}.")
-        elif isinstance(term, str):
-            total = np.hypot(total, np.nan_to_num(_spread(rows, term, key)))
-        else:
-            total = np.hypot(total, _symmetrised(rows, term, output, key))
-    both = (written > 0) & (total > 0)
-    rows.complain(
-        both & np.allclose(written[both], total[both], rtol=1e-6, atol=0),
-        observable.output,
-        "the error is written here and in its own column, and would count twice. Remove `error`.",
-        key,
-    )
-    rows.note(both, observable.output, "the error written here is added to the error columns.")
-    return np.hypot(total, written)
-
-
-def _spread(rows: Rows, column: str, key: Key) -> Array:
-    values = rows.numbers(column, key)
-    rows.complain(values < 0, column, "an error cannot be below zero. Give one sd.", key)
-    return values
-
-
-def _symmetrised(rows: Rows, term: AsymmetricError, output: Array, key: Key) -> Array:
-    low, high = rows.numbers(term.low, key), _spread(rows, term.high, key)
-    rows.complain(
-        np.full(len(rows), len(rows) > 2 and ((low > 0) & (low < output) & (output < high)).all()),
-        term.low,
-        f"this and {quoted(term.high)} look like bounds. Give their distances from the value.",
-        key,
-    )
-    low = np.abs(low)  # often written with its sign
-    low, high = np.where(np.isnan(low), high, low), np.where(np.isnan(high), low, high)
-    if unequal := int((np.abs(low - high) > 0).sum()):
-        rows.findings.notes.append(
-            f"{rows.name}: {quoted(term.low)} and {quoted(term.high)} differ in "
-            f"{counted(unequal, 'row')}. Their mean is used as one sd."
-        )
-    return np.nan_to_num((low + high) / 2)
-
-
 def _normalisation_shares(rows: Rows, observable: Observable, is_test: bool) -> tuple[Array, Array]:
     """Each row's relative normalisation error, and the number of the group that shares it."""
     size, key = observable.normalisation_error, (*rows.key[:-1], "normalisation_error")
     if size is None or (is_test and isinstance(size, str) and not rows.has(size)):
         return np.zeros(len(rows)), np.zeros(len(rows))
-    shares = _spread(rows, size, key) if isinstance(size, str) else np.full(len(rows), size)
+    shares = spread(rows, size, key) if isinstance(size, str) else np.full(len(rows), size)
     rows.complain(shares >= 1, None, "a normalisation error is a fraction: 0.05 for 5%.", key)
     group = observable.normalisation_group or (DATASET if rows.has(DATASET) else None)
     if group is None or (is_test and not rows.has(group)):

@@ -6,6 +6,7 @@ import numpy as np
 
 from kohlab import priors
 from kohlab.arrays import Array
+from kohlab.data.joint_prior import jointly
 from kohlab.data.rows import Findings
 from kohlab.data.sizes import shaping_parameters
 from kohlab.data.types import ObservableData
@@ -13,6 +14,7 @@ from kohlab.errors import InputError
 from kohlab.formula import Formula
 from kohlab.phrases import listed, quoted
 from kohlab.priors.parameters import Parameters
+from kohlab.priors.tied import Tied
 from kohlab.problem.schema import Parameter, Problem
 
 __all__ = ["check_against_priors", "idle_parameters", "reach", "resolve_parameters", "slack"]
@@ -48,17 +50,18 @@ def resolve_parameters(
 ) -> dict[str, Parameter]:
     """The parameters, each with a prior, a fixed value or levels."""
     resolved, shaping = {}, shaping_parameters(problem)
-    for name, parameter in problem.parameters.items():
+    for name, parameter in (problem.parameters | jointly(problem, findings)).items():
         users = {key: data for key, data in observables.items() if name in data.parameters}
         simulated = {
-            key: sims.design[:, data.parameters.index(name)]
+            key: sims.design[:, data.simulated.index(name)]
             for key, data in users.items()
-            if (sims := data.simulations)
+            if (sims := data.simulations) and name in data.simulated
         }
+        tied = isinstance(parameter, Tied)
         with findings.catching(("parameters", name)):
-            if not users and parameter.fixed is None and name not in shaping:
+            if not users and parameter.fixed is None and name not in shaping and not tied:
                 raise InputError(f"No observable uses the parameter {name}. Use it or remove it.")
-            if not users and name not in shaping:
+            if not users and parameter.fixed is not None and name not in shaping:
                 findings.notes.append(f"{name} is fixed, and no simulator here varies it.")
             if parameter.prior is None and parameter.fixed is None and parameter.levels is None:
                 parameter = _uniform_over(name, parameter, list(simulated.values()))
@@ -78,7 +81,7 @@ def idle_parameters(
     return {
         name: Parameter(fixed=float(priors.quantile(own, 0.5)), symbol=own.symbol, unit=own.unit)
         for name, own in parameters.items()
-        if own.prior and name not in used
+        if own.prior and name not in used and not isinstance(own, Tied)
     }
 
 
@@ -121,7 +124,7 @@ def check_against_priors(
     findings: Findings,
 ) -> None:
     """Refuse constraints that the priors never meet, and formulas that never have a value."""
-    formulas = {name: o for name, o in problem.observables.items() if o.formula is not None}
+    formulas = {name: o for name, o in problem.measured.items() if o.formula is not None}
     if not formulas and not problem.constraints:
         return
     count = _DRAWS if problem.constraints else 1000
@@ -141,7 +144,11 @@ def check_against_priors(
     for name, observable in formulas.items():
         measured, logged = observables[name].observations, observable.transform == "log10"
         formula = Formula(observable.formula or "", [*observable.inputs, *parameters])
-        inputs = {key: column.to_numpy() for key, column in measured.inputs.items()}
+        inputs = {
+            key: column.to_numpy()
+            for key, column in measured.inputs.items()
+            if key in observable.inputs
+        }
         undefined = np.arange(len(measured.output))
         for draw in range(min(len(points), 1000)):
             at = {key: column[undefined] for key, column in inputs.items()}

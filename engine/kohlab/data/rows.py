@@ -144,8 +144,13 @@ class Rows:
             for part in self.parts
         )
 
-    def numbers(self, name: str, key: Key, *, check: bool = True, needed: Any = False) -> Array:
-        """A column as numbers. It may not be blank in the rows that `needed` marks."""
+    def numbers(
+        self, name: str, key: Key, *, check: bool = True, needed: Any = False, limits: bool = False
+    ) -> Array:
+        """A column as numbers. It may not be blank in the rows that `needed` marks.
+
+        With `limits`, a cell such as <1.5 gives its number.
+        """
         pieces = []
         for part, need in self._split(np.broadcast_to(needed, len(self))):
             if self._is_dataset(part, name) or (column := self._find(part, name, key)) is None:
@@ -153,7 +158,12 @@ class Rows:
                 continue
             parsed = part.table.numbers(column)
             pieces.append(parsed.values[part.rows])
-            messages = part.table.faults(column, part.rows) if check else []
+            limited = np.zeros(len(part.rows), bool)
+            if limits:
+                sides, bounds = part.table.limits(column)
+                limited = sides[part.rows] != 0
+                pieces[-1] = np.where(limited, bounds[part.rows], pieces[-1])
+            messages = part.table.faults(column, part.rows[~limited]) if check else []
             if messages and key[-1] == "inputs":
                 messages[-1] += " If the column holds names, list it in `categorical`."
             for message in messages:
@@ -161,6 +171,13 @@ class Rows:
             blank = need & np.isnan(pieces[-1]) & ~parsed.bad[part.rows]
             self._complain_of_blanks(part, column, blank, key)
         return np.concatenate(pieces)
+
+    def sides(self, name: str) -> Array:
+        """1 for an upper limit, −1 for a lower one, and else 0."""
+        found = ((part, part.table.candidates(name, self._names)) for part in self.parts)
+        return np.concatenate(
+            [p.table.limits(c[0])[0][p.rows] if c else np.zeros(len(p.rows)) for p, c in found]
+        )
 
     def written_errors(self, name: str) -> Array:
         """The errors that cells such as 1.84(8) carry, NaN elsewhere."""
@@ -267,5 +284,5 @@ def group_means(values: Array, groups: Index) -> Array:
 
 def rows_among(known: pd.DataFrame, wanted: pd.DataFrame) -> Index:
     """For each wanted row, its place among the distinct `known` rows, or −1."""
-    ids = group_ids(pd.concat([known, wanted], ignore_index=True))[0][len(known) :]
+    ids = group_ids(pd.concat([known, wanted[known.columns]], ignore_index=True))[0][len(known) :]
     return np.where(ids < len(known), ids, -1)

@@ -1,4 +1,4 @@
-"""The formulas that give a discrepancy its size."""
+"""The formulas that use the simulator's own value: a discrepancy's size, and a response."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,14 @@ from kohlab.phrases import listed, quoted
 from kohlab.priors.parameters import Parameters
 from kohlab.problem.schema import Parameter, Problem
 
-__all__ = ["SIMULATOR", "check_sizes", "shaping_parameters", "size_formula"]
+__all__ = [
+    "SIMULATOR",
+    "check_sizes",
+    "responding_parameters",
+    "response_formula",
+    "shaping_parameters",
+    "size_formula",
+]
 
 SIMULATOR = "simulator"  # the name of its value, in a formula
 _FACTOR = re.compile(r"\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*(?:$|\*[^*][^+-]*$)")
@@ -26,6 +33,32 @@ def size_formula(problem: Problem, observable: str) -> Formula | None:
     own = problem.observables[observable]
     names = [*own.inputs, *problem.parameters, SIMULATOR]
     return None if own.discrepancy_size is None else Formula(own.discrepancy_size, names)
+
+
+def response_formula(problem: Problem, observable: str) -> Formula | None:
+    """Checked to be linear in the simulator."""
+    own = problem.observables[observable]
+    if own.response is None:
+        return None
+    formula = Formula(own.response, [*own.inputs, *problem.parameters, SIMULATOR])
+    rng = np.random.default_rng(0)
+    values = {name: rng.uniform(0.1, 2, _DRAWS) for name in formula.variables}
+    low, middle, high = (formula(values | {SIMULATOR: at}) for at in (-1.0, 1.0, 3.0))
+    linear = np.isclose(low + high, 2 * middle, atol=1e-9 * np.nanmax(np.abs([0, *np.ravel(high)])))
+    if SIMULATOR not in formula.variables or not (linear | np.isnan(middle)).all():
+        raise InputError(
+            f"The response {quoted(own.response)} must be linear in {SIMULATOR}, such as "
+            f"norm * {SIMULATOR} + offset."
+        )
+    return formula
+
+
+def responding_parameters(problem: Problem) -> set[str]:
+    names: set[str] = set()
+    for observable in problem.observables:
+        with suppress(InputError):  # the observable complains of it
+            names.update(own.variables if (own := response_formula(problem, observable)) else ())
+    return names & set(problem.parameters)
 
 
 def shaping_parameters(problem: Problem, observables: Iterable[str] | None = None) -> set[str]:
@@ -46,6 +79,16 @@ def check_sizes(
     """Refuse a size that never has a value, or is always 0. The data stand in for the simulator."""
     for name, data in observables.items():
         if not (size := size_formula(problem, name)):
+            continue
+        if several := [
+            own
+            for own in size.variables
+            if own in problem.parameters and problem.parameters[own].per
+        ]:
+            message = (
+                f"A discrepancy's size cannot use {listed(several)}, which has several values."
+            )
+            findings.complain(message, ("observables", name, "discrepancy_size"))
             continue
         priors, measured = Parameters(parameters, []), data.observations
         cube = np.random.default_rng(0).uniform(size=(_DRAWS, len(priors.free)))

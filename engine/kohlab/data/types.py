@@ -4,7 +4,7 @@ Inputs and parameters are in the user's units. Outputs and errors are on the fit
 is decades under `log10`. In a frame of inputs, numbers are float64 columns and names are str.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
@@ -14,9 +14,18 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.data.faint import Faint
 from kohlab.data.rows import Index, Mask, group_ids
+from kohlab.data.skew import Skew
 from kohlab.problem.schema import Parameter, Problem
 
-__all__ = ["Campaign", "Dataset", "Measurements", "ObservableData", "Simulations", "logarithm"]
+__all__ = [
+    "Campaign",
+    "Dataset",
+    "Measurements",
+    "ObservableData",
+    "Simulations",
+    "logarithm",
+    "member_name",
+]
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,10 @@ class Measurements:
     covariance: Array | None = None  # [n, n] where errors are correlated; its diagonal is error²
     faint: Faint | None = None  # under log10, where `output` and `error` are only for show
     datasets: list[str] | None = None  # [n] where the tables have such a column
+    sides: Array | None = None  # [n] where there are limits: 1 for an upper one, −1 for a lower one
+    skew: Skew | None = None  # where errors are asymmetric. `error` includes its variance.
+    # Errors that other observables may share, by name: how each point moves with one sd of them.
+    sources: dict[str, Array] = field(default_factory=dict)
 
     def rows(self, keep: Mask) -> Measurements:
         return Measurements(
@@ -38,7 +51,34 @@ class Measurements:
             None if self.covariance is None else self.covariance[np.ix_(keep, keep)],
             self.faint and self.faint.take(keep),
             self.datasets and list(compress(self.datasets, keep)),
+            self.sides[keep] if self.sides is not None and self.sides[keep].any() else None,
+            self.skew and self.skew.take(keep),
+            {name: shifts[keep] for name, shifts in self.sources.items()},
         )
+
+    @property
+    def stand_in(self) -> Array:
+        """The values about which the errors are nearest to normal."""
+        return (
+            self.faint.stand_in
+            if self.faint
+            else self.output + (self.skew.shift if self.skew else 0)
+        )
+
+    @property
+    def shared(self) -> Array | None:
+        """The covariance that `sources` add."""
+        shifts = np.array([*self.sources.values()])
+        return shifts.T @ shifts if self.sources else None
+
+    @property
+    def bars(self) -> tuple[Array, Array]:
+        """All the error below and above each value."""
+        rest = self.error**2 + sum(shifts**2 for shifts in self.sources.values())
+        if not self.skew:
+            return np.sqrt(rest), np.sqrt(rest)
+        rest = np.maximum(rest - self.skew.variance, 0)
+        return np.sqrt(rest + self.skew.low**2), np.sqrt(rest + self.skew.high**2)
 
     @property
     def sets(self) -> np.ndarray:
@@ -104,10 +144,22 @@ class Simulations:
 
 @dataclass(frozen=True)
 class ObservableData:
-    parameters: list[str]  # those that its simulator takes, fixed ones too, in column order
+    parameters: list[str]  # those that its simulator and response take, fixed ones too, in order
     observations: Measurements
     test: Measurements | None
     simulations: Simulations | None
+    simulated: list[str]  # those that the simulator itself takes, by their names in the problem
+    per: dict[str, str] = field(default_factory=dict)  # the input of each that has members
+
+    def members(self, name: str) -> list[str]:
+        """The `parameters` that stand for one of the problem's."""
+        if name not in self.per:
+            return [name]
+        return [own for own in self.parameters if own.startswith(member_name(name, "")[:-1])]
+
+
+def member_name(parameter: str, value: str) -> str:
+    return f"{parameter}[{value}]"
 
 
 @dataclass(frozen=True)
@@ -116,6 +168,16 @@ class Dataset:
     parameters: dict[str, Parameter]  # each has a prior, a fixed value or levels
     observables: dict[str, ObservableData]
     notes: list[str]  # what was left out or assumed, in plain words
+    # Those that are only predicted. Their `observations` are placeholders that say nothing.
+    predicted: dict[str, ObservableData] = field(default_factory=dict)
+
+    @property
+    def every(self) -> dict[str, ObservableData]:
+        return self.observables | self.predicted
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {name: own.fixed for name, own in self.parameters.items() if own.fixed is not None}
 
 
 def logarithm(output: Array, error: Array) -> tuple[Array, Array]:

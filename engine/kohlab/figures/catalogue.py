@@ -10,14 +10,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from kohlab.analysis.averaging import WEIGHTINGS, weights_of
 from kohlab.analysis.study import Trusted
 from kohlab.errors import InputError
-from kohlab.figures import corner, learning, nuclides, parameters, predictions, robustness, scores
+from kohlab.figures import (
+    bands,
+    corner,
+    information,
+    learning,
+    nuclides,
+    parameters,
+    predictions,
+    robustness,
+    scores,
+)
 from kohlab.figures.figure import Figure
 from kohlab.figures.misses import ways_to_show
 from kohlab.figures.view import Drawing, FigureOptions, View, points_of
 from kohlab.methods import BAYESIAN, METHODS
 from kohlab.phrases import quoted, suggestion
+from kohlab.planning.measurements import targets_of
 from kohlab.robustness_test.running import why_not
 from kohlab.runs.folder import RunFolder
 from kohlab.untyped import Untyped
@@ -50,7 +62,7 @@ class Entry:
 
 
 def _observables(view: View) -> list[Any]:
-    return [view.settings] if view.observable else list(view.run.problem.observables.values())
+    return [view.settings] if view.observable else list(view.run.problem.measured.values())
 
 
 def _has_history(view: View) -> bool:
@@ -74,8 +86,16 @@ def _rankable(view: View) -> bool:
         return False
 
 
+def _can_be_averaged(view: View) -> bool:
+    try:
+        return len(weights_of(view.runs, "stacking")) > 1
+    except InputError:
+        return False
+
+
 _FREE = Need("a free parameter", lambda view: len(view.free) > 0)
 _TWO = Need("two free parameters", lambda view: len(view.free) > 1)
+_PAIR = Need("two free parameters", lambda view: len(view.quantities) > 1)
 _CHAINS = Need("a run by MCMC or HMC", lambda view: METHODS[view.summary["method"]].chains)
 _BAYESIAN = Need("a run by MCMC, HMC, VI or MAP", lambda view: view.summary["method"] in BAYESIAN)
 _SPREAD = Need(
@@ -107,13 +127,27 @@ _ENTRIES = (
         several=True,
     ),
     Entry(
+        "functions",
+        "compare",
+        "Derived functions",
+        "Functions of the parameters, before the fit and after it.",
+        bands.functions,
+        needs=(
+            Need(
+                "a derived function",
+                lambda v: any(d.over for r in v.runs for d in r.derived.values()),
+            ),
+        ),
+        several=True,
+    ),
+    Entry(
         "joint",
         "compare",
         "Joint contours",
         "Two parameters together. A tilted contour means that one can make up for the other.",
         parameters.joint,
         ("parameters",),
-        (_TWO,),
+        (_PAIR,),
         several=True,
     ),
     Entry(
@@ -166,13 +200,28 @@ _ENTRIES = (
         several=True,
     ),
     Entry(
+        "average",
+        "compare",
+        "Averaged predictions",
+        "Stacking weighs the runs by how they predict. The evidence takes one of them as true.",
+        bands.averaged,
+        ("observable", "axis", "at", "span", "by"),
+        (
+            Need("two or more converged runs of the same observations", _can_be_averaged),
+            _INPUTS,
+            _MODEL,
+        ),
+        several=True,
+        slow=True,
+    ),
+    Entry(
         "corner",
         "understand",
         "Corner plot",
         "Every pair of parameters. Divergent draws, if any, mark where the sampler struggled.",
         corner.corner,
         ("parameters",),
-        (_TWO,),
+        (_PAIR,),
         several=True,
         slow=True,
     ),
@@ -202,6 +251,16 @@ _ENTRIES = (
         parameters.ranks,
         ("parameters",),
         (_FREE, _CHAINS),
+    ),
+    Entry(
+        "bands",
+        "understand",
+        "Model and data",
+        "Every observable and data set, with the model before the fit and after it.",
+        bands.bands,
+        ("part",),
+        (_FREE, _MODEL),
+        slow=True,
     ),
     Entry(
         "predictions",
@@ -252,10 +311,20 @@ _ENTRIES = (
         slow=True,
     ),
     Entry(
+        "constraints",
+        "understand",
+        "Which data constrain what",
+        "Each data set's share, and the prior's, in what is known of each parameter.",
+        information.constraints,
+        ("parameters",),
+        (_FREE, _BAYESIAN, _MODEL),
+        slow=True,
+    ),
+    Entry(
         "sobol",
         "understand",
         "Sobol indices",
-        "Which parameters move the simulator over their priors. One near 0 cannot be learned here.",
+        "Which parameters move the simulator over their priors, in units of the errors.",
         learning.sobol,
         ("observable",),
         (_TWO, _MODEL),
@@ -292,6 +361,16 @@ _ENTRIES = (
         slow=True,
     ),
     Entry(
+        "measure",
+        "understand",
+        "What to measure next",
+        "How much one more measurement is expected to narrow a result.",
+        information.measure,
+        ("observable", "target", "at", "candidates", "error"),
+        (_FREE, _BAYESIAN, _MODEL),
+        slow=True,
+    ),
+    Entry(
         "proposals",
         "understand",
         "Proposed design points",
@@ -302,6 +381,8 @@ _ENTRIES = (
         slow=True,
     ),
 )
+_OF_PARAMETERS_ALONE = ("closure", "narrowing", "proposals")
+_ALSO_OF_PREDICTED = ("predictions", "average", "measure")
 FIGURES = {entry.name: entry for entry in _ENTRIES}
 
 
@@ -328,9 +409,11 @@ def choices(name: str, runs: Runs, observable: str | None = None) -> dict[str, l
     view = _view(entry, runs, {"observable": observable})
     lists = {
         "observable": _suited(entry, view.runs),
-        "parameters": view.free,
+        "parameters": view.free if name in _OF_PARAMETERS_ALONE else view.quantities,
+        "by": list(WEIGHTINGS),
+        "target": targets_of(view.run),
         "axis": view.settings.inputs,
-        "part": ["process", "simulator"],
+        "part": ["process", "simulator"][:: -1 if name == "bands" else 1],
         "colour_by": list(nuclides.COLOURINGS),
     }
     if "misses" in entry.options:
@@ -360,7 +443,9 @@ def _entry(name: str) -> Entry:
 
 def _suited(entry: Entry, runs: Sequence[RunFolder]) -> list[str]:
     needs = [need for need in entry.needs if need is not _MODEL]
-    views = [View(runs, name) for name in runs[0].problem.observables]
+    problem = runs[0].problem
+    names = problem.measured | (problem.observables if entry.name in _ALSO_OF_PREDICTED else {})
+    views = [View(runs, name) for name in names]
     return [view.name for view in views if all(need.met(view) for need in needs)]
 
 
@@ -369,4 +454,11 @@ def _view(entry: Entry, runs: Runs, options: FigureOptions, problem: Trusted = N
     given: Untyped = {key: value for key, value in options.items() if value is not None}
     if "observable" in entry.options and "observable" not in given:
         given["observable"] = next(iter(_suited(entry, chosen)), None)
+    if entry.name == "bands":
+        given.setdefault("part", "simulator")
+    if (
+        given.get("observable") in chosen[0].problem.observables.keys() - chosen[0].problem.measured
+        and entry.name not in _ALSO_OF_PREDICTED
+    ):
+        raise InputError(f"The figure {entry.name} needs an observable that was measured.")
     return View(chosen, problem=problem, **given)

@@ -127,7 +127,8 @@ def _work_out(
     for place, (name, side) in enumerate(zip(names, sides, strict=True)):
         curves = {
             run: _marginal(
-                table[name].dropna().to_numpy(), view.named[run].dataset.parameters[name]
+                table[name].dropna().to_numpy(),
+                view.named[run].dataset.parameters.get(name) or view.parameter(name),
             )
             for run, table in tables.items()
             if name in table

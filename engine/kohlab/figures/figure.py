@@ -54,10 +54,14 @@ class Figure:
             return drawing.panels[0].opts(backend="bokeh", min_height=height, clone=True)
         height = max(190, min(380, round(1000 / drawing.columns / drawing.aspect)))
         panels = [
-            panel.opts(
+            hv.Empty()
+            if panel is None
+            else panel.opts(
                 backend="bokeh",
                 clone=True,
-                height=height,
+                height=round(
+                    height * drawing.heights[place // drawing.columns % len(drawing.heights)]
+                ),
                 shared_axes=False,
                 show_legend=place == 0 or not _labels(panel) <= _labels(drawing.panels[0]),
             )

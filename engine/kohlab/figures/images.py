@@ -11,6 +11,7 @@ from typing import Any
 
 import holoviews as hv
 import matplotlib as mpl
+import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -102,8 +103,11 @@ def _canvas(
     rows = -(-len(drawing.panels) // columns)
     width = width or usual_width(drawing)
     canvas = Canvas(layout="constrained")
-    grid = canvas.add_gridspec(rows, columns)
+    heights = np.resize(drawing.heights, rows)
+    grid = canvas.add_gridspec(rows, columns, height_ratios=heights)
     for place, panel in enumerate(drawing.panels):
+        if panel is None:
+            continue
         axes = canvas.add_subplot(grid[divmod(place, columns)])
         _draw(panel, axes, crowded=width / columns < 2.5)
         if drawing.titled:
@@ -118,9 +122,9 @@ def _canvas(
                 axis.set_ticklabels(names, parse_math=True)
     footer = [line for text in stamps for line in textwrap.wrap(text, int(width * 18))]
     foot = _LINE * len(footer) + 0.05 * bool(footer)
-    head = _legend(canvas, {} if drawing.titled else keys_of(drawing.panels), width)
+    head = _legend(canvas, {} if drawing.titled else keys_of(drawing.drawn), width)
     panel_height = max(width / columns / drawing.aspect, _LINE * drawing.lines)
-    height = rows * panel_height + 0.25 + head + foot
+    height = heights.sum() * panel_height + 0.25 * len(drawing.heights) + head + foot
     canvas.set_size_inches(width, height)
     engine: Any = canvas.get_layout_engine()
     engine.set(rect=(0, foot / height, 1, 1 - (foot + head) / height))

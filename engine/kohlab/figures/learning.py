@@ -5,7 +5,7 @@ import numpy as np
 from kohlab.analysis import draws as analysis
 from kohlab.analysis.scales import is_logarithmic
 from kohlab.analysis.sensitivity import sobol_indices
-from kohlab.figures.marks import bars, columns_for, plot, row_ticks
+from kohlab.figures.marks import bars, columns_for, intervals, plot, row_ticks
 from kohlab.figures.style import GREY, INK, ORANGE, dots, rule
 from kohlab.figures.view import Drawing, View, result_table
 from kohlab.phrases import listed
@@ -22,14 +22,26 @@ def sobol(view: View) -> Drawing:
         bars(rows["total"], y, "#C5CBD4", label="total, with interactions", height=0.7),
         bars(rows["first_order"].clip(lower=0), y, view.colour, label="first order", height=0.4),
     ]
-    xlabel = f"share of the variance of {view.settings.symbol or view.settings.output}"
+    for key, at in (("total", y + 0.27), ("first_order", y)):
+        low, high = (rows[key] + sign * rows[f"{key}_se"] for sign in (-1, 1))
+        layers.append(intervals(low, high, at, INK, width=1.2))
+    xlabel = f"share of the variance of {view.settings.symbol or view.settings.output} / error"
     ticks = row_ticks([view.symbol(name) for name in rows["parameter"]])
     panel = plot(layers, xlabel, "", xlim=(0, max(1, rows["total"].max()) * 1.02), **ticks)
-    return Drawing([panel], aspect=_aspect(len(rows)), lines=len(rows))
+    weak = [view.symbol(name) for name in rows.loc[rows["reach"] < 1, "parameter"]]
+    notes = [
+        "Strokes are ± one standard error. "
+        + (
+            f"Over its prior, {listed(weak)} moves these data by less than their errors."
+            if weak
+            else "Over its prior, each moves these data by more than their errors."
+        )
+    ]
+    return Drawing([panel], aspect=_aspect(len(rows)), notes=notes, lines=len(rows))
 
 
 def narrowing(view: View) -> Drawing:
-    names, count = view.chosen(), len(view.runs)
+    names, count = view.chosen(derived=False), len(view.runs)
     layers, longest, thickness = [], 1.0, min(0.6 / count, 0.15 * len(names))
     for place, (label, run) in enumerate(view.named.items()):
         ratio = analysis.narrowing(run).set_index("parameter")["sd_ratio"].reindex(names)
@@ -51,14 +63,14 @@ def proposals(view: View) -> Drawing:
         ("proposals", view.points),
         lambda: next_design(view.run, view.points, problem=view.problem),
     )
-    draws, names, panels = result_table(view.run, "draws").iloc[::4], view.chosen(), []
+    draws, names, panels = result_table(view.run, "draws").iloc[::4], view.chosen(derived=False), []
     order = [f"proposal {number + 1}" for number in range(len(table))]
     for first in range(0, len(names), 2):
         pair = names[first : first + 2] if first + 1 < len(names) else names[-2:]
         layers = []
         for data in view.run.dataset.observables.values():
-            if data.simulations and set(pair) <= set(data.parameters):
-                columns = [data.parameters.index(name) for name in pair]
+            if data.simulations and set(pair) <= set(data.simulated):
+                columns = [data.simulated.index(name) for name in pair]
                 known = np.unique(data.simulations.parameters[:, columns], axis=0)
                 known = known[:: -(-len(known) // 2000)]
                 y = known[:, -1] if pair[1:] else np.zeros(len(known))

@@ -1,24 +1,28 @@
 """Marks and plots that the catalogue's figures add to those of `style`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import holoviews as hv
 import numpy as np
+import pandas as pd
 
 from kohlab.arrays import Array
-from kohlab.figures.style import INK, PLAIN, compose, hover, line, literal, styled
+from kohlab.figures.style import INK, PLAIN, compose, error_bars, hover, line, literal, styled
 from kohlab.untyped import Untyped
 
 __all__ = [
     "DIVERGENT",
     "band",
     "bars",
+    "cell_numbers",
     "cells",
     "columns_for",
     "intervals",
     "joined",
+    "limit_arrows",
+    "measured_bars",
     "outlines",
     "plot",
     "points",
@@ -167,6 +171,46 @@ def cells(
         },
         matplotlib={"color": "value", "edgecolor": "#B8BEC8", "linewidth": 0.25},
     )
+
+
+def cell_numbers(x: np.ndarray, y: np.ndarray, texts: np.ndarray, dark: np.ndarray) -> list[Any]:
+    """White on the `dark` cells."""
+    return [
+        styled(
+            hv.Labels((x[own], y[own], texts[own].tolist())),
+            bokeh={"text_color": colour, "text_font_size": "12px"},
+            matplotlib={"color": colour, "size": 8},
+        )
+        for own, colour in ((dark, "white"), (~dark, INK))
+        if own.any()
+    ]
+
+
+def measured_bars(
+    x: Array, rows: pd.DataFrame, colour: str, shown: Callable[[Array], Array], alpha: float = 0.5
+) -> list[Any]:
+    """Where rows of `predictions` lie, as `shown`, and then their error bars and any arrows."""
+    y, below, above = (
+        rows.get(key, rows["error"]).to_numpy(float)
+        for key in ("observed", "error_low", "error_high")
+    )
+    sides = np.asarray(rows.get("limit", 0 * y))
+    low, high = (shown(y + change * (sides == 0)) for change in (-below, above))
+    bars = error_bars(x, low, high, colour, alpha=alpha)
+    return [shown(y), bars, *limit_arrows(x, shown(y), sides, colour)]
+
+
+def limit_arrows(x: Array, y: Array, sides: Array, colour: str) -> list[Any]:
+    """From each limit toward the values that it allows, of one length on any scale."""
+    return [
+        styled(
+            hv.Labels((x[own], y[own], [arrow] * own.sum())),
+            bokeh={"text_color": colour, "text_font_size": "20px", "text_baseline": baseline},
+            matplotlib={"color": colour, "size": 11, "verticalalignment": baseline},
+        )
+        for own, arrow, baseline in ((sides > 0, "↓", "top"), (sides < 0, "↑", "bottom"))
+        if own.any()
+    ]
 
 
 def _identities(rows: Any) -> list[Any]:

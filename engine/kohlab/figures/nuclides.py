@@ -1,6 +1,8 @@
 """The chart of nuclides, coloured by what a run makes of each."""
 
+import holoviews as hv
 import numpy as np
+import pandas as pd
 
 from kohlab.analysis.units import fitted_unit
 from kohlab.arrays import Array
@@ -12,7 +14,7 @@ from kohlab.figures.view import Drawing, View, points_of
 from kohlab.problem.schema import Observable
 from kohlab.untyped import Untyped
 
-__all__ = ["COLOURINGS", "nuclide_inputs", "nuclides"]
+__all__ = ["COLOURINGS", "chart", "nuclide_inputs", "nuclides"]
 
 COLOURINGS = ("residual", "discrepancy", "uncertainty")
 
@@ -40,6 +42,32 @@ def nuclides(view: View) -> Drawing:
     sizes = values.abs().where(np.isfinite(values), 0)
     top = float(sizes.quantile(_WITHIN_SCALE, "higher") or sizes.max() or 1)
     limits = (0.0 if view.colour_by == "uncertainty" else -top, top)
+    fitted = (rows["set"] == "fitted").to_numpy()
+    # The fewer are marked, since a mark hides colour.
+    marked, label = (fitted, "fitted") if fitted.mean() < 0.5 else (~fitted, "test")
+    panel, aspect = chart(inputs, values, rows, title, limits, marked, label, INK, 2)
+    notes = ["Dashed lines are the magic numbers."]
+    if beyond := int((sizes > top).sum()):
+        notes.append(f"{beyond} lie beyond the colour scale; the largest is {sizes.max():.3g}.")
+    if not sizes.any():
+        notes.append(f"The {view.colour_by} of this run is zero everywhere.")
+    if inputs[["N", "Z"]].duplicated().any():
+        notes.append("A nuclide with several measurements shows the largest value.")
+    return Drawing([panel], aspect=aspect, notes=notes)
+
+
+def chart(
+    inputs: pd.DataFrame,
+    values: pd.Series,
+    rows: pd.DataFrame,
+    title: str,
+    limits: tuple[float, float],
+    marked: np.ndarray,
+    label: str,
+    colour: str,
+    size: float,
+) -> tuple[hv.Overlay, float]:
+    """The panel and its aspect. The `marked` nuclides have a dot of that label, colour and size."""
     n, z = inputs["N"].to_numpy(float), inputs["Z"].to_numpy(float)
     xlim, ylim = (n.min() - 3, n.max() + 3), (z.min() - 3, z.max() + 3)
     layers, options = [], Untyped(xlim=xlim, ylim=ylim)
@@ -48,24 +76,14 @@ def nuclides(view: View) -> Drawing:
         layers += [rule(number, GREY, upright=key == "xticks", dashed=True) for number in magic]
         if len(magic) > 1:
             options[key] = [(number, str(number)) for number in magic]
-    # Of several measurements of one nuclide, the largest value is drawn last, on top.
-    order = sizes.argsort(kind="stable").to_numpy()
+    # Of several values for one nuclide, the largest is drawn last, on top.
+    order = np.nan_to_num(np.abs(values.to_numpy()), posinf=0).argsort(kind="stable")
     shown = n[order], z[order], values.iloc[order], rows.iloc[order]
     layers.append(cells(*shown, title, limits, sides=(_step(n), _step(z))))
-    fitted = (rows["set"] == "fitted").to_numpy()
-    if not fitted.all():  # the fewer are marked, since a mark hides colour
-        marked, label = (fitted, "fitted") if fitted.mean() < 0.5 else (~fitted, "test")
-        layers.append(dots(n[marked], z[marked], INK, label=label, size=2))
+    if marked.any():
+        layers.append(dots(n[marked], z[marked], colour, label=label, size=size))
     panel = plot(layers, "neutron number N", "proton number Z", grid=False, **options)
-    notes = ["Dashed lines are the magic numbers."]
-    if beyond := int((sizes > top).sum()):
-        notes.append(f"{beyond} lie beyond the colour scale; the largest is {sizes.max():.3g}.")
-    if not sizes.any():
-        notes.append(f"The {view.colour_by} of this run is zero everywhere.")
-    if inputs[["N", "Z"]].duplicated().any():
-        notes.append("A nuclide with several measurements shows the largest value.")
-    aspect = float(np.clip(1.1 * np.ptp(xlim) / np.ptp(ylim), 1.0, 2.4))
-    return Drawing([panel], aspect=aspect, notes=notes)
+    return panel, float(np.clip(1.1 * np.ptp(xlim) / np.ptp(ylim), 1.0, 2.4))
 
 
 def _step(numbers: Array) -> float:

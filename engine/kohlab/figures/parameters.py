@@ -3,22 +3,23 @@
 from itertools import combinations
 from typing import Any
 
-import holoviews as hv
 import numpy as np
 import pandas as pd
 
 from kohlab.analysis import draws as analysis
+from kohlab.analysis.density import density_of
+from kohlab.analysis.derived import prior_draws
 from kohlab.analysis.scales import is_logarithmic, restored, scaled
 from kohlab.analysis.units import units_of
 from kohlab.errors import InputError
 from kohlab.figures import posterior
 from kohlab.figures.contours import contour_lines
-from kohlab.figures.marks import DIVERGENT, cells, columns_for, plot
-from kohlab.figures.style import GREY, INK, PALETTE, area, axis_label, dots, line, rule, styled
+from kohlab.figures.marks import DIVERGENT, cell_numbers, cells, columns_for, plot
+from kohlab.figures.style import GREY, PALETTE, area, axis_label, dots, line, rule
 from kohlab.figures.view import Drawing, View, result_table
 from kohlab.methods import BAYESIAN
 from kohlab.problem.schema import Parameter
-from kohlab.runs.summary import Moments
+from kohlab.runs.summary import Moments, quantities_of
 
 __all__ = [
     "CONTOURS_NOTE",
@@ -39,9 +40,9 @@ def densities(view: View) -> Drawing:
     draws, panels, notes = view.draws(), [], []
     for name in view.chosen():
         having = {
-            run: own["parameters"][name]
+            run: quantities_of(own)[name]
             for run, own in view.summaries.items()
-            if name in own["parameters"]
+            if name in quantities_of(own)
         }
         sampled = {run: draws[run] for run in having if view.summaries[run]["method"] in BAYESIAN}
         parameter = view.parameter(name)
@@ -50,10 +51,19 @@ def densities(view: View) -> Drawing:
         layers, top = list(base), base.range("y")[1]
         if parameter.prior:  # alone, it would come in a run's colour
             layers[0] = area(layers[0]["x"], layers[0]["y"], GREY, label="prior", alpha=0.3)
+        if name in view.derived and sampled:
+            dataset = view.named[next(iter(sampled))].dataset
+            low, high = base.range("x")
+            x = np.linspace(low, high, 200)
+            before = prior_draws(dataset)[name]
+            y = np.interp(x, *density_of(before[np.isfinite(before)], (-np.inf, np.inf)), 0, 0)
+            layers.insert(0, area(x, y, GREY, label="prior", alpha=0.3))
         for run, moments in having.items():
             if run not in sampled:
                 layers += _estimate(moments, top, logged, view.colours[run], run)
-            elif _prior(own := view.named[run].dataset.parameters[name]) != _prior(parameter):
+            elif (own := view.named[run].dataset.parameters.get(name)) and _prior(own) != _prior(
+                parameter
+            ):
                 layers += _other_prior(own, base.range("x"), logged, view.colours[run], run)
         if set(having) - set(sampled):
             notes = ["Upright lines are a classical estimate and, dashed, ± 2σ."]
@@ -107,17 +117,10 @@ def correlations(view: View) -> Drawing:
     values, symbols = matrix[row, column], [view.symbol(name) for name in names]
     pairs = [f"{symbols[j]}, {symbols[i]}" for i, j in zip(row, column, strict=True)]
     layers = [cells(column, -row, values, {"label": pairs, "key": pairs}, "correlation", (-1, 1))]
-    for strong, colour in ((True, "white"), (False, INK)):
-        shown = np.isfinite(values) & ((np.abs(values) > 0.6) == strong)
-        if len(names) <= 10 and shown.any():
-            texts = [f"{value:.2f}".replace("-", "−") for value in values[shown]]
-            layers.append(
-                styled(
-                    hv.Labels((column[shown], -row[shown], texts)),
-                    bokeh={"text_color": colour, "text_font_size": "12px"},
-                    matplotlib={"color": colour, "size": 8},
-                )
-            )
+    if len(names) <= 10:
+        shown = np.isfinite(values)
+        texts = np.array([f"{value:.2f}".replace("-", "−") for value in values[shown]])
+        layers += cell_numbers(column[shown], -row[shown], texts, np.abs(values[shown]) > 0.6)
     panel = plot(
         layers,
         "",
@@ -183,6 +186,8 @@ def _divergences(draws: pd.DataFrame, name: str) -> list[Any]:
 
 
 def most_correlated(view: View, most: int) -> list[str]:
+    if len(view.quantities) <= most:
+        return view.quantities
     if len(view.free) <= most:
         return view.free
     names = list(view.summary["parameters"])

@@ -13,7 +13,7 @@ from kohlab.analysis.what_if import WhatIf
 from kohlab.arrays import Array
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
-from kohlab.figures.marks import band, plot, points
+from kohlab.figures.marks import band, measured_bars, plot, points
 from kohlab.figures.style import BLUE, GREY, INK, axis_label, dots, error_bars, line, rule
 from kohlab.figures.view import Drawing, View, keyed, points_of
 from kohlab.problem.file import as_problem
@@ -21,7 +21,11 @@ from kohlab.problem.schema import Observable
 from kohlab.untyped import Untyped
 
 __all__ = [
+    "axis_of",
+    "curve_axis",
     "curves",
+    "measured_on_curve",
+    "output_label",
     "prior_check",
     "prior_check_of",
     "what_if",
@@ -31,21 +35,42 @@ __all__ = [
 _SIMULATOR, _DISCREPANCY = "#6B7685", "#8C510A"
 
 
-def curves(view: View) -> Drawing:
-    settings = view.settings
-    if not settings.inputs:
+def curve_axis(view: View) -> str:
+    if not view.settings.inputs:
         raise InputError(f"{view.name} has no inputs to predict along.")
-    rows, inputs = points_of(view.run, view.name)
-    axis = view.axis or _richest(inputs)
+    return view.axis or _richest(view.run.dataset.every[view.name].observations.inputs)
+
+
+def measured_on_curve(
+    view: View, axis: str, *, misses: bool = False
+) -> tuple[Any, str, Untyped, list[Any], list[str]]:
+    """What `axis_of` gives, the marks of the measurements on a curve, and a note of its place."""
+    data = view.run.dataset.every[view.name]
+    inputs = pd.concat([own.inputs for own in (data.observations, data.test) if own])
+    held = {**typical_inputs(view.run, view.name), **(view.at or {})}
+    del held[axis]
+    place, xlabel, ticks = axis_of(inputs, axis, view.settings)
+    marks = []
+    if view.name in view.run.dataset.observables:
+        rows, on_curve = points_of(view.run, view.name)[0], on_line(inputs, held)
+        rows = rows.assign(observed=rows["observed"] - misses * rows["simulator_mean"])
+        marks = _measured(place(inputs[axis])[on_curve], rows[on_curve], view.settings)
+    values = ", ".join(
+        f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
+        for name, value in held.items()
+    )
+    notes = [f"At {values}; only the measurements made there are shown."] * bool(held)
+    return place, xlabel, ticks, marks, notes
+
+
+def curves(view: View) -> Drawing:
+    settings, axis = view.settings, curve_axis(view)
     table = view.once(
         ("along", view.name, axis, repr(view.at), repr(view.span)),
         lambda: along(view.run, axis, view.name, at=view.at, span=view.span, problem=view.problem),
     )
-    held = {**typical_inputs(view.run, view.name), **(view.at or {})}
-    del held[axis]
-    on_curve = on_line(inputs, held)
-    place, xlabel, ticks = _axis(inputs, axis, settings)
-    x, logged = place(inputs[axis]), settings.transform == "log10"
+    place, xlabel, ticks, measured, where = measured_on_curve(view, axis)
+    logged = settings.transform == "log10"
 
     scattered = any(
         key.startswith(f"{view.name}.noise_sd") and moments["mean"]
@@ -80,23 +105,17 @@ def curves(view: View) -> Drawing:
     layers += part(
         "process", view.colour, "simulator + discrepancy" if discrepancy else "simulator"
     )
-    layers += _measured(x[on_curve], rows[on_curve], settings)
-    panels = [plot(layers, xlabel, _output_label(settings), logy=logged, **ticks)]
+    layers += measured
+    panels = [plot(layers, xlabel, output_label(settings), logy=logged, **ticks)]
     if discrepancy:
         ylabel = axis_label("discrepancy", unit="factor" if logged else settings.unit)
-        misses = rows.assign(observed=rows["observed"] - rows["simulator_mean"])[on_curve]
         layers = [rule(1 if logged else 0, GREY), *discrepancy]
-        layers += _measured(x[on_curve], misses, settings)
+        layers += measured_on_curve(view, axis, misses=True)[3]
         panels.append(plot(layers, xlabel, ylabel, logy=logged, **ticks))
     notes = [
         "Medians with 90% bands." + " The palest adds the scatter of single points." * scattered
     ]
-    if held:
-        values = ", ".join(
-            f"{name} = {value if isinstance(value, str) else format(value, '.6g')}"
-            for name, value in held.items()
-        )
-        notes.append(f"At {values}; only the measurements made there are shown.")
+    notes += where
     warned = table.loc[(table["part"] == "process") & (table["warning"] != ""), "warning"]
     if len(warned):
         share = len(warned) / (table["part"] == "process").sum()
@@ -127,7 +146,7 @@ def what_if(view: View) -> Drawing:
         notes.append("These values break a constraint.")
     logged = settings.transform == "log10"
     return Drawing(
-        [plot(layers, xlabel, _output_label(settings), logy=logged, **ticks)], notes=notes
+        [plot(layers, xlabel, output_label(settings), logy=logged, **ticks)], notes=notes
     )
 
 
@@ -156,7 +175,7 @@ def prior_check_of(
         )
     layers += _measured(x, rows, settings)
     panel = plot(
-        layers, xlabel, _output_label(settings), logy=settings.transform == "log10", **ticks
+        layers, xlabel, output_label(settings), logy=settings.transform == "log10", **ticks
     )
     outside = int(((rows["pit"] < 0.05) | (rows["pit"] > 0.95)).sum())
     note = (
@@ -175,7 +194,7 @@ def _richest(inputs: pd.DataFrame) -> str:
     return str(inputs.nunique().idxmax())
 
 
-def _axis(inputs: pd.DataFrame, axis: str, settings: Observable) -> tuple[Any, str, Untyped]:
+def axis_of(inputs: pd.DataFrame, axis: str, settings: Observable) -> tuple[Any, str, Untyped]:
     """The map from an input's values to x, the label, and the ticks of a named input."""
     label = axis_label(axis, unit=settings.input_units.get(axis))
     if pd.api.types.is_numeric_dtype(inputs[axis]):
@@ -194,7 +213,7 @@ def _abscissa(dataset: Dataset, name: str, axis: str | None) -> tuple[Array, str
     axis = axis or _richest(inputs)
     if axis not in inputs:
         raise InputError(f"{name} has no input {axis}. It has: {', '.join(inputs) or 'none'}.")
-    place, label, ticks = _axis(inputs, axis, dataset.problem.observables[name])
+    place, label, ticks = axis_of(inputs, axis, dataset.problem.observables[name])
     return place(inputs[axis]), label, ticks
 
 
@@ -203,7 +222,7 @@ def _shown(values: Any, settings: Observable) -> Array:
     return 10.0**values if settings.transform == "log10" else values
 
 
-def _output_label(settings: Observable) -> str:
+def output_label(settings: Observable) -> str:
     return axis_label(settings.output, settings.symbol, settings.unit)
 
 
@@ -212,8 +231,8 @@ def _measured(x: Array, rows: pd.DataFrame, settings: Observable) -> list[Any]:
     tested = (rows["set"] == "test").to_numpy() if "set" in rows else np.zeros(len(rows), bool)
     for test, label in ((True, "test"), (False, "measured")):
         if len(own := rows[tested == test]):
-            at, y, error = x[tested == test], own["observed"], own["error"]
-            low, middle, high = (_shown(v, settings) for v in (y - error, y, y + error))
-            layers.append(error_bars(at, low, high, INK))
+            at = x[tested == test]
+            middle, *bars = measured_bars(at, own, INK, partial(_shown, settings=settings))
+            layers += bars
             layers.append(points(at, middle, INK, own, label=label, test=test, size=5))
     return layers

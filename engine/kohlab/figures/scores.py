@@ -168,11 +168,11 @@ def emulator_check(view: View) -> Drawing:
 
 def closure_test(view: View) -> Drawing:
     found = view.once("closure", lambda: closure_of_run(view.run, problem=view.problem))
-    names = view.chosen()[:_MOST_ROWS]
+    names = view.chosen(derived=False)[:_MOST_ROWS]
     panels = closure.panels(found, {name: view.label(name) for name in names})
     coverages = found.parameters["coverage_90"].items()
     each = ", ".join(f"{view.symbol(name)} {share:.0%}" for name, share in coverages)
     notes = [found.verdict.headline, *found.verdict.reasons, f"By parameter: {each}.", *found.notes]
-    if len(names) < len(view.chosen()):
+    if len(names) < len(view.chosen(derived=False)):
         notes.append(f"The first {len(names)} parameters are drawn.")
     return Drawing(panels, len(closure.PANELS), 1.1, notes)

@@ -9,6 +9,7 @@ import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
 from bokeh.models import HoverTool, NoOverlap
+from bokeh.models.annotations.labels import Title
 
 __all__ = [
     "BLUE",
@@ -118,14 +119,21 @@ def dots(
 
 
 def error_bars(
-    x: Any, low: Any, high: Any, colour: str, *, label: str = "", alpha: float = 0.5
+    x: Any,
+    low: Any,
+    high: Any,
+    colour: str,
+    *,
+    label: str = "",
+    alpha: float = 0.5,
+    width: float = 1,
 ) -> hv.Segments:
     return styled(
         hv.Segments((x, low, x, high), ["x", "y", "x1", "y1"], label=label, datatype=PLAIN),
         color=colour,
         alpha=alpha,
-        bokeh={"line_width": 1},
-        matplotlib={"linewidth": 0.7},
+        bokeh={"line_width": width},
+        matplotlib={"linewidth": 0.7 * width},
     )
 
 
@@ -148,6 +156,7 @@ def compose(
     legend: bool = True,
     narrow: bool = False,
     grid: bool = True,
+    title: str = "",
     hooks: Options | None = None,
     **options: Any,
 ) -> hv.Overlay:
@@ -160,20 +169,25 @@ def compose(
         hv.Overlay(list(layers)),
         xlabel=xlabel,
         ylabel=ylabel,
-        title="",
+        title="",  # HoloViews would take braces in it for fields
         show_grid=grid,
         show_legend=legend,
         bokeh={
-            "hooks": [partial(_finish_bokeh, narrow=narrow), *last["bokeh"]],
+            "hooks": [partial(_finish_bokeh, narrow=narrow, title=title), *last["bokeh"]],
             "responsive": True,
         },
-        matplotlib={"hooks": [_finish_matplotlib, *last["matplotlib"]], "aspect": 1.5},
+        matplotlib={
+            "hooks": [partial(_finish_matplotlib, title=title), *last["matplotlib"]],
+            "aspect": 1.5,
+        },
         **options,
     )
 
 
-def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
+def _finish_bokeh(plot: Any, _: Any, *, narrow: bool, title: str) -> None:
     figure = plot.state
+    if title:
+        figure.title = Title(text=literal(title), text_font_size="12px", text_color=INK, standoff=2)
     figure.update(outline_line_color=None, min_border=6, min_border_right=14)
     figure.toolbar.update(logo=None, autohide=True, active_scroll=None)
     for grid in figure.grid:
@@ -215,8 +229,9 @@ def _finish_bokeh(plot: Any, _: Any, *, narrow: bool) -> None:
         figure.add_layout(legend, "above")
 
 
-def _finish_matplotlib(plot: Any, _: Any) -> None:
+def _finish_matplotlib(plot: Any, _: Any, *, title: str) -> None:
     axes = plot.handles["axis"]
+    axes.set_title(title, loc="left", size=7.5, pad=3, parse_math=False)
     if plot.show_grid:
         axes.grid(color=_GRID)
     axes.set_axisbelow(True)

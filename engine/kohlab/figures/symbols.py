@@ -12,7 +12,7 @@ _SUBSCRIPT = re.compile(rf"(?<={_LETTER}|[′)])_(?:\{{((?:{_LETTER}|[ ,./+−-]
 
 
 def symbols_of(problem: Problem) -> set[str]:
-    sections = (problem.parameters, problem.observables)
+    sections = (problem.parameters, problem.derived, problem.observables)
     return {each.symbol for section in sections for each in section.values() if each.symbol}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import pandas as pd
@@ -26,13 +27,18 @@ __all__ = ["Drawing", "FigureOptions", "View", "keyed", "points_of", "result_tab
 
 @dataclass(frozen=True)
 class Drawing:
-    panels: Sequence[Any]  # HoloViews overlays, row by row
+    panels: Sequence[Any]  # HoloViews overlays, row by row; None leaves a place empty
     columns: int = 1
     aspect: float = 1.5  # of one panel, width over height
     notes: Sequence[str] = ()  # what was left out or held fixed
     titled: bool = False  # each panel has one label, which names it
     inches: float | None = None  # the width in print, where one or two columns will not do
     lines: float = 0  # of text, which a panel must be high enough for
+    heights: Sequence[float] = (1,)  # of the rows, in a pattern that repeats
+
+    @property
+    def drawn(self) -> list[Any]:
+        return [panel for panel in self.panels if panel is not None]
 
 
 class FigureOptions(TypedDict, total=False):
@@ -48,6 +54,10 @@ class FigureOptions(TypedDict, total=False):
     colour_by: str
     values: Mapping[str, float] | None
     points: int
+    by: str
+    target: str | None
+    candidates: str | Path | pd.DataFrame | None
+    error: float | str | None
     palette: Sequence[str] | None
 
 
@@ -66,6 +76,10 @@ class View:
     colour_by: str = "residual"
     values: Mapping[str, float] | None = None
     points: int = 10
+    by: str = "stacking"
+    target: str | None = None
+    candidates: str | Path | pd.DataFrame | None = None
+    error: float | str | None = None
     problem: Trusted = None
     palette: Sequence[str] | None = None  # of the runs, where they are part of a wider selection
     memory: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
@@ -109,6 +123,16 @@ class View:
         return list({name: 0 for own in self.summaries.values() for name in own["parameters"]})
 
     @property
+    def derived(self) -> list[str]:
+        """The derived numbers that have a value in any of the runs."""
+        every = (pair for own in self.summaries.values() for pair in own["derived"].items())
+        return list({name: 0 for name, own in every if own["sd"] and name not in self.free})
+
+    @property
+    def quantities(self) -> list[str]:
+        return self.free + self.derived
+
+    @property
     def fixed(self) -> list[str]:
         """Those that every run held fixed."""
         held = {name: 0 for own in self.summaries.values() for name in own["fixed"]}
@@ -127,21 +151,27 @@ class View:
     def symbols(self) -> set[str]:
         return {symbol for run in self.runs for symbol in symbols_of(run.problem)}
 
-    def chosen(self) -> list[str]:
-        """The parameters that were asked for, or else all."""
+    def chosen(self, *, derived: bool = True) -> list[str]:
+        """The parameters, and derived numbers, that were asked for, or else all."""
+        known = self.quantities if derived else self.free
         for name in self.parameters or ():
-            if name not in self.free:
+            if name not in known:
                 free_parameter(self.run, name)
-        return list(dict.fromkeys(self.parameters or self.free))
+        return list(dict.fromkeys(self.parameters or known))
 
     def parameter(self, name: str) -> Parameter:
         """As the first run that fitted it has it or, failing that, the first that fixed it."""
+        if name not in self.free + self.fixed:
+            given = next(run.derived[name] for run in self.runs if name in run.derived)
+            return Parameter(symbol=given.symbol, unit=given.unit)
         section: Literal["parameters", "fixed"] = "parameters" if name in self.free else "fixed"
         having = (label for label, own in self.summaries.items() if name in own[section])
         return self.named[next(having)].dataset.parameters[name]
 
     def symbol(self, name: str) -> str:
-        return (self.parameter(name).symbol if name in self.free + self.fixed else None) or name
+        return (
+            self.parameter(name).symbol if name in self.quantities + self.fixed else None
+        ) or name
 
     def label(self, name: str) -> str:
         return axis_label(self.symbol(name), unit=self.parameter(name).unit)

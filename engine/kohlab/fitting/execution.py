@@ -17,6 +17,7 @@ from kohlab.fitting.monitor import Ended, Monitor, draws_table, without
 from kohlab.fitting.predicting import final_predictions
 from kohlab.methods import BAYESIAN, CLASSICAL
 from kohlab.model.assembly import assemble
+from kohlab.model.composed import inner_of
 from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choice
 from kohlab.model.posterior import Posterior
@@ -144,5 +145,5 @@ def _failures(posterior: Posterior) -> list[str]:
         f"The simulator of {name} gave no number (NaN, infinity, or nothing positive under log10) "
         "for some parameter values. They were treated as impossible."
         for name, source in posterior.sources.items()
-        if isinstance(source, DirectSimulator) and source.failures
+        if isinstance(inner := inner_of(source), DirectSimulator) and inner.failures
     ]

@@ -11,6 +11,7 @@ from kohlab.data.parameters import idle_parameters
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.methods import CLASSICAL, METHODS
+from kohlab.model.composed import composed
 from kohlab.model.direct import DirectSimulator, load_function
 from kohlab.model.linearised import linearised
 from kohlab.model.posterior import Posterior
@@ -25,7 +26,9 @@ def assemble(
     dataset: Dataset, emulators: Mapping[str, Source], trusted: Problem | None
 ) -> Posterior:
     sources = {
-        name: emulators.get(name) or _direct_simulator(dataset, name, trusted)
+        name: composed(
+            dataset, name, emulators.get(name) or _direct_simulator(dataset, name, trusted)
+        )
         for name in dataset.observables
     }
     if dataset.problem.fit.method in CLASSICAL:
@@ -41,7 +44,7 @@ def without_processes(dataset: Dataset) -> Dataset:
 
 def with_problem(dataset: Dataset, problem: Problem) -> Dataset:
     """The same data under another model, in which some parameters may have nothing to do."""
-    idle = idle_parameters(problem, dataset.parameters, dataset.observables)
+    idle = idle_parameters(problem, dataset.parameters, dataset.every)
     return replace(dataset, problem=problem, parameters=dataset.parameters | idle)
 
 
@@ -79,5 +82,6 @@ def _direct_simulator(dataset: Dataset, name: str, trusted: Problem | None) -> D
                 "your own problem file too: --problem FILE, or problem=… in Python."
             )
         function = load_function(given) if isinstance(given, str) else given
-    typical = np.array([spread_of(dataset.parameters[parameter]) for parameter in data.parameters])
+    given_as = (dataset.parameters[data.members(parameter)[0]] for parameter in data.simulated)
+    typical = np.array([spread_of(parameter) for parameter in given_as])
     return DirectSimulator(settings, data, typical, function)

@@ -53,7 +53,7 @@ class DirectSimulator:
         size = observed.error.max() or np.abs(observed.output).max() or 1.0
         self.scale = Scale.of_spread(observed.output, fallback=float(size))
         self.failures = 0  # evaluations that gave no number
-        self._settings, self._names, self._typical = settings, data.parameters, typical
+        self._settings, self._names, self._typical = settings, data.simulated, typical
         self._function = function
         self._lock = threading.Lock()  # the user's function need not be thread-safe
 

@@ -53,6 +53,8 @@ def log_units(posterior: Posterior, seed: int, tick: Tick) -> Estimate:
             slopes += own.observed.output * np.log(10) + np.log(np.log(10))
         if own.faint:  # whose densities are in the user's units already
             slopes[own.faint.rows] = 0.0
+        if own.limits:  # whose probabilities have none
+            slopes[own.limits.rows] = 0.0
         total = total.plus(Estimate(float(slopes.sum())), -1)
         if own.inferred and isinstance(own.source, Emulator):
             total = total.plus(_of_simulations(own.source, seed, tick), -1)

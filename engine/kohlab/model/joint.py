@@ -8,7 +8,6 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.likelihood import Likelihood
-from kohlab.model.normal import Normal
 
 __all__ = ["joint_at"]
 
@@ -39,7 +38,8 @@ def joint_at(
         own = np.sum(wanted, axis=0)
         blocks = [p.covariance[:, :size, :size] for p in priors if p.covariance is not None]
         residuals = likelihood.output - sum(prior.mean[:, :size] for prior in priors)
-        normal = Normal(residuals, likelihood.covariance(blocks, values[None]))
+        covariance = likelihood.covariance(blocks, values[None])
+        normal = likelihood.conditioned(residuals, covariance, values[None])[0]
         (shift,), (rows,) = normal.condition(own[..., :size])
         return mean + shift, linalg.symmetric(own[0, :, size:]) - rows @ rows.T
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.data.rows import Index, group_ids, rows_among
-from kohlab.data.types import Dataset
+from kohlab.data.types import Dataset, Measurements, Simulations
 from kohlab.methods import BAYESIAN
 from kohlab.model.scaling import Scale, named_columns
 
@@ -29,7 +29,13 @@ class Kinds:
         if not wanted or settings.transform == "log10" or names.columns.empty:
             return
         known = names.iloc[group_ids(names, sort=True)[1]].reset_index(drop=True)
-        points = data.simulations or data.observations
+        points: Simulations | Measurements = data.observations
+        if (
+            data.simulations
+            and set(known) <= set(data.simulations.inputs)
+            and not settings.response
+        ):
+            points = data.simulations
         kinds = rows_among(known, points.inputs[known.columns])
         spreads = np.array([_spread(points.output[kinds == kind]) for kind in range(len(known))])
         errors = pd.Series(data.observations.error).groupby(rows_among(known, names)).median()

@@ -5,22 +5,27 @@ from collections.abc import Iterable
 import numpy as np
 
 from kohlab.arrays import Array
+from kohlab.data.skew import Skew
 from kohlab.data.types import Dataset
 from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
 from kohlab.model.anchor import ANCHORED_SHARE, Anchor
 from kohlab.model.emulators.base import Emulator, mean_cost
 from kohlab.model.faint import FaintPoints
+from kohlab.model.limits import Limits
 from kohlab.model.linearised import LinearisedEmulator
-from kohlab.model.noise import CorrelatedErrors, Noise
+from kohlab.model.noise import CorrelatedErrors, Noise, shared_errors
 from kohlab.model.normal import Normal
 from kohlab.model.response import Moments, Source
 from kohlab.model.site import Site
+from kohlab.model.skewed import SkewedPoints
 from kohlab.model.terms import SimulatorTerm, Term
 from kohlab.priors.joint import columns_of, merged
 from kohlab.problem.kinds import DISCREPANCIES
 
 __all__ = ["Likelihood"]
+
+_UNIT_DENSITY = 1 / (2 * np.pi)  # the variance at which a miss of 0 adds nothing
 
 
 class Likelihood:
@@ -33,8 +38,9 @@ class Likelihood:
         settings, data = dataset.problem.observables[name], dataset.observables[name]
         observed, fit, spread = data.observations, dataset.problem.fit, float(source.scale.width)
         self.name, self.source, self.observed = name, source, observed
-        self.output = source.scale(observed.faint.stand_in if observed.faint else observed.output)
+        self.output = source.scale(observed.stand_in)
         self.anchor: Anchor | None = None
+        self.is_measured = name not in dataset.predicted
 
         self.inferred = fit.scheme == "integrated" and isinstance(source, Emulator)
         # The classical methods fit the mean alone. χ² then predicts through its tangent.
@@ -49,17 +55,34 @@ class Likelihood:
         # The stand-ins' own variances, without any error that the points share.
         own = noise.reported - (0 if observed.faint is None else observed.faint.shared / spread**2)
         self.faint = observed.faint and FaintPoints(observed.faint, self.output, own, source.scale)
+        self.skewed: SkewedPoints | None = None
+        if skew := observed.skew:
+            self.skewed = SkewedPoints(Skew(skew.low / spread, skew.high / spread))
+        self.limits = (
+            None if observed.sides is None else Limits(name, observed.sides, latent=noise.dense)
+        )
+        self.systematics = (
+            [shared_errors(self.site)] if observed.sources and fit.method in BAYESIAN else []
+        )
+        self.terms += self.systematics
         if noise.correlations is not None:
             self.terms.append(CorrelatedErrors(noise.correlations, noise.precisions))
         self.dense, self._responses = noise.dense, [t.at(observed.inputs) for t in self.terms]
 
         # Saved checkpoints have the unknowns in this order.
+        later: list[Term | Limits] = [
+            self.simulator,
+            *self.systematics,
+            *filter(None, [self.limits]),
+        ]
         biases = (term.unknowns for term in self.biases)
-        self.unknowns = merged(noise.scatter, *biases, noise.precisions, self.simulator.unknowns)
-        parts: list[Term | Noise] = [*self.terms, noise]
+        self.unknowns = merged(
+            noise.scatter, *biases, noise.precisions, *(p.unknowns for p in later)
+        )
+        parts: list[Term | Noise | Limits] = [*self.terms, noise, *filter(None, [self.limits])]
         self.columns = {part: columns_of(part.unknowns, self.unknowns) for part in parts}
 
-    def own(self, part: Term | Noise, values: Array) -> Array:
+    def own(self, part: Term | Noise | Limits, values: Array) -> Array:
         return values.take(self.columns[part], axis=1)
 
     def moments(self, theta: Array, values: Array, gradient: bool = False) -> list[Moments]:
@@ -75,7 +98,23 @@ class Likelihood:
             true = 10 ** np.minimum(self.source.scale.restore(simulated[:, rows]), 150)
             pulls = (faint.value[rows] - true) / faint.error[rows]
             misses[:, rows] = pulls * np.sqrt(self.faint.variances)
+        if self.limits:  # one that is met is not missed
+            misses *= self.limits.sides * misses <= 0
         return misses
+
+    @property
+    def correction(self) -> FaintPoints | SkewedPoints | None:
+        """From normal stand-ins to the measurements' own errors."""
+        return self.faint or self.skewed
+
+    def conditioned(
+        self, residuals: Array, covariance: Array, values: Array
+    ) -> tuple[Normal, Array]:
+        """The observations' normal, with any limits at their latent values, and its residuals."""
+        if self.limits:
+            scores = self.own(self.limits, values)
+            residuals = self.limits.given_the_rest(covariance, residuals, scores).residuals
+        return Normal(residuals, covariance), residuals
 
     def covariance(self, blocks: Iterable[Array | None], values: Array) -> Array:
         """K: the sum of some terms' lower triangles and the noise. It overwrites the first."""
@@ -102,9 +141,9 @@ class Likelihood:
                 residuals, noise
             )
             adjoints = [None] * len(parts)
-            if self.faint:
+            if correction := self.correction:
                 precisions = 1 / self.noise.variances(noise)
-                gains, by_weights, by_precisions = self.faint(residuals * precisions, precisions)
+                gains, by_weights, by_precisions = correction(residuals * precisions, precisions)
                 by_variances = -(by_weights * residuals + by_precisions) * precisions**2
                 by_values[:, self.columns[self.noise]] += self.noise.pullback(noise, by_variances)
                 value, by_mean = value + gains.sum(1), by_mean - by_weights * precisions
@@ -134,28 +173,40 @@ class Likelihood:
         simulated, *biases = parts
         tau = self.columns[self.simulator][:1]
         covariance = self.covariance((bias.covariance for bias in biases), values)
-        anchored = self.anchor(covariance, values[:, tau]) if self.anchor else None
+        limits, correction, anchored = self.limits, self.correction, None
+        if self.anchor:
+            rest = limits.hidden(covariance, _UNIT_DENSITY) if limits else covariance
+            anchored = self.anchor(rest, values[:, tau])
         if simulated.covariance is not None:
             covariance += simulated.covariance
+        if limits:
+            limited = limits.given_the_rest(covariance, residuals, self.own(limits, values))
+            residuals, covariance = (
+                residuals * limits.measured,
+                limits.hidden(covariance, _UNIT_DENSITY),
+            )
         normal = Normal(residuals, covariance)
         if anchored:
             normal.log_determinant = anchored.mixed_with(normal.log_determinant)
-        value = normal.log_density()
-        if self.faint:
+        value = normal.log_density() + (limited.log_probability if limits else 0.0)
+        if correction:
             weights, inverse = normal.inverse()
-            gains, by_weights, by_precisions = self.faint(weights, linalg.diagonal(inverse))
+            gains, by_weights, by_precisions = correction(weights, linalg.diagonal(inverse))
             value += gains.sum(1)
         if not gradient:
             return value, residuals, []
         by_mean, by_error = normal.adjoints(1 - ANCHORED_SHARE * bool(anchored))
-        if self.faint:
+        if correction:
             pulls = np.matvec(inverse, by_weights)
             by_mean, outer = by_mean - pulls, pulls[:, :, None] * weights[:, None]
             by_error -= (inverse * by_precisions[:, None]) @ inverse + (outer + outer.mT) / 2
+        if limits:
+            through_mean, through_error, by_values[:, self.columns[limits]] = limited.pullback()
+            by_mean, by_error = by_mean + through_mean, limits.hidden(by_error) + through_error
         by_rest = by_error
         if anchored:
             through_anchor, by_values[:, tau] = anchored.pullback()
-            by_rest = by_error + through_anchor
+            by_rest = by_error + (limits.hidden(through_anchor) if limits else through_anchor)
         by_values[:, self.columns[self.noise]] = self.noise.pullback(
             self.own(self.noise, values), linalg.diagonal(by_rest)
         )
@@ -199,10 +250,11 @@ class Likelihood:
         return 1
 
     def own_cost(self, dense: bool) -> float:
-        faint = (
-            linalg.seconds(dense * len(self.output) ** 3, self.faint.size) if self.faint else 0.0
-        )
-        return faint + self._normal_cost(dense)
+        count, own = len(self.output), self.correction
+        extra = linalg.seconds(dense * count**3, own.size) if own else 0.0
+        if self.limits and dense:
+            extra += linalg.seconds(count**3 / 3, count**2 + 30 * len(self.limits.rows), calls=3)
+        return extra + self._normal_cost(dense)
 
     def _normal_cost(self, dense: bool) -> float:
         count = len(self.output)

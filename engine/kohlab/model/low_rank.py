@@ -20,6 +20,7 @@ def low_rank_saving(likelihood: Likelihood) -> float:
     """The nominal seconds that the low rank would save, or 0 where it does not apply."""
     count = len(likelihood.output)
     plain = not likelihood.noise.precisions and not named_columns(likelihood.observed.inputs)
+    plain &= not (likelihood.limits or likelihood.skewed or likelihood.systematics)
     if count < _LEAST_OBSERVATIONS or not likelihood.biases or not plain:
         return 0.0
     return likelihood.own_cost(True) - linalg.seconds(

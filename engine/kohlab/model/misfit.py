@@ -53,7 +53,7 @@ def misfit_of(
         return found
 
     dimension, count = len(parameters.free), sum(own.count for own in simulators.values())
-    cost = _POINT * dimension + sum(own.cost for own in simulators.values())
+    cost = _POINT * dimension + prior.cost + sum(own.cost for own in simulators.values())
     return Misfit(dimension, misses, count, max(floor, _LEAST_FLOOR), cost, tick)
 
 

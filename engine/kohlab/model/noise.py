@@ -12,13 +12,16 @@ from kohlab.model.faint import UNSEEN_VARIANCE
 from kohlab.model.noise_models import NoiseModel
 from kohlab.model.response import Bordered, Moments, Response
 from kohlab.model.site import Site
-from kohlab.model.terms import Border, Term
+from kohlab.model.terms import Border, Linear, Term
+from kohlab.priors import families
 from kohlab.priors.joint import Unknown
 from kohlab.problem.kinds import NOISES
 
-__all__ = ["CorrelatedErrors", "Noise"]
+__all__ = ["CorrelatedErrors", "Noise", "shared_errors"]
 
 _LEAST_VARIANCE = 1e-12  # of a standardised measurement that reports no error
+_STANDARD = families.normal(0, 1)
+_ROUNDING = 1e-15  # of the largest eigenvalue
 _SILENT = 1e6  # and of one that is left out
 
 
@@ -44,7 +47,9 @@ class Noise:
             np.fill_diagonal(self.correlations, 0.0)
         self.model: NoiseModel = NOISES[settings.noise].build(settings)
         precision = self.model.precision
-        awkward = precision is not None or observed.faint is not None or len(site.kinds) > 1
+        self.sides = observed.sides
+        special_points = observed.faint or observed.skew or self.sides is not None
+        awkward = precision is not None or bool(special_points) or len(site.kinds) > 1
         self.dense = beside_processes or (self.correlations is not None and awkward)
 
         self.scatter = site.sds("noise_sd") * settings.extra_noise
@@ -64,6 +69,8 @@ class Noise:
         vars(other).pop("_rotation", None)
         other.reported = self.reported.copy()
         other.reported[point] = variance = _SILENT * max(1.0, self.reported[point])
+        if self.sides is not None and self.sides[point]:
+            return other, float(np.log(0.5))
         return other, float(self.log_terms(np.zeros(()), np.array(variance)))
 
     def reported_variances(self, errors: Array, inputs: pd.DataFrame) -> Array:
@@ -112,8 +119,17 @@ class Noise:
         by_mean = weights * residuals
         if self.correlations is not None:
             by_mean = by_mean @ axes.T
-        by_own = self.pullback(own, 0.5 * (weights * squares - 1 / variances))
-        return self.log_terms(squares, variances).sum(1), by_mean, by_own
+        terms, by_variances = (
+            self.log_terms(squares, variances),
+            (weights * squares - 1 / variances) / 2,
+        )
+        if self.sides is not None:
+            rows, sds = np.flatnonzero(self.sides), np.sqrt(variances)
+            reach = (self.sides * residuals / sds)[:, rows]
+            terms[:, rows], slopes = self.model.log_cdf(reach)
+            by_mean[:, rows] = -self.sides[rows] * slopes / sds[:, rows]
+            by_variances[:, rows] = -slopes * reach / (2 * variances[:, rows])
+        return terms.sum(1), by_mean, self.pullback(own, by_variances)
 
     def each_given_the_rest(self, residuals: Array, own: Array) -> tuple[Array, Array]:
         """Where it is not dense: each y's miss from what the others predict, and its variance."""
@@ -132,7 +148,19 @@ class Noise:
     def _rotation(self) -> tuple[Array, Array]:
         """In the eigenbasis of a covariance that never changes, measurements are independent."""
         assert self.correlations is not None
-        return np.linalg.eigh(self.correlations + np.diag(self.reported))
+        variances, axes = np.linalg.eigh(self.correlations + np.diag(self.reported))
+        return np.maximum(variances, _ROUNDING * variances[-1]), axes
+
+
+def shared_errors(site: Site) -> Term:
+    """Each source of error that observables may share is an unknown, in its own sds."""
+    sources = site.data.observations.sources
+    shifts = np.array([*sources.values()]) / site.spread
+    unknowns = [Unknown(f"systematic.{name}", _STANDARD) for name in sources]
+    # It belongs to the measurements that were made, which come first among any inputs.
+    return Linear(
+        lambda inputs: np.pad(shifts, [(0, 0), (0, len(inputs) - shifts.shape[1])]), unknowns
+    )
 
 
 class CorrelatedErrors(Term):

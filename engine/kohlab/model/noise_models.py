@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from kohlab.arrays import Array
+from kohlab.model.limits import hazard
 from kohlab.priors import NormalMap, families
 
 __all__ = ["NoiseModel", "StudentT"]
@@ -24,6 +25,13 @@ class NoiseModel:
 
     def cdf(self, noise: Array) -> Array:
         return special.ndtr(noise)
+
+    def log_cdf(self, noise: Array) -> tuple[Array, Array]:
+        """And its slope."""
+        if self.precision is None:
+            return special.log_ndtr(noise), hazard(noise)
+        logs = np.log(self.cdf(noise))
+        return logs, np.exp(self.log_density(noise**2) - logs)
 
     def quantile(self, level: float) -> float:
         return special.ndtri(level)

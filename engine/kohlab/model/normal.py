@@ -20,12 +20,12 @@ class Normal:
 
     def adjoints(self, power: float = 1.0) -> tuple[Array, Array]:
         """The gradients by the mean and by K, with |K| to this `power`. They use up the factor."""
-        weights = self._weights()
+        weights = self.weights
         return weights[:, 0], linalg.gaussian_adjoint(self._lower, weights, power)
 
     def inverse(self) -> tuple[Array, Array]:
         """α, and all of K⁻¹."""
-        return self._weights()[:, 0], linalg.symmetric(linalg.invert(self._lower.copy()))
+        return self.weights[:, 0], linalg.symmetric(linalg.invert(self._lower.copy()))
 
     def condition(self, cross: Array) -> tuple[Array, Array]:
         """For quantities with covariances `cross` [batch, count, n] with the observations: the
@@ -33,18 +33,23 @@ class Normal:
         rows = linalg.solve(self._lower, np.ascontiguousarray(cross))
         return np.vecdot(rows, self._whitened), rows
 
+    def coefficients(self, rows: Array) -> Array:
+        """From R of `condition` to cross K⁻¹."""
+        return linalg.solve(self._lower, rows.copy(), transposed=True)
+
     def leave_out(self, rows: Array) -> tuple[Array, Array, Array, Array]:
         """Take each observation's own pull out of the quantity at its point, whose R is `rows`.
 
         It is a rank-one downdate of K⁻¹. Returns the changes in mean and variance, and each
         observation's miss from what the others predict, with the variance of that.
         """
-        weights, (batch, size, _) = self._weights()[:, 0], self._lower.shape
+        weights, (batch, size, _) = self.weights[:, 0], self._lower.shape
         columns = linalg.solve(self._lower, np.tile(np.eye(size), (batch, 1, 1)))  # of L⁻¹
         precision, pull = np.vecdot(columns, columns), (rows * columns).sum(-1)
         misses = weights / precision
         return -pull * misses, pull**2 / precision, misses, 1 / precision
 
-    def _weights(self) -> Array:
-        """α = K⁻¹ residuals."""
-        return linalg.solve(self._lower, self._whitened.copy(), transposed=True)
+    @property
+    def weights(self) -> Array:
+        """α = K⁻¹ residuals, [batch, 1, n]."""
+        return self.coefficients(self._whitened)

@@ -11,7 +11,6 @@ from kohlab.data.types import Dataset
 from kohlab.inference.state import Report
 from kohlab.inference.target import Target
 from kohlab.model.anchor import Anchor
-from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.response import Source
@@ -43,11 +42,18 @@ class Posterior:
             self._columns[name] = self.parameters.columns(data.parameters), own
         # Unknowns that are never shown.
         self.latent = {u.name for own in self.likelihoods.values() for u in own.noise.precisions}
+        self.latent |= {
+            u.name for o in self.likelihoods.values() if o.limits for u in o.limits.unknowns
+        }
         self.prior = JointPrior(self.unknowns)
         self._units = np.array([unknown.unit for unknown in self.unknowns])
 
     def target(self, tick: Callable[[], None] = lambda: None) -> Target:
-        cost = _VALUE + sum(likelihood.cost for likelihood in self.likelihoods.values())
+        cost = (
+            _VALUE
+            + self.prior.cost
+            + sum(likelihood.cost for likelihood in self.likelihoods.values())
+        )
         batch = max(likelihood.least_batch for likelihood in self.likelihoods.values())
         batch = min(batch, max(1, int(_LONGEST_BATCH / cost)))
         return Target(len(self.unknowns), self.log_density, cost, tick, batch)
@@ -63,6 +69,8 @@ class Posterior:
             floor, whole = (
                 emulator.typical_error(own.observed.inputs, theta, scale) for scale in (0.0, 1.0)
             )
+            if own.limits:
+                floor, whole = own.limits.hidden(floor), own.limits.hidden(whole)
             own.anchor = Anchor(whole - floor, floor)
 
     def without_anchor(self) -> Posterior:
@@ -78,6 +86,7 @@ class Posterior:
         noise, constant = own.noise.leaving_out(point)
         own.columns, own.noise = own.columns | {noise: own.columns[own.noise]}, noise
         own.faint = own.faint and own.faint.leaving_out(point)
+        own.skewed = own.skewed and own.skewed.leaving_out(point)
         return other, constant
 
     def with_priors(self, priors: Mapping[str, NormalMap]) -> Posterior:
@@ -129,7 +138,7 @@ class Posterior:
             values = self.prior.values(report.draws[0])
             theta, kept = self._theta(values), self._allowed(values)
             for name, likelihood in self.likelihoods.items():
-                if isinstance(likelihood.source, DirectSimulator):
+                if not isinstance(likelihood.source, Emulator):
                     respond = likelihood.simulator.at(likelihood.observed.inputs)
                     kept &= np.isfinite(
                         respond(theta[:, self._columns[name][0]], None, False).mean
@@ -155,7 +164,13 @@ class Posterior:
         return scores, np.log(np.where(slopes > 0, slopes * self._units, 1.0))
 
     def arguments(self, name: str, draws: Mapping[str, Array]) -> tuple[Array, Array]:
-        """θ and the hyperparameters that one likelihood takes, from named draws."""
+        """θ and the hyperparameters that one likelihood takes, from named draws.
+
+        An observable that is only predicted has had no fit, so its own come from their priors.
+        """
+        if name in self.dataset.predicted:
+            shape = next(iter(draws.values())).size, len(self.unknowns)
+            draws = {**self.named(np.random.default_rng(0).standard_normal(shape)), **draws}
         values = np.column_stack([draws[u.name].ravel() for u in self.unknowns]) / self._units
         used, own = self._columns[name]
         return self._theta(values)[:, used], values[:, own]

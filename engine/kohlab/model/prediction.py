@@ -11,7 +11,6 @@ import pandas as pd
 from kohlab.arrays import Array
 from kohlab.model import linalg
 from kohlab.model.likelihood import Likelihood
-from kohlab.model.noise import Noise
 from kohlab.model.normal import Normal
 from kohlab.model.response import Bordered
 from kohlab.parallel import map_threads
@@ -129,7 +128,11 @@ def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: 
         own = likelihood.own(noise, values)
         if leave_out:
             residuals = likelihood.output - mean[:, :size]
-            left_out[..., :size] = _scored(noise, *noise.each_given_the_rest(residuals, own))
+            for term in likelihood.systematics:
+                residuals -= term.at(at.iloc[:size])(
+                    theta, likelihood.own(term, values), False
+                ).mean
+            left_out[..., :size] = _scored(likelihood, *noise.each_given_the_rest(residuals, own))
         extra = zero + noise.scatter_variance(own, at.iloc[0 if leave_out else size :])
         return Predictive(simulated, zero, mean - simulated, zero, mean, zero, extra, *left_out)
 
@@ -145,7 +148,9 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
         priors = {term: at(theta, likelihood.own(term, values)) for term, at in responses.items()}
         blocks = [priors[term].border[:, :size].copy() for term in terms if term.random]
         residuals = likelihood.output - sum(prior.mean[:, :size] for prior in priors.values())
-        normal = Normal(residuals, likelihood.covariance(blocks, values))
+        normal, filled = likelihood.conditioned(
+            residuals, likelihood.covariance(blocks, values), values
+        )
 
         zero = np.zeros_like(priors[terms[0]].mean[:, wanted])
         nothing = _Given(zero, zero, zero[..., None])
@@ -166,7 +171,7 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
             if noise.precisions:  # a point's own is integrated out, or its weight has no variance
                 rest = np.maximum(totals - noise.variances(own), 0)
                 totals = noise.reported + noise.scatter_variance(own) + rest / noise.model.variance
-            left_out[..., :size] = _scored(noise, misses, totals)
+            left_out[..., :size] = _scored(likelihood, misses + residuals - filled, totals)
         extra = zero + noise.scatter_variance(own, together.iloc[wanted])
         parts = simulator.mean, simulator.variance, bias.mean, bias.variance
         return Predictive(*parts, mean, variance, extra, *left_out)
@@ -174,8 +179,14 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
     return moments
 
 
-def _scored(noise: Noise, misses: Array, variances: Array) -> tuple[Array, Array]:
-    return misses / np.sqrt(variances), -noise.log_terms(misses**2 / variances, variances)
+def _scored(likelihood: Likelihood, misses: Array, variances: Array) -> tuple[Array, Array]:
+    noise, pulls = likelihood.noise, misses / np.sqrt(variances)
+    terms = noise.log_terms(pulls**2, variances)
+    if likelihood.skewed:
+        terms += likelihood.skewed.gains(misses, variances)
+    if limits := likelihood.limits:
+        terms[:, limits.rows] = noise.model.log_cdf((limits.sides * pulls)[:, limits.rows])[0]
+    return pulls, -terms
 
 
 class _Given(NamedTuple):

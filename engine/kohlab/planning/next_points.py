@@ -15,6 +15,7 @@ from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.methods import BAYESIAN
 from kohlab.model import linalg
+from kohlab.model.composed import Composed
 from kohlab.model.emulators.base import Emulator
 from kohlab.model.posterior import Posterior
 from kohlab.model.process import Factor
@@ -45,6 +46,10 @@ def next_design(run: RunFolder, points: int, *, problem: Trusted = None) -> pd.D
     rng, draws = np.random.default_rng([run.problem.fit.seed, 7]), saved_draws(run)[0]
     with single_threaded_blas():
         posterior = reopen(run, problem)
+        if any(isinstance(source, Composed) for source in posterior.sources.values()):
+            raise InputError(
+                "Design points cannot be proposed beside a `response`, or a parameter with `per`."
+            )
         sample = np.column_stack([draws[name].ravel() for name in posterior.parameters.free])
         targets = rng.permutation(sample)[:_TARGETS]
         candidates = _candidates(posterior, sample, max(300, 3 * points), rng)

@@ -54,10 +54,13 @@ def _with_priors(problem: Problem) -> Mapping[str, Parameter]:
         for name, given in problem.parameters.items()
         if not given.prior and not given.levels and given.fixed is None
     ]
-    if not bare:
+    if not bare and not problem.joint_prior:
         return problem.parameters
     try:
-        return load_data(problem).parameters
+        loaded = load_data(problem).parameters
+        return {
+            name: given if given.per else loaded[name] for name, given in problem.parameters.items()
+        }
     except InputError as error:
         raise InputError(
             f"Give a prior to {listed(bare)}. Without one the range is that of the simulations, "

@@ -1,5 +1,6 @@
 """One prior over all the unknowns, made of independent blocks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,14 +16,20 @@ Pullback = Callable[[Array], Array]
 _FAR, _BISECTIONS = 12.0, 48  # the scores among which a value is sought, to rounding
 
 
-@dataclass(frozen=True)
-class Block:
-    """The prior of several unknowns together. Each of them names it, in the map's order.
+class Block(ABC):
+    """The prior of several unknowns together. Each of them names it, in the map's order."""
 
-    The map takes scores [batch, members] to values and ∂ value / ∂ score [batch, members, members].
-    """
+    @property
+    def cost(self) -> float:
+        """Nominal seconds for one point, beyond those of separate priors."""
+        return 0.0
 
-    map: Callable[[Array], tuple[Array, Array]]
+    @abstractmethod
+    def __call__(self, scores: Array) -> tuple[Array, Array]:
+        """Values [batch, members], and the lower triangular ∂ value / ∂ score of each row."""
+
+    @abstractmethod
+    def inverse(self, values: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,10 @@ class JointPrior:
             columns.setdefault(unknown.prior, []).append(column)
         self._columns = [(prior, np.array(indices)) for prior, indices in columns.items()]
 
+    @property
+    def cost(self) -> float:
+        return sum(prior.cost for prior, _ in self._columns if isinstance(prior, Block))
+
     def values(self, scores: Array) -> Array:
         return self(scores)[0]
 
@@ -49,21 +60,23 @@ class JointPrior:
 
         A constant has no score of its own, and gets NaN, as does NaN.
         """
-        scores, step = np.zeros_like(values), _FAR
+        scores, slopes = np.empty((2, *values.shape))
         with np.errstate(all="ignore"):
-            least, most = (self.values(np.full_like(values[:1], end)) for end in (-_FAR, _FAR))
-            for _ in range(_BISECTIONS):
-                scores += np.where(self.values(scores) < values, step := step / 2, -step)
-            slopes = self(scores)[1](np.ones_like(scores))
-        scores = np.where(values < least, -np.inf, np.where(values > most, np.inf, scores))
-        return np.where(np.isnan(values) | (least == most), np.nan, scores), slopes
+            for prior, columns in self._columns:
+                if isinstance(prior, Block):
+                    scores[:, columns] = prior.inverse(values[:, columns])
+                    slopes[:, columns] = np.einsum("bii->bi", prior(scores[:, columns])[1])
+                else:
+                    scores[:, columns] = _bisected(prior, values[:, columns])
+                    slopes[:, columns] = prior(scores[:, columns])[1]
+        return scores, slopes
 
     def __call__(self, scores: Array) -> tuple[Array, Pullback]:
         """The values of normal scores [batch, unknowns], and the way back for a gradient."""
         values, slopes, blocks = np.empty_like(scores), np.zeros_like(scores), []
         for prior, columns in self._columns:
             if isinstance(prior, Block):
-                values[:, columns], jacobian = prior.map(scores[:, columns])
+                values[:, columns], jacobian = prior(scores[:, columns])
                 blocks.append((columns, jacobian))
             else:
                 values[:, columns], slopes[:, columns] = prior(scores[:, columns])
@@ -75,6 +88,15 @@ class JointPrior:
             return by_scores
 
         return values, pullback
+
+
+def _bisected(prior: NormalMap, values: Array) -> Array:
+    scores, step = np.zeros_like(values), _FAR
+    least, most = prior(np.array([-_FAR, _FAR]))[0]
+    for _ in range(_BISECTIONS):
+        scores += np.where(prior(scores)[0] < values, step := step / 2, -step)
+    scores = np.where(values < least, -np.inf, np.where(values > most, np.inf, scores))
+    return np.where(np.isnan(values) | (least == most), np.nan, scores)
 
 
 def merged(*lists: Sequence[Unknown]) -> list[Unknown]:

@@ -16,7 +16,7 @@ __all__ = ["density_curve", "normal_map", "quantile", "spread_of"]
 def normal_map(prior: Prior) -> NormalMap:
     """The map that turns a standard normal into `prior`."""
     assert prior.prior is not None
-    return PRIORS[prior.prior].build(prior)
+    return getattr(prior, "marginal", None) or PRIORS[prior.prior].build(prior)
 
 
 def quantile(prior: Prior, probability: Any) -> Array:

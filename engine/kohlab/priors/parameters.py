@@ -10,8 +10,9 @@ from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.formula import Constraint
 from kohlab.priors.families import NormalMap
-from kohlab.priors.joint import JointPrior, Unknown
+from kohlab.priors.joint import Block, JointPrior, Unknown
 from kohlab.priors.marginal import normal_map
+from kohlab.priors.tied import Tied
 from kohlab.problem.schema import Parameter
 
 __all__ = ["Parameters"]
@@ -64,8 +65,10 @@ class Parameters:
         return np.vstack(found)[:count]
 
 
-def _map(parameter: Parameter) -> NormalMap:
+def _map(parameter: Parameter) -> NormalMap | Block:
     """Levels are equally likely. Only the classical methods take them."""
+    if isinstance(parameter, Tied):
+        return parameter.block
     if not parameter.levels:
         return normal_map(parameter)
     levels = np.sort(parameter.levels)

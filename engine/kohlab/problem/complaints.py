@@ -8,9 +8,13 @@ from kohlab.errors import Complaint
 from kohlab.phrases import quoted, suggestion
 from kohlab.problem.schema import (
     Change,
+    Derived,
     FitSettings,
     Hyperpriors,
+    JointPriorSettings,
     Observable,
+    OwnPrior,
+    OwnPriors,
     Parameter,
     Prior,
     Problem,
@@ -22,11 +26,15 @@ __all__ = ["complaints_from"]
 _SECTIONS: dict[tuple[type, str], type[BaseModel]] = {
     (Problem, "parameters"): Parameter,
     (Problem, "observables"): Observable,
+    (Problem, "derived"): Derived,
+    (Problem, "joint_prior"): JointPriorSettings,
     (Problem, "fit"): FitSettings,
     (Problem, "sweep"): Sweep,
     (Sweep, "vary"): Change,
     (Change, "parameters"): Parameter,
     (Observable, "hyperpriors"): Hyperpriors,
+    (Observable, "priors"): OwnPriors,
+    **{(OwnPriors, name): OwnPrior for name in OwnPriors.model_fields},
     **{(Hyperpriors, name): Prior for name in Hyperpriors.model_fields},
 }
 _FILES = 'a file name, or several named ones such as { a = "a.csv", b = "b.csv" }'
@@ -35,7 +43,9 @@ _FORMS = {
     **dict.fromkeys(("observations", "test", "simulations", "covariance"), _FILES),
     "design": "a file name",
     "simulation_error": "a column name or, with a design table, a file name",
-    "error": 'a column name, a pair such as { low = "down", high = "up" }, or a list of those',
+    "error": 'a column name, a pair such as { low = "down", high = "up" }, a correlated one '
+    'such as { column = "sys", correlation = "full" } or { column = "sys", length = { x = 5 } }, '
+    "or a list of those",
     "where": 'columns with the values to keep, such as { kind = "mass" }',
     "normalisation_error": "a relative sd above 0, such as 0.05, or a column name",
     "simulator": 'a file and a function, such as "model.py:half_life"',
@@ -68,7 +78,8 @@ def _locate(location: tuple[Any, ...]) -> tuple[tuple[str, ...], type[BaseModel]
     parts, used = tuple(map(str, location)), 0
     while used < len(parts):
         inner = _SECTIONS.get((section, parts[used]))
-        used += 3 if inner is Change else 2 if inner in (Parameter, Observable) else 1
+        named = inner in (Parameter, Observable, Derived) or parts[used] == "discrepancy_length"
+        used += 3 if inner is Change else 2 if named and section is not Hyperpriors else 1
         if inner is None or used >= len(parts):
             break
         section = inner
@@ -103,6 +114,11 @@ def _explain(fault: Any, key: tuple[str, ...], section: type[BaseModel]) -> str:
         return f" must be {_BOUNDS[bound]} {context[bound]:g}{instead}."
     if section is Problem and len(key) == 2 and key[0] == "parameters":
         return ' must be such as { prior = "uniform", low = 0, high = 1 } or { fixed = 1 }.'
+    if section is OwnPriors:
+        form = '{ prior = "half_normal", sd = 1 } or { fixed = 1 }'
+        return f" must be such as {form}{', for each input' * ('discrepancy_length' in key)}."
+    if section is JointPriorSettings and name == "draws":
+        return " must be the name of a table of draws, or of a run's folder."
     if expected := _KINDS.get(kind.split("_")[0]):
         return f" must be {expected}{instead}."
     return f": {fault['msg']}."

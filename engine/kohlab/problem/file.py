@@ -2,6 +2,7 @@
 
 import filecmp
 import itertools
+import json
 import os
 import re
 import shutil
@@ -62,7 +63,8 @@ def parse_problem(mapping: Mapping[str, object], folder: Path | None = None) -> 
     """Validate the content of a problem file. Paths are relative to `folder`, or to here."""
     base = Path(folder or ".").absolute()
     problem = _map_tables(
-        _validate(mapping), lambda table, _: base / table if isinstance(table, Path) else table
+        _validate(mapping),
+        lambda table, key: _draws_of(base / table, key) if isinstance(table, Path) else table,
     )
     for observable in problem.observables.values():
         simulator = observable.simulator
@@ -181,7 +183,23 @@ def _map_tables(problem: Problem, change: Callable[[Table, Key], Table]) -> Prob
             elif not isinstance(tables, str | None):  # text names a column
                 changed[field] = change(tables, key)
         observables[name] = observable.model_copy(update=changed)
-    return problem.model_copy(update={"observables": observables})
+    if (joint := problem.joint_prior) and joint.draws is not None:
+        joint = joint.model_copy(update={"draws": change(joint.draws, ("joint_prior", "draws"))})
+    return problem.model_copy(update={"observables": observables, "joint_prior": joint})
+
+
+def _draws_of(table: Table, key: Key) -> Table:
+    """A run stands for its table of draws."""
+    if key[0] != "joint_prior" or not isinstance(table, Path) or not os.path.isdir(table):
+        return table
+    try:
+        status = json.loads((table / "summary.json").read_text(encoding="utf-8"))["status"]
+    except OSError, ValueError, KeyError, TypeError:
+        status = None
+    if status != "converged":
+        message = f"joint_prior.draws: {table.name} is not a run that has converged."
+        raise InputError(Complaint(message, key))
+    return table / "results" / "draws.parquet"
 
 
 def _store(table: Table, fallback: str, folder: Path) -> str:

@@ -17,6 +17,7 @@ _NUMBERS = numbers_of(DISCREPANCIES, NOISES)
 def to_toml(problem: Problem) -> str:
     content = problem.model_dump(exclude_defaults=True)
     sections = {"parameters": content.pop("parameters")}
+    sections |= {key: content.pop(key) for key in ("joint_prior", "derived") if key in content}
     for name, observable in content.pop("observables").items():
         # A kind's numbers come first in the schema, but read best last.
         last = {key: observable.pop(key) for key in _NUMBERS if key in observable}

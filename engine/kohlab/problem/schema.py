@@ -1,12 +1,15 @@
 """The validated description of a calibration, shared by the page, the command line and Python."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationInfo,
@@ -24,8 +27,11 @@ __all__ = [
     "TABLE_KEYS",
     "AsymmetricError",
     "Change",
+    "CorrelatedError",
+    "Derived",
     "FitSettings",
     "Hyperpriors",
+    "JointPriorSettings",
     "Observable",
     "OwnPrior",
     "OwnPriors",
@@ -122,11 +128,17 @@ class Parameter(Prior):
 
     fixed: float | None = None
     levels: Annotated[list[float], Field(min_length=2)] | None = None
+    per: str | None = None  # the column for each of whose names it has a value of its own
+    pooled: bool = False
     symbol: str | None = None
     unit: str | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        if self.pooled and self.per is None:
+            raise ValueError("pooled needs per, the column whose names are pooled")
+        if self.per is not None and (self.fixed is not None or self.levels):
+            raise ValueError("per needs a prior, not a fixed value or levels")
         if sum(kind is not None for kind in (self.prior, self.fixed, self.levels)) > 1:
             raise ValueError("give only one of prior, fixed and levels")
         if self.levels and len(set(self.levels)) < len(self.levels):
@@ -196,10 +208,32 @@ class AsymmetricError(Section):
     high: str
 
 
+class CorrelatedError(Section):
+    """A column of errors that points share: fully, or over a length along some inputs."""
+
+    column: str | AsymmetricError
+    correlation: Literal["full"] | None = None
+    # In the input's units, or as a share of each group's range, such as "20%".
+    length: dict[str, Positive | Annotated[str, Field(pattern=r"^[1-9]\d*(\.\d+)? ?%$")]] = {}
+    group: str | None = None
+    source: Annotated[str, Field(min_length=1)] | None = None  # shared by all that name it
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.correlation) == bool(self.length):
+            raise ValueError('give exactly one of correlation = "full" and length')
+        if self.group and self.source:
+            raise ValueError("give only one of group and source")
+        return self
+
+
+type ErrorTerm = str | AsymmetricError | CorrelatedError
+
+
 class Observable(_KindKeys, Section):
     """One measured quantity, with its simulator and its statistical model."""
 
-    observations: Tables
+    observations: Tables | None = None  # without them, it is only predicted
     test: Tables | None = None
     holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
     where: dict[str, str | float | list[str | float]] = {}
@@ -214,6 +248,7 @@ class Observable(_KindKeys, Section):
     simulation_columns: dict[str, str] = {}
     formula: str | None = None
     simulator: str | Callable[..., Any] | None = None
+    response: str | None = None  # what is measured, as a formula that is linear in `simulator`
 
     inputs: list[str] = []
     categorical: list[str] = []
@@ -222,7 +257,8 @@ class Observable(_KindKeys, Section):
     label: str | None = None
     transform: Literal["none", "log10"] = "none"
 
-    error: str | AsymmetricError | list[str | AsymmetricError] | None = None
+    error: ErrorTerm | list[ErrorTerm] | None = None
+    asymmetric_errors: Literal["split", "mean"] = "split"
     covariance: Tables | None = None
     normalisation_error: Positive | str | None = None
     normalisation_group: str | None = None
@@ -249,6 +285,11 @@ class Observable(_KindKeys, Section):
     unit: str | None = None
     input_units: dict[str, str] = {}
 
+    @property
+    def error_terms(self) -> list[ErrorTerm]:
+        error = self.error
+        return error if isinstance(error, list) else [] if error is None else [error]
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if sum(kind is not None for kind in (self.simulations, self.formula, self.simulator)) != 1:
@@ -261,6 +302,7 @@ class Observable(_KindKeys, Section):
             raise ValueError("give only one of test and holdout")
         for key, needed in (
             ("design", "simulations"),
+            ("holdout", "observations"),
             ("simulation_error", "simulations"),
             ("matrix_rows", "design"),
             ("normalisation_group", "normalisation_error"),
@@ -277,6 +319,53 @@ class Observable(_KindKeys, Section):
             self.simulation_error = Path(self.simulation_error)
         if self.design is None and not isinstance(self.simulation_error, str | None):
             raise ValueError("simulation_error names a column, unless there is a design table")
+        return self
+
+
+class Derived(Section):
+    """A number that follows from the parameters or, with `over`, a function of one variable."""
+
+    formula: str
+    over: Annotated[
+        dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]], Field(max_length=1)
+    ] = {}
+    symbol: str | None = None
+    unit: str | None = None
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if any(low >= high for low, high in self.over.values()):
+            raise ValueError("over must go from a lower value to a higher one")
+        return self
+
+
+def _as_path(value: object) -> object:
+    return Path(value) if isinstance(value, os.PathLike) else value
+
+
+class JointPriorSettings(Section):
+    """In place of some parameters' own priors."""
+
+    parameters: Annotated[list[str], Field(min_length=1, max_length=60)]
+    draws: Annotated[Table | None, BeforeValidator(_as_path)] = None  # or a run
+    mean: list[float] | None = None
+    covariance: list[list[float]] | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        count, matrix = len(self.parameters), self.covariance
+        if len(set(self.parameters)) < count:
+            raise ValueError("a parameter is listed twice")
+        if not (self.draws is None) == (self.mean is not None) == (matrix is not None):
+            raise ValueError("give either draws, or mean and covariance")
+        if matrix is None:
+            return self
+        if {len(self.mean or ()), len(matrix), *map(len, matrix)} != {count}:
+            raise ValueError(f"mean needs {count} numbers, and covariance {count} rows of {count}")
+        sds = np.sqrt(np.abs(np.diag(matrix))) + np.finfo(float).tiny ** 0.25
+        scaled = np.array(matrix) / np.outer(sds, sds)
+        if not np.allclose(scaled, scaled.T, atol=1e-3) or np.linalg.eigvalsh(scaled)[0] < 1e-14:
+            raise ValueError("covariance must be symmetric and positive definite")
         return self
 
 
@@ -333,19 +422,36 @@ class Problem(Section):
     description: str | None = None
     constraints: list[str] = []
     parameters: Annotated[dict[str, Parameter], Field(min_length=1)]
+    joint_prior: JointPriorSettings | None = None
+    derived: dict[str, Derived] = {}
     observables: Annotated[dict[str, Observable], Field(min_length=1)]
     fit: FitSettings = FitSettings()
     sweep: Sweep | None = None
 
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.measured:
+            raise ValueError("at least one observable needs observations")
+        for name in self.joint_prior.parameters if self.joint_prior else ():
+            own = self.parameters.get(name)
+            if own is None or own.fixed is not None or own.levels or own.per:
+                raise ValueError(f"{name}, of the joint prior, must be a plain, free parameter")
+        return self
+
+    @property
+    def measured(self) -> dict[str, Observable]:
+        """The observables that are fitted, and not only predicted."""
+        return {name: own for name, own in self.observables.items() if own.observations is not None}
+
     def discrepancy_of(self, observable: str) -> Discrepancy:
         """The kind that it is fitted with. The classical methods have none."""
-        if self.fit.method not in BAYESIAN:
+        if self.fit.method not in BAYESIAN or observable not in self.measured:
             return "none"
         return self.observables[observable].discrepancy or self.fit.discrepancy
 
     @property
     def variant(self) -> str:
-        kinds = {own.discrepancy or self.fit.discrepancy for own in self.observables.values()}
+        kinds = {own.discrepancy or self.fit.discrepancy for own in self.measured.values()}
         return variant_name(self.fit.scheme, *kinds)
 
     def with_each_observable(self, **settings: Any) -> Self:

@@ -8,6 +8,7 @@ from kohlab.analysis.study import result_of
 from kohlab.analysis.units import units_of
 from kohlab.figures.style import axis_label
 from kohlab.methods import BAYESIAN
+from kohlab.priors.tied import Joint, Tied
 from kohlab.problem.kinds import DISCREPANCIES, NOISES, PRIORS, Kind
 from kohlab.problem.schema import Observable, OwnPrior, Prior
 from kohlab.runs import files
@@ -42,7 +43,7 @@ def data(run: RunFolder) -> Grid:
 def model(run: RunFolder) -> Grid:
     summary = result_of(run)
     bayesian, rows = summary["method"] in BAYESIAN, []
-    for name, own in run.problem.observables.items():
+    for name, own in run.problem.measured.items():
         discrepancy = kind = run.problem.discrepancy_of(name)
         if kind != "none":
             kind = "Gaussian process" if kind == "gp" else _named(DISCREPANCIES[kind], own)
@@ -52,6 +53,7 @@ def model(run: RunFolder) -> Grid:
         if own.simulations is not None:
             found = summary["observables"][name]
             simulator = f"{found['emulator']} emulator, {found['emulator_kernel'] or own.kernel}"
+        simulator += f", seen as {own.response}" * bool(own.response)
         scale = "log₁₀" if own.transform == "log10" else "linear"
         rows.append([name, scale, simulator, discrepancy, _noise(own) if bayesian else ""])
     return Grid(["observable", "scale", "simulator", "discrepancy", "noise"], rows)
@@ -60,13 +62,20 @@ def model(run: RunFolder) -> Grid:
 def priors(run: RunFolder) -> Grid:
     rows = []
     for name, own in run.dataset.parameters.items():
-        if own.prior:
+        if isinstance(own, Tied):
+            joint = isinstance(own.block, Joint)
+            text = "the joint prior" if joint else f"{_prior(own)}, pooled"
+        elif own.prior:
             text = _prior(own)
         elif own.levels:
             text = f"one of {', '.join(f'{level:.10g}' for level in own.levels)}"
         else:
             text = f"fixed at {own.fixed:.10g}"
         rows.append([name, own.symbol or "", own.unit or "", text])
+    rows += [
+        [name, own.symbol or "", own.unit or "", f"= {own.formula}"]
+        for name, own in run.derived.items()
+    ]
     rows += [["constraint", "", "", text] for text in run.problem.constraints]
     if run.problem.fit.method in BAYESIAN:
         rows.append(["hyperparameters", "", "", f'the preset "{run.problem.fit.hyperpriors}"'])

@@ -6,6 +6,7 @@ from kohlab.analysis.reopen import saved_draws
 from kohlab.analysis.study import result_of
 from kohlab.publish.flags import flagged, flags_of
 from kohlab.runs.folder import RunFolder
+from kohlab.runs.summary import quantities_of
 from kohlab.tables import write_csv
 
 __all__ = ["draws_csv", "draws_netcdf"]
@@ -21,7 +22,7 @@ def draws_netcdf(run: RunFolder) -> bytes:
 def draws_csv(run: RunFolder) -> str:
     summary, draws = result_of(run), saved_draws(run)[0]
     names = [
-        name for name in (*summary["parameters"], *summary["hyperparameters"]) if name in draws
+        name for name in (*quantities_of(summary), *summary["hyperparameters"]) if name in draws
     ]
     shape = draws[names[0]].shape if names else (0, 0)
     index = pd.MultiIndex.from_product([range(size) for size in shape], names=["chain", "draw"])

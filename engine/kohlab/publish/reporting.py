@@ -3,7 +3,7 @@
 import base64
 import html
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypedDict
@@ -29,8 +29,19 @@ from kohlab.runs.text import Bullets, Grid, filled
 
 __all__ = ["report", "report_html"]
 
-_ON_REQUEST = ("what_if", "proposals")  # they answer a question that the reader has not asked
-_OF_EVERY_RUN = ("traces", "ranks", "predictions", "nuclides")  # the rest, of the first alone
+_ON_REQUEST = ("what_if", "proposals", "measure")  # they answer what the reader has not asked
+# The figures of a paper's results, in its order. The rest are checks.
+_RESULTS = (
+    *("densities", "corner", "joint", "functions", "bands", "predictions", "average", "nuclides"),
+    *("residuals", "ranking", "constraints", "narrowing", "sobol"),
+)
+_OF_EVERY_RUN = (
+    "traces",
+    "ranks",
+    "bands",
+    "predictions",
+    "nuclides",
+)  # the rest, of the first alone
 _MOST_OBSERVABLES = 6
 _QUICK_FIT = 10.0  # nominal seconds, up to which a report runs the robustness test by itself
 _PIXELS_PER_INCH = 125  # on the page; the images have more, for fine screens
@@ -57,7 +68,6 @@ class Section(TypedDict):
     model: Grid
     priors: Grid
     diagnostics: Grid
-    pictures: list[Picture]
     command: str
     problem: str
 
@@ -72,8 +82,17 @@ def report(runs: Runs, path: str | Path, *, problem: Trusted = None) -> Path:
 
 def report_html(runs: Runs, *, problem: Trusted = None) -> str:
     view = View(as_runs(runs), problem=problem)
-    entries = [e for e in applicable(view.runs, problem=problem) if e.several]
-    shared = [picture for entry in entries for picture in _pictures(entry, view)]
+    pictures: dict[str, list[Picture]] = {name: [] for name in _RESULTS}
+    for entry in applicable(view.runs, problem=problem):
+        if entry.several:
+            pictures[entry.name] = list(_pictures(entry, view))
+    for label, run in view.named.items():
+        alone = View([run], problem=problem, palette=[view.colours[label]])
+        for entry in applicable(run, problem=problem):
+            wanted = run is view.run or entry.name in _OF_EVERY_RUN
+            if wanted and not entry.several and entry.name not in _ON_REQUEST:
+                named = replace(entry, title=entry.title + f", {label}" * (len(view.runs) > 1))
+                pictures.setdefault(entry.name, []).extend(_pictures(named, alone))
     pages = Environment(
         loader=PackageLoader("kohlab.publish", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -83,21 +102,15 @@ def report_html(runs: Runs, *, problem: Trusted = None) -> str:
         description=view.run.problem.description,
         warnings=view.stamps,
         tables=[table(name, view.runs) for name in tables_for(view.runs) if name != "predictions"],
-        pictures=shared,
-        runs=[_section(view, label, run, problem) for label, run in view.named.items()],
+        pictures=[picture for name in _RESULTS for picture in pictures.pop(name)],
+        checks=[picture for own in pictures.values() for picture in own],
+        runs=[_section(view, label, run) for label, run in view.named.items()],
         version=version("kohlab"),
     )
 
 
-def _section(view: View, label: str, run: RunFolder, problem: Trusted) -> Section:
-    entries = [
-        entry
-        for entry in applicable(run, problem=problem)
-        if not entry.several
-        and entry.name not in _ON_REQUEST
-        and (run is view.run or entry.name in _OF_EVERY_RUN)
-    ]
-    blocks, alone = run.described(), View([run], problem=problem, palette=[view.colours[label]])
+def _section(view: View, label: str, run: RunFolder) -> Section:
+    blocks = run.described()
     return {
         "label": label,
         "colour": view.colours[label],
@@ -109,7 +122,6 @@ def _section(view: View, label: str, run: RunFolder, problem: Trusted) -> Sectio
         "model": account.model(run),
         "priors": account.priors(run),
         "diagnostics": account.diagnostics(run),
-        "pictures": [picture for entry in entries for picture in _pictures(entry, alone)],
         "command": account.command(run),
         "problem": (run.folder / files.PROBLEM).read_text(encoding="utf-8"),
     }

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from kohlab.analysis import comparison
+from kohlab.analysis.data_sets import chi2_by_set
 from kohlab.errors import InputError
 from kohlab.figures.catalogue import FIGURES, Runs, as_runs
 from kohlab.figures.observations import fitted_scale_label
@@ -16,7 +17,7 @@ from kohlab.phrases import quoted, suggestion
 from kohlab.problem.schema import Observable
 from kohlab.publish.flags import flagged
 from kohlab.publish.latex import as_latex
-from kohlab.rounding import value_of
+from kohlab.rounding import value_of, with_error
 from kohlab.runs.describe import figure, share
 from kohlab.runs.quote import quotes_of
 from kohlab.runs.text import Grid
@@ -44,7 +45,11 @@ class Table:
 
 
 def _parameters(view: View) -> tuple[pd.DataFrame, Grid]:
-    names, quotes = view.free + view.fixed, [quotes_of(own) for own in view.summaries.values()]
+    derived = (name for own in view.summaries.values() for name in own["derived"])
+    names, quotes = (
+        list(dict.fromkeys([*view.free, *derived, *view.fixed])),
+        [quotes_of(own) for own in view.summaries.values()],
+    )
     lines: list[Sequence[str]] = [
         ["parameter", *view.named],
         *([view.label(name), *(str(own.get(name, "")) for own in quotes)] for name in names),
@@ -96,6 +101,20 @@ def _ranking(view: View) -> tuple[pd.DataFrame, Grid]:
     return flagged(frame, view.runs), Grid(header, rows)
 
 
+def _data_sets(view: View) -> tuple[pd.DataFrame, Grid]:
+    tables = {label: chi2_by_set(run) for label, run in view.named.items()}
+    frame = pd.concat(tables, names=["run"]).reset_index("run").reset_index(drop=True)
+    rows = [
+        [
+            *(row["run"], row["observable"], row["dataset"], f"{row['points']:,}"),
+            *(figure(row["chi2"], ",.1f"), figure(row["chi2_left_out"], ",.1f")),
+        ]
+        for row in _records(frame)
+    ]
+    header = ["run", "observable", "data set", "points", "χ²", "χ², left out"]
+    return flagged(frame, view.runs), Grid(header, rows, keys=3)
+
+
 def _differences(view: View) -> tuple[pd.DataFrame, Grid]:
     differing = comparison.differences(view.runs)
     grid = Grid(["setting", *view.named], [list(row) for row in differing.itertuples()])
@@ -108,7 +127,7 @@ def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
         [
             points_of(run, name)[0].assign(unit=_scale(own), run=label)
             for label, run in view.named.items()
-            for name, own in run.problem.observables.items()
+            for name, own in run.problem.measured.items()
         ],
         ignore_index=True,
     )
@@ -116,7 +135,7 @@ def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
     quantities = {
         (label, name): fitted_scale_label(own.model_copy(update={"output": name, "symbol": None}))
         for label, run in view.named.items()
-        for name, own in run.problem.observables.items()
+        for name, own in run.problem.measured.items()
     }
     about = ["run"] * (len(view.runs) > 1) + ["observable", "label", "set"]
     rows = [
@@ -125,7 +144,7 @@ def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
                 quantities[row["run"], row[key]] if key == "observable" else row[key]
                 for key in about
             ),
-            value_of(row["observed"], row["error"] or None),
+            _measured(row),
             value_of(row["mean"], row["sd_measurement"]),
         ]
         for row in _records(frame)
@@ -133,6 +152,18 @@ def _predictions(view: View) -> tuple[pd.DataFrame, Grid]:
     return flagged(frame, view.runs), Grid(
         [*about, "measured", "predicted"], rows, keys=len(about) - 1
     )
+
+
+def _measured(row: dict[Any, Any]) -> str:
+    value, low, high = row["observed"], row["error_low"], row["error_high"]
+    if row["limit"]:
+        return f"{'<' if row['limit'] > 0 else '>'} {value:.6g}"
+    if low == high:
+        return value_of(value, low or None)
+    centre, plus, minus = (
+        with_error(x, min(low, high) or max(low, high))[0] for x in (value, high, low)
+    )
+    return f"{centre} +{plus} −{minus}"
 
 
 def _scale(observable: Observable) -> str:
@@ -150,6 +181,10 @@ TABLES: dict[str, tuple[str, Callable[[View], tuple[pd.DataFrame, Grid]]]] = {
         _parameters,
     ),
     "scores": ("RMSE on the fitted scale, coverage and run time", _scores),
+    "data_sets": (
+        "χ² of the simulator by the reported errors, and of the whole model at points left out",
+        _data_sets,
+    ),
     "ranking": ("Leave-one-out ranking, with standard errors", _ranking),
     "differences": ("What differs between the runs", _differences),
     "predictions": (

@@ -88,9 +88,10 @@ class Robustness:
         ).dropna()
         if len(far) and far.max() > max([_MOVED, *moves]):
             row = ruled_out.loc[far.idxmax()]
+            gap = rows["log_evidence"].iloc[0] - row["log_evidence"]
             reasons.append(
-                f"With {row['variation']}, {row['parameter']} would move by {far.max():.1f} sd, but "
-                f"the data disfavour that: ln Bayes factor −{rows['log_evidence'].iloc[0] - row['log_evidence']:.1f}."
+                f"With {row['variation']}, {row['parameter']} would move by {far.max():.1f} sd, "
+                f"but the data disfavour that: ln Bayes factor −{gap:.1f}."
             )
         if failed := rows.loc[rows["how"] == "not converged", "variation"].unique().tolist():
             reasons.append(f"Not converged, and so not counted: {listed(failed)}.")

@@ -11,6 +11,8 @@ import pandas as pd
 
 from kohlab.analysis.reopen import reopen, saved_draws
 from kohlab.analysis.study import Trusted, keep_table, result_of
+from kohlab.arrays import Array
+from kohlab.data.derived import derived_values
 from kohlab.errors import FitError, InputError
 from kohlab.methods import METHODS
 from kohlab.parallel import cores, map_threads, single_threaded_blas
@@ -88,16 +90,26 @@ def _results(run: RunFolder, study: _Study, before: Robustness | None) -> Genera
     (sample, planned), summary = study, result_of(run)
     draws = {name: saved_draws(run)[0][name].ravel() for name in summary["parameters"]}
     quotes = quotes_of(summary)
-    means = {name: own.mean() for name, own in draws.items()}
+    derived = [name for name, own in summary["derived"].items() if own["sd"]]
+
+    def with_derived(free: dict[str, Array]) -> dict[str, Array]:
+        values = derived_values(
+            run.derived, run.dataset.fixed | dict.fromkeys(draws, np.nan) | free
+        )
+        count = len(next(iter(free.values()), ()))
+        return free | {name: np.broadcast_to(values[name], count) for name in derived if count}
+
+    every = with_derived(draws)
+    means = {name: own.mean() for name, own in every.items()}
 
     def rows(number: int, variation: Variation, found: Found) -> pd.DataFrame:
         table = []
-        for name, own in found.draws.items():
+        for name, own in with_derived(found.draws).items():
             mean = np.average(own, weights=found.weights)
             sd = np.sqrt(np.average((own - mean) ** 2, weights=found.weights))
             ends = np.quantile(own, _ONE_SD, weights=found.weights, method="inverted_cdf")
             if found.weights is not None:  # they share their noise with the unweighted draws
-                mean, sd = mean + means[name] - own.mean(), sd * draws[name].std() / own.std()
+                mean, sd = mean + means[name] - own.mean(), sd * every[name].std() / own.std()
             table.append([name, mean, sd, *ends, mean - means[name], quotes[name].kind == "peaks"])
         columns = ["parameter", "mean", "sd", "q16", "q50", "q84", "shift", "peaks"]
         about = {"number": number, "group": variation.group, "variation": variation.label}

@@ -14,6 +14,7 @@ from kohlab.model.assembly import with_problem
 from kohlab.model.posterior import Posterior
 from kohlab.priors import NormalMap
 from kohlab.priors.joint import Block
+from kohlab.priors.tied import Joint, Tied
 from kohlab.problem.kinds import DISCREPANCIES, NOISES
 from kohlab.problem.schema import Parameter, Problem
 
@@ -46,7 +47,18 @@ def variations(base: Posterior, points: list[tuple[str, int]]) -> list[Variation
     ]
     for word, width in _WIDTHS.items():
         given = base.dataset.parameters
-        if (changed := {name: _rescaled(own, width) for name, own in given.items()}) != given:
+        blocks = {
+            own.block: _stretched(own.block, width)
+            for own in given.values()
+            if isinstance(own, Tied)
+        }
+        changed = {
+            name: own.model_copy(update={"block": blocks[own.block]})
+            if isinstance(own, Tied)
+            else _rescaled(own, width)
+            for name, own in given.items()
+        }
+        if changed != given:
             dataset = replace(base.dataset, parameters=changed)
             found.append(Variation("prior", f"{word} priors", partial(_of, base, dataset)))
     for word, width in _WIDTHS.items():
@@ -64,8 +76,8 @@ def _of(base: Posterior, dataset: Dataset) -> Posterior:
 
 
 def _models(base: Posterior) -> Iterator[tuple[str, Problem]]:
-    problem, settings = base.dataset.problem, base.dataset.problem.observables.values()
-    kinds = {problem.discrepancy_of(name) for name in problem.observables}
+    problem, settings = base.dataset.problem, base.dataset.problem.measured.values()
+    kinds = {problem.discrepancy_of(name) for name in problem.measured}
     unshaped = problem.with_each_observable(discrepancy_size=None)
     for name, own in problem.observables.items():
         unshaped.observables[name].priors = own.priors.model_copy(
@@ -84,7 +96,7 @@ def _models(base: Posterior) -> Iterator[tuple[str, Problem]]:
     likelihoods = base.likelihoods.values()
     awkward = sum(len(own.output) for own in likelihoods if own.dense) > _MOST_PRECISIONS
     for noise, entry in NOISES.items():
-        possible = noise == "normal" or not (awkward or any(own.faint for own in likelihoods))
+        possible = noise == "normal" or not (awkward or any(own.correction for own in likelihoods))
         if possible and any(own.noise != noise for own in settings):
             yield f"{entry.label} noise", problem.with_each_observable(noise=noise)
     if not all(own.extra_noise for own in settings):
@@ -104,6 +116,10 @@ def _rescaled(parameter: Parameter, width: float) -> Parameter:
         key: 1 + (given[key] - 1) / width**2 for key in ("alpha", "beta") if given.get(key, 0) > 1
     }
     return parameter.model_copy(update=changed)
+
+
+def _stretched(block: Block, width: float) -> Block:
+    return replace(block, width=width) if isinstance(block, Joint) else block
 
 
 def _hyperpriors(base: Posterior, width: float) -> dict[str, NormalMap]:

@@ -5,7 +5,14 @@ from collections.abc import Mapping, Sequence
 from kohlab.methods import METHODS
 from kohlab.rounding import ends_of
 from kohlab.runs.quote import WITHOUT_RESULT, quotes_of
-from kohlab.runs.summary import Moments, ObservableFigures, RunSummary, Summary, has_result
+from kohlab.runs.summary import (
+    Moments,
+    ObservableFigures,
+    RunSummary,
+    Summary,
+    has_result,
+    quantities_of,
+)
 from kohlab.runs.text import Block, Bullets, Grid
 
 __all__ = ["describe", "figure", "mixing_cells", "share"]
@@ -51,7 +58,7 @@ def mixing_cells(moments: Moments | None) -> tuple[str, str]:
 
 def _moments(kind: str, summary: Summary) -> Grid:
     rows, units, minor = [], summary.get("units", {}), kind == "hyperparameter"
-    section = summary["hyperparameters"] if minor else summary["parameters"]
+    section = summary["hyperparameters"] if minor else quantities_of(summary)
     for name, quote in quotes_of(summary, hyperparameters=minor).items():
         row = section.get(name)
         rows.append([name, str(quote), units.get(name, ""), *_quantiles(row), *mixing_cells(row)])

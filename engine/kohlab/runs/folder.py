@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +15,10 @@ from kohlab.errors import InputError
 from kohlab.runs import files, migrations
 from kohlab.runs.describe import describe
 from kohlab.runs.files import Progress
+from kohlab.runs.names import from_netcdf, to_netcdf
 from kohlab.runs.quote import cautions_of, quotes_of
 from kohlab.runs.records import RunInfo, SavedProgress, checked
-from kohlab.runs.summary import RunSummary, Summary, has_result, no_result
+from kohlab.runs.summary import RunSummary, Summary, has_result, no_result, quantities_of
 from kohlab.runs.text import Block, as_html, as_text
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
     from kohlab.arrays import Array
     from kohlab.data.types import Dataset
-    from kohlab.problem.schema import Problem
+    from kohlab.problem.schema import Derived, Problem
 
 __all__ = ["RunFolder"]
 
@@ -41,6 +43,9 @@ class RunFolder:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.folder)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     def __str__(self) -> str:
         return as_text(self.described())
@@ -75,11 +80,11 @@ class RunFolder:
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """A row for each free parameter, with its `quote`, and the run's status and cautions."""
+        """Each free parameter and derived number, with its `quote`, the status and any cautions."""
         import pandas as pd
 
         summary = self.summary()
-        table = pd.DataFrame.from_dict(summary["parameters"], orient="index", dtype=float)
+        table = pd.DataFrame.from_dict(quantities_of(summary), orient="index", dtype=float)
         quotes, units = quotes_of(summary), summary.get("units", {}) if has_result(summary) else {}
         return table.rename_axis("parameter").assign(
             status=summary["status"],
@@ -100,6 +105,7 @@ class RunFolder:
         self._verify(files.PROBLEM)
         # The simulator's name is kept as text. Nothing imports it from here.
         problem = load_confined(self.folder / files.PROBLEM, allow_simulator=True)
+        problem = problem.model_copy(update={"derived": self.derived})
         return migrations.problem(problem) if self.is_of_0_1 else problem
 
     @property
@@ -148,6 +154,10 @@ class RunFolder:
             raise self._damaged(path, error) from error
         if name == "emulator_check" and table is not None and "miss" not in table:
             return migrations.emulator_check(table, self.dataset)
+        if table is not None and name.endswith("predictions"):
+            return migrations.predictions(table)
+        if table is not None and name.endswith("draws"):
+            return table.assign(**self._derived(table))
         return table
 
     def arrays(self, name: str) -> dict[str, Array] | None:
@@ -179,9 +189,38 @@ class RunFolder:
             raise InputError(f"{self.folder} has no draws yet. Its state is: {state}.")
         try:
             with xr.open_datatree(path, engine="h5netcdf") as tree:
-                return tree.load()
+                tree = tree.load()
         except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise self._damaged(path, error) from error
+        if "posterior" in tree.children:
+            group = tree.children["posterior"]
+            draws = {from_netcdf(str(key)): own.to_numpy() for key, own in group.data_vars.items()}
+            for name, values in self._derived(draws).items():
+                group[to_netcdf(name)] = xr.DataArray(values, dims=("chain", "draw"))
+        return tree
+
+    @property
+    def derived(self) -> dict[str, Derived]:
+        """Those of the problem, and any that were added since."""
+        from kohlab.problem.schema import Derived
+
+        return {
+            name: Derived.model_validate(own) for name, own in self.info.get("derived", {}).items()
+        }
+
+    def define(self, derived: Mapping[str, Derived]) -> None:
+        """For `analysis.derived`, which also brings the summary up to date."""
+        self._edit(derived={name: own.model_dump() for name, own in derived.items()})
+        for cached in ("problem", "dataset"):
+            vars(self).pop(cached, None)
+
+    def _derived(self, draws: Mapping[str, Array] | pd.DataFrame) -> dict[str, Array]:
+        if not self.info.get("derived"):
+            return {}
+        from kohlab.data.derived import derived_values
+
+        free = {name: draws[name] for name in self.dataset.parameters if name in draws}
+        return derived_values(self.derived, self.dataset.fixed | free) if free else {}
 
     def request_stop(self) -> None:
         """Ask the fit to end early and keep what it has."""
@@ -205,7 +244,7 @@ class RunFolder:
             first = self.info.get("first_format_version", version)
             self._edit(format_version=files.FORMAT_VERSION, first_format_version=first)
 
-    def _edit(self, **changes: str | int) -> None:
+    def _edit(self, **changes: object) -> None:
         self._json(files.INFO, RunInfo)  # or the lock would make a deleted run's folder anew
         with FileLock(self.folder / files.INFO_LOCK):
             files.write_json(self.folder / files.INFO, {**self.info, **changes})

@@ -16,7 +16,16 @@ if TYPE_CHECKING:
     from kohlab.data.types import Dataset
     from kohlab.problem.schema import Observable, Problem
 
-__all__ = ["checkpoint", "draws", "emulator", "emulator_check", "is_outdated", "problem", "summary"]
+__all__ = [
+    "checkpoint",
+    "draws",
+    "emulator",
+    "emulator_check",
+    "is_outdated",
+    "predictions",
+    "problem",
+    "summary",
+]
 
 _CAMPAIGN_KINDS = ("shared", "components", "per_point")
 _STATE_NAMES = {
@@ -32,9 +41,12 @@ _STATE_NAMES = {
 
 
 def problem(saved: Problem) -> Problem:
-    """Format 1's `hmc` is today's `mcmc`, and all kinds of point shared one δ and one scatter."""
+    """Format 1's `hmc` is today's `mcmc`, and all kinds of point shared one δ and one scatter.
+
+    A low and a high error were replaced by their mean.
+    """
     saved = saved.with_settings(method="mcmc") if saved.fit.method == "hmc" else saved
-    return saved.with_each_observable(separate_kinds=False)
+    return saved.with_each_observable(separate_kinds=False, asymmetric_errors="mean")
 
 
 def checkpoint(saved: Mapping[str, Array]) -> dict[str, Array]:
@@ -47,6 +59,7 @@ def summary(saved: Summary, family: Callable[[], str]) -> Summary:
         method = saved["method"] = "mcmc" if saved["method"] == "hmc" else saved["method"]
         figures = saved["diagnostics"]
         saved["what_was_run"] = what_was_run(method, figures, family() if method == "vi" else "")
+    saved.setdefault("derived", {})
     return _with_warning(saved)
 
 
@@ -112,6 +125,13 @@ def emulator_check(saved: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
         table.loc[rows.index, "point_number"] = pd.factorize(rows["point"])[0]
         table.loc[rows.index, "reported_error"] = rows["point"].map(errors)
     return table
+
+
+def predictions(saved: pd.DataFrame) -> pd.DataFrame:
+    """Format 1 knew neither limits nor asymmetric errors."""
+    if "limit" in saved or "error" not in saved:
+        return saved
+    return saved.assign(limit=0.0, error_low=saved["error"], error_high=saved["error"])
 
 
 def draws(saved: dict[str, Array], observables: Iterable[str]) -> dict[str, Array]:

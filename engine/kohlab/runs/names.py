@@ -3,11 +3,14 @@
 import itertools
 import re
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
 from kohlab.errors import Complaint, InputError
 from kohlab.phrases import quoted
-from kohlab.problem.schema import Problem
+
+if TYPE_CHECKING:
+    from kohlab.problem.schema import Problem
 
 __all__ = ["check_names", "from_netcdf", "to_netcdf", "unused_name"]
 
@@ -17,14 +20,14 @@ _COLUMNS = ("chain", "draw", "diverging", "seconds")
 def check_names(problem: Problem) -> None:
     """Refuse names that results could not tell from their own."""
     complaints = []
-    for section in ("parameters", "observables"):
+    for section in ("parameters", "derived", "observables"):
         for name in getattr(problem, section):
             if not name.strip() or not name.isprintable():
                 reason = "is blank or holds a control character"
-            elif section == "parameters" and name in _COLUMNS:
+            elif section != "observables" and name in _COLUMNS:
                 reason = "is one that the results need for themselves"
-            elif section == "parameters" and name.startswith(
-                tuple(f"{observable}." for observable in problem.observables)
+            elif section != "observables" and name.startswith(
+                tuple(f"{observable}." for observable in (*problem.observables, "systematic"))
             ):
                 reason = "could be taken for a hyperparameter of an observable"
             else:

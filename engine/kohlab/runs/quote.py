@@ -11,7 +11,15 @@ from typing import Self
 
 from kohlab.methods import METHODS
 from kohlab.rounding import ends_of, value_of, with_error
-from kohlab.runs.summary import Kind, Moments, RunSummary, SavedQuote, Summary, has_result
+from kohlab.runs.summary import (
+    Kind,
+    Moments,
+    RunSummary,
+    SavedQuote,
+    Summary,
+    has_result,
+    quantities_of,
+)
 
 __all__ = [
     "LIMIT_LEVEL",
@@ -134,14 +142,14 @@ class Quote:
 
 
 def quotes_of(summary: RunSummary, *, hyperparameters: bool = False) -> dict[str, Quote]:
-    """How to quote each parameter of `run.summary()`, by name: the free ones, then the fixed.
+    """How to quote each parameter of `run.summary()`, by name: the free, the derived, the fixed.
 
     `str(quote)` is plain text without the unit, such as "< 8.66 (95%)". A run without a result
     has none. With `hyperparameters`, these are given instead.
     """
     if not has_result(summary):
         return {}
-    section = summary["hyperparameters"] if hyperparameters else summary["parameters"]
+    section = summary["hyperparameters"] if hyperparameters else quantities_of(summary)
     saved = summary.get("quotes", {})
     found = {
         name: _restored(saved[name]) if name in saved else _from_moments(name, moments, summary)

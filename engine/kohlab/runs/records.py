@@ -20,6 +20,7 @@ class RunInfo(TypedDict):
     created: str
     seed: int
     versions: dict[str, str]
+    derived: NotRequired[dict[str, dict[str, object]]]
     checksums: NotRequired[dict[str, str]]
 
 

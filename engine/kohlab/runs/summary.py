@@ -27,6 +27,7 @@ __all__ = [
     "Verdict",
     "has_result",
     "no_result",
+    "quantities_of",
 ]
 
 Kind = Literal["mean", "median", "upper_limit", "lower_limit", "peaks", "at_bound", "fixed"]
@@ -168,6 +169,7 @@ class Findings(TypedDict):
     seconds: float
     notes: list[str]
     parameters: dict[str, Moments]
+    derived: NotRequired[dict[str, Moments]]
     fixed: dict[str, float]
     hyperparameters: dict[str, Moments]
     quotes: NotRequired[dict[str, SavedQuote]]
@@ -196,6 +198,11 @@ type RunSummary = Summary | NoResult
 
 def has_result(summary: RunSummary) -> TypeIs[Summary]:
     return "verdict" in summary
+
+
+def quantities_of(summary: RunSummary) -> dict[str, Moments]:
+    """The free parameters, and then the numbers derived from them."""
+    return summary["parameters"] | (summary.get("derived", {}) if has_result(summary) else {})
 
 
 def no_result(status: State | Literal["refused"], message: str | None) -> NoResult:

@@ -94,6 +94,7 @@ def _assemble(problem: Problem, folder: Path, name: str) -> None:
             "created": datetime.now(UTC).isoformat(),
             "seed": problem.fit.seed,
             "versions": {library: version(library) for library in _LIBRARIES},
+            "derived": {name: own.model_dump() for name, own in problem.derived.items()},
             "checksums": {p.relative_to(draft).as_posix(): files.checksum(p) for p in copies},
         }
         files.write_json(draft / files.INFO, info)

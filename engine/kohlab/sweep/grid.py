@@ -98,7 +98,7 @@ def _changed(problem: Problem, name: str, changes: Iterable[Change]) -> Problem:
         content["fit"] |= change.fit
         for key, parameter in change.parameters.items():
             shown = problem.parameters[key].model_dump(include={"symbol", "unit"})
-            content["parameters"][key] = shown | parameter.model_dump(exclude_none=True)
+            content["parameters"][key] = shown | parameter.model_dump(exclude_defaults=True)
         for key, settings in change.observables.items():
             content["observables"][key] |= settings
     try:

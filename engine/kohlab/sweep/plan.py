@@ -96,7 +96,12 @@ def _sources(problem: Problem) -> list[str]:
 def _folder_name(fit: Fit, sources: list[str]) -> str:
     """It changes with whatever could change the result, so a stale run is never taken for new."""
     settings = fit.problem.model_dump(
-        exclude={"title": True, "description": True, "observables": {"__all__": set(SOURCE_KEYS)}},
+        exclude={
+            "title": True,
+            "joint_prior": {"draws"},
+            "description": True,
+            "observables": {"__all__": set(SOURCE_KEYS)},
+        },
         exclude_defaults=True,
     )
     # Which table plays which part; their content is in `sources`.

@@ -76,7 +76,9 @@ def _thousands(mark: str) -> str:
 def _shows_decimal(cells: pa.Array, mark: str) -> bool:
     marked = cells.filter(pc.match_substring(cells, mark))
     other = "," if mark == "." else "."
-    number = matches(marked, rf"^[-+−]?[0-9{other}]*[{mark}][0-9]+(?:$|[eEdD][-+−0-9]| ?[(±])")
+    number = matches(
+        marked, rf"^[<>≤≥]? ?[-+−]?[0-9{other}]*[{mark}][0-9]+(?:$|[eEdD][-+−0-9]| ?[(±])"
+    )
     return bool((number & ~matches(marked, _thousands(mark))).any())
 
 
@@ -114,7 +116,7 @@ def parse_numbers(cells: pa.Array, mark: Mark) -> Numbers:
 def why_not_a_number(cell: str) -> str:
     """What is wrong with a bad cell, and the remedy."""
     if cell.startswith(tuple("<>≤≥")):
-        return "is a limit, not a measured value. Give a value with an error, or remove the row"
+        return "is a limit, which only a measured output may be. Give a value, or remove the row"
     if re.match(_thousands(".,"), cell):
         return "may hold a decimal mark or a thousands separator. Use decimal points throughout"
     if cell.endswith("%"):

@@ -12,14 +12,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.phrases import listed, quoted, suggestion
-from kohlab.tables.numbers import Mark, Numbers, decimal_mark, parse_numbers, why_not_a_number
+from kohlab.tables.numbers import (
+    Mark,
+    Numbers,
+    decimal_mark,
+    matches,
+    parse_numbers,
+    why_not_a_number,
+)
 
 __all__ = ["Table", "split_unit"]
 
 _NAME_AND_UNIT = re.compile(r"(.*\S)(?:\s?\[([^\[\]]+)\]|\s\(([^()]+)\))")
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average|avg):?")
+_LIMIT = r"^(?:[<>]=?|[≤≥])\s*"
 _SHOWN = 5  # faults spelt out for each column
 
 
@@ -82,15 +91,29 @@ class Table:
             self._numbers[column] = parse_numbers(self._cells[column], self._mark)
         return self._numbers[column]
 
+    def limits(self, column: str) -> tuple[Array, Array]:
+        """Of each cell: 1 if it is such as <1.5, −1 if such as >150, else 0; and its number."""
+        sides, values = np.zeros(len(self)), np.full(len(self), np.nan)
+        if (bad := self.numbers(column).bad).any():
+            cells = pc.cast(self._cells[column].filter(bad), pa.large_string())
+            parsed = parse_numbers(pc.replace_substring_regex(cells, _LIMIT, ""), self._mark)
+            usable = matches(cells, _LIMIT) & np.isfinite(parsed.values)
+            sides[bad], values[bad] = (
+                usable * np.where(matches(cells, "^[<≤]"), 1, -1),
+                parsed.values,
+            )
+        return sides, values
+
     def text(self, column: str) -> pd.Series:
         """The cells as typed, and "" where blank."""
         cells = pc.cast(self._cells[column], pa.large_string()).fill_null("")
         return pd.Series(cells, dtype="str")
 
     def is_numeric(self, column: str, rows: NDArray[np.intp] | slice = slice(None)) -> bool:
-        """Whether at least half of the filled cells are numbers."""
+        """Whether at least half of the filled cells are numbers or limits."""
         parsed = self.numbers(column)
-        return bool(np.isfinite(parsed.values[rows]).sum() >= parsed.bad[rows].sum())
+        limits = np.count_nonzero(self.limits(column)[0][rows])
+        return bool(np.isfinite(parsed.values[rows]).sum() + 2 * limits >= parsed.bad[rows].sum())
 
     def summary_rows(self) -> NDArray[np.intp]:
         """Last rows that are called a total or a mean, and are that of the rows above."""

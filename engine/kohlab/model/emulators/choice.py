@@ -89,7 +89,7 @@ def _recipe(dataset: Dataset, name: str, form: Form) -> Recipe:
     settings = dataset.problem.observables[name]
     priors = hyperpriors(dataset.problem.fit.hyperpriors, settings.hyperpriors)
     return Recipe(
-        name, dataset.observables[name].parameters, settings, priors, form, is_integrated(dataset)
+        name, dataset.observables[name].simulated, settings, priors, form, is_integrated(dataset)
     )
 
 
@@ -128,7 +128,7 @@ def fingerprint(dataset: Dataset, name: str) -> str:
         candidate_kinds(dataset, name),
         is_integrated(dataset),
         list(simulations.inputs),
-        dataset.observables[name].parameters,
+        dataset.observables[name].simulated,
         dataset.problem.fit.hyperpriors,
         settings.model_dump(include=_SETTINGS),
         settings.hyperpriors.model_dump(include=_HYPERPRIORS),
