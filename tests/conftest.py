@@ -39,6 +39,7 @@ def reference_data():
 SLOW_CASES = (
     "test_the_page_runs[figures.md]",
     "test_the_page_runs[sweeps.md]",
+    "test_the_page_runs[study.md]",
     "test_a_python_simulator_fits_like_its_formula[in_tensorflow]",
     "test_a_fit_cut_short_again_and_again[vi-stop]",
     "test_closure_cases[closure_saturating-vi]",

@@ -71,8 +71,7 @@ def _draws(given: JointPriorSettings, own: Mapping[str, Parameter], findings: Fi
     ) < len(own):
         raise InputError(
             f"In {rows.name}, one of {listed(own)} is constant, or follows from the others. "
-            "Take it "
-            "out of the joint prior."
+            "Take it out of the joint prior."
         )
     return draws[:: -(-len(draws) // _MOST_DRAWS)]
 

@@ -32,8 +32,7 @@ def with_members(
         if len(values) > _MOST_MEMBERS:
             message = (
                 f"{name} would have {len(values):,} values, one for each {given.per}, and "
-                "the limit "
-                f"is {_MOST_MEMBERS}. Name a column with fewer."
+                f"the limit is {_MOST_MEMBERS}. Name a column with fewer."
             )
             raise InputError(Complaint(message, ("parameters", name, "per")))
         expanded |= _members(name, given, values, given.pooled and problem.fit.method in BAYESIAN)
