@@ -7,7 +7,7 @@ from typing import Any
 from kohlab.errors import InputError
 from kohlab.phrases import listed
 from kohlab.tables import Table, read_matrix, read_table
-from kohlab.tables.guess import guess_observable
+from kohlab.tables.guess import guess_observable, noisy_outputs
 from kohlab.tables.table import split_unit
 from kohlab.untyped import Untyped
 from kohlab_dashboard.state.draft import Draft, tables_in
@@ -72,6 +72,10 @@ def add_observable(draft: Draft, store: TableStore, tables: list[str] | None = N
     if "observations" in section and "simulations" not in section:
         section["formula"] = ""
     draft.put(("observables", name), section | {"parameters": []})
+    # The same simulations have the same parameters.
+    for other in draft.names("observables")[:-1]:
+        if section.get("simulations") == draft.get(("observables", other, "simulations"), ()):
+            draft.use_parameters(name, draft.parameters_of(other))
     fill_in_guesses(draft, name, store)
     return name
 
@@ -95,8 +99,10 @@ def choose_output(draft: Draft, name: str, output: str | None, store: TableStore
     key = ("observables", name)
     section = draft.get(key)
     before = _guess(section, store, section["output"]) if section.get("output") else {}
-    if output and section.get("error") == before.get("error"):
-        draft.put((*key, "error"), _guess(section, store, output).get("error"))
+    after = _guess(section, store, output) if output else {}
+    for field in ("error", "simulation_error") if output else ():
+        if section.get(field) == before.get(field):
+            draft.put((*key, field), after.get(field))
     draft.put((*key, "output"), output)
     draft.put((*key, "inputs"), [each for each in section.get("inputs", []) if each != output])
     draft.follow_columns(name)
@@ -133,10 +139,20 @@ def _further_output(draft: Draft, store: TableStore) -> Untyped:
     taken = [*section.get("inputs", []), *(each.get("output") for each in sections)]
     errors = [each.get("error") for each in sections]
     for column in store.preview(measured).columns:
-        error = None if column in taken else _guess(section, store, column).get("error")
-        if error and error not in errors:
-            return section | {"output": column, "error": error}
+        guess = {} if column in taken else _guess(section, store, column)
+        if guess.get("error") and guess["error"] not in errors:
+            return section | {"output": column} | _errors_in(guess)
+    # Or one that was simulated, with its noise, and never measured.
+    del section["observations"]
+    simulations = _first(section.get("simulations"), store)
+    for column, noise in noisy_outputs(simulations).items() if simulations else ():
+        if column not in (*taken, *store.preview(measured).columns):
+            return section | {"output": column, "simulation_error": noise}
     return {}
+
+
+def _errors_in(guess: Untyped) -> Untyped:
+    return {key: guess[key] for key in ("error", "simulation_error") if guess.get(key)}
 
 
 def _first(tables: Any, store: TableStore) -> Table | None:

@@ -87,7 +87,7 @@ class DataPage:
         data, observable = dataset.every[name], dataset.problem.observables[name]
         sets = {"measurement": data.observations, "test point": data.test}
         sizes = [counted(len(own.output), noun) for noun, own in sets.items() if own]
-        sizes[0] = "Only predicted" if name in dataset.predicted else sizes[0]
+        sizes[0] = "No measurements" if name in dataset.predicted else sizes[0]
         sizes += [counted(len(data.simulations.output), "simulation")] if data.simulations else []
         notes = [in_page_words(note) for note in dataset.notes]
         for filtered, kept in observable.where.items():

@@ -65,19 +65,19 @@ def bands(view: View) -> Drawing:
     chi2 = data_sets.chi2_by_set(view.run).set_index(["observable", "dataset"])
     groups = [rows for _, rows in table.groupby(["observable", "dataset"], sort=False)]
     pairs = [_data_set(view, rows, chi2) for rows in groups[:_MOST_PANELS]]
-    columns = min(columns_for(len(pairs)), _COLUMNS)
+    columns = len(pairs) if len(pairs) <= _COLUMNS else min(columns_for(len(pairs)), _COLUMNS)
     panels: list[Any] = []
     for start in range(0, len(pairs), columns):
         for own in zip(*pairs[start : start + columns], strict=True):
             panels += [*own, *[None] * (columns - len(own))]
-    what = "simulator" if part == "simulator" else "simulator and any discrepancy"
+    added = ", and the posterior's adds any discrepancy" * (part != "simulator")
     notes = [
-        f"Bands hold 90%: the prior's of the simulator, the posterior's of the {what}. Below, all "
-        "over the posterior's median. χ² / points is the simulator's, by the reported errors."
+        f"Bands hold 90% of the simulator{added}. Ratios are to the posterior's median. "
+        "χ² / points is by the reported errors."
     ]
     if len(groups) > len(pairs):
         notes.append(f"The first {len(pairs)} of {len(groups)} data sets are drawn.")
-    return Drawing(panels, columns, 1.6, notes, heights=(1, _RATIO_HEIGHT))
+    return Drawing(panels, columns, 1.6 if columns < 3 else 1.2, notes, heights=(1, _RATIO_HEIGHT))
 
 
 def _data_set(view: View, rows: pd.DataFrame, chi2: pd.DataFrame) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ from kohlab.arrays import Array
 from kohlab.tables.table import Table, split_unit
 from kohlab.untyped import Untyped
 
-__all__ = ["errors_within", "guess_observable"]
+__all__ = ["errors_within", "guess_observable", "noisy_outputs"]
 
 _ERROR = re.compile(
     r"(?i)(?:^|[\W_])(?:err(?:ors?)?|unc(?:ert(?:ainty)?)?|sd|std(?:ev)?|stat|syst?|±)(?:$|[\W_\d])"
@@ -62,10 +62,11 @@ def guess_observable(
     inputs = [c for c in filled if c != output and (c in values or c in names)]
     if simulations is None:
         inputs = [c for c in inputs if c in values and _varies(observations, c)]
-        # Beside a column that was set, one with an error of its own is another output.
-        inputs = [c for c in inputs if c not in measured] or inputs
     else:
         inputs = [c for c in inputs if c in shared and _varies(simulations, shared[c])]
+    # Beside a column that was set, one with an error of its own is another output.
+    inputs = [c for c in inputs if c not in measured] or inputs
+    if simulations is not None:
         inputs = _without_redundant(simulations, inputs, shared, label)
 
     guess: Untyped = {
@@ -81,15 +82,19 @@ def guess_observable(
     }
     if simulations is not None:
         own = [c for c in _numeric(simulations) if c not in shared.values()]
+        noisy = noisy_outputs(simulations)
         noises = [
-            c for c in own if _ERROR.search(c) or (_MONTE_CARLO.search(c) and _owner(c, [output]))
+            c
+            for c in own
+            if _ERROR.search(c) or c in noisy.values() or (_MONTE_CARLO.search(c) and _owner(c, [output]))
         ]
-        mine = [c for c in noises if _owner(c, _numeric(observations)) in (None, output)]
+        mine = [c for c in noises if _owner(c, [*_numeric(observations), *noisy]) in (None, output)]
         guess["simulation_error"] = mine[0] if len(mine) == 1 else None
         spare = [
             c
             for c in simulations.columns
             if c not in shared.values()
+            and (c not in noisy or output not in shared)
             and simulations.is_numeric(c)
             and _varies(simulations, c)
             and not (_is_counter(simulations, c) or _ERROR.search(c) or c in noises)
@@ -99,6 +104,14 @@ def guess_observable(
             guess["simulation_columns"] = {output: spare.pop()}
         guess["parameters"] = spare
     return guess
+
+
+def noisy_outputs(simulations: Table) -> dict[str, str]:
+    """Each column that has one of Monte Carlo errors named after it, with that one."""
+    numeric = _numeric(simulations)
+    named = [c for c in numeric if re.search(r"(?i)[\W_]mc$", c)]
+    rest = [c for c in numeric if c not in named]
+    return {owner: c for c in named if (owner := _owner(c, rest))}
 
 
 def errors_within(table: Table, variance: Array, rows: Any = slice(None)) -> list[str]:
