@@ -16,10 +16,6 @@ from benchmarks.study import Record, run_study, show
 
 import kohlab
 from kohlab.fitting import warm_up
-from kohlab.inference.mcmc import Mcmc
-from kohlab.inference.mixture import Mixture
-from kohlab.inference.state import Goal
-from kohlab.inference.target import Target
 
 SEEDS, SECONDS = 2, 15
 # The constant, the value that switches the rule off, the problem and the method.
@@ -31,36 +27,19 @@ RULES = {
     "scouts": ("inference.mcmc._SCOUTED", 0, "cubic-1e-2", "mcmc"),
     "long tails": ("inference.diagnostics._TAIL_FACTORS", (0.5, 0.5), "cubic-1e-2", "mcmc"),
     "warming up again": ("inference.mcmc._CRAWLING", 0, "line-1e-6", "mcmc"),
-    "long paths": ("inference.mcmc._HOPELESS", 0, "skewed-80", "mcmc"),
     "surrogate": ("inference.adaptation._MOST_SURROGATE_ERROR", 0, "beta-decay-M", "mcmc"),
     "flow's coordinates": ("inference.adaptation._FLOW_TRUSTED", 2, "banana", "hmc"),
     "half a turn": ("inference.mcmc._TURN", 1e3, "Chwirut2", "hmc"),
 }
 
 
-def skewed(seed: int) -> bool:
-    """80 log-gammas, which no proposal fits."""
-    target = Target(80, lambda x, _: ((2 * x - np.exp(x)).sum(1), 2 - np.exp(x)), 1e-6)
-    state = Mcmc(mixture=Mixture(np.ones(1), np.full((1, 80), np.log(2)), 0.7 * np.eye(80)[None]))
-    began = time.process_time()
-    while not state.done and time.process_time() < began + 3 * SECONDS:
-        state.advance(target, Goal(80, seed=seed))
-    return state.done
-
-
 @cache
 def fitted(name: str, method: str, seed: int, rule: str | None) -> Record:
     began, error = time.process_time(), np.nan
     with mock.patch(f"kohlab.{RULES[rule][0]}", RULES[rule][1]) if rule else nullcontext():
-        if name == "skewed-80":
-            converged = skewed(seed)
-        else:
-            problem = hard(name).problem if name in NAMES else ROWS[name].problem()
-            own = {} if name in NAMES else {"scheme": ROWS[name].scheme}
-            outcome = kohlab.Model(
-                problem, method=method, seed=seed, max_seconds=SECONDS, **own
-            ).fit()
-            converged = outcome.converged
+        problem = hard(name).problem if name in NAMES else ROWS[name].problem()
+        own = {} if name in NAMES else {"scheme": ROWS[name].scheme}
+        outcome = kohlab.Model(problem, method=method, seed=seed, max_seconds=SECONDS, **own).fit()
     if name in NAMES:
         draws, exact = (
             np.array([outcome.draws[key].ravel() for key in hard(name).boxes]),
@@ -68,7 +47,7 @@ def fitted(name: str, method: str, seed: int, rule: str | None) -> Record:
         )
         gaps = [draws.mean(1) - exact["means"], draws.std(1) - exact["sds"]]
         error = np.abs(np.divide(gaps, exact["sds"])).max()
-    return {"seconds": time.process_time() - began, "converged": converged, "error": error}
+    return {"seconds": time.process_time() - began, "converged": outcome.converged, "error": error}
 
 
 def measure(rule: str, state: str, seed: int) -> Record:

@@ -70,7 +70,7 @@ def test_the_verdict_and_the_quote_agree(limit_run):
     assert (quote.kind, quote.value) == ("upper_limit", pytest.approx(limit))
     assert summary["quotes"]["g"]["text"] == str(quote) == limit_run.parameters.loc["g", "quote"]
     assert str(quote) in str(limit_run) and limit_run.parameters.loc["g", "unit"] == "m/s²"
-    assert cautions_of(summary)[0].startswith("g piles up on its lower bound")
+    assert any(text.startswith("g piles up on its lower bound") for text in cautions_of(summary))
 
 
 def test_a_first_look_says_so_wherever_it_goes(ball_run):

@@ -89,6 +89,9 @@ def test_every_key_of_the_problem_file_has_a_control_except_python_code(session)
     drop(session, ("problem.toml", EVERYTHING), ("t.csv", TABLE))
     session.draft.put(("observables", "y", "kernel"), "matern")
     fields += unfold_everything(session)[1]
+    session.draft.put(("parameters", "a", "per"), "x")
+    session.put(("observables", "y", "separate_kinds"), False, reshape=True)
+    fields += unfold_everything(session)[1]
     for family in ("normal", "log_normal", "gamma"):
         session.put(("parameters", "a"), {"prior": family}, reshape=True)
         fields += unfold_everything(session)[1]

@@ -61,7 +61,7 @@ def drop(session, *files):
 def unfold_everything(session):
     shell = Shell(session)
     fields = []
-    for view in ("data", "model"):
+    for view in ("data", "discrepancy", "model"):
         session.view = view
         while folded := [b for b in shell.panel.select(pn.widgets.Button) if b.label[0] == "▸"]:
             folded[0].clicks += 1

@@ -203,7 +203,7 @@ def test_divergences_count_only_beyond_chance():
 
 
 @pytest.mark.slow
-def test_nuts_takes_over_in_many_skewed_dimensions():
+def test_the_chains_converge_in_many_skewed_dimensions():
     def log_density(x, _):
         return (2 * x - np.exp(x)).sum(1), 2 - np.exp(x)
 

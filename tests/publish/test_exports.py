@@ -32,6 +32,10 @@ def unsettled(tmp_path):
     return run
 
 
+# They need a history, or runs that have converged.
+ELSEWHERE = ("progress", "robustness", "average")
+
+
 @pytest.fixture
 def canvases(monkeypatch):
     saved, save = [], Canvas.savefig
@@ -48,9 +52,11 @@ def texts(canvas):
     return " ".join(text.get_text() for text in canvas.findobj(Text))
 
 
-@pytest.mark.parametrize("name", [name for name in catalogue.FIGURES if name != "progress"])
+@pytest.mark.parametrize("name", [name for name in catalogue.FIGURES if name not in ELSEWHERE])
 def test_every_figure_prints_with_its_warnings(name, unsettled, tmp_path, canvases):
     runs = [unsettled, fitted("chi2")]
+    if name == "functions":
+        unsettled.derive("curve", "a * T", over={"T": (0, 1)})
     if name in ("emulator", "proposals"):
         flags = {"status": "not_converged", "caveat": "Schematic simulator"}
         runs = [edited(kohlab.Run(SAVED), tmp_path / "emulated", **flags)]

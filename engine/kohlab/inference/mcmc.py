@@ -41,8 +41,8 @@ _CHEAP = 5e-5  # a value that costs this little gets the largest rounds
 _ROUND = 100, 1500  # proposals in the first. Between, they fall as the root of their cost.
 _ROUND_GROWTH, _MOST_GROWTH = 1.3, 5.0  # a better proposal can learn from more
 _LEAST_ROUNDS, _MOST_ROUNDS = 3, 16
-_HOPELESS, _HOPELESS_ROUNDS = 0.02, 6  # an efficiency at which long NUTS paths do better
-_NUTS_TIME = 1 / 8, 6.0  # for each unit of time in independence steps, at least and at most
+_ROUNDS_COUNTED = 6  # of an earlier warm-up, so that another has rounds to spare
+_NUTS_TIME = 1 / 8, 1.0  # for each unit of time in independence steps, at least and at most
 _EVEN_SPLIT = 1 / 60  # the efficiency at which both moves get the same time
 _SHALLOW = 4  # the depth of a tree that is enough to free a chain
 _TURN = 2.0  # the least time along a path, of the π that half a turn takes
@@ -237,7 +237,7 @@ class Mcmc(Adaptive):
         states = self.draws.reshape(-1, target.dimension)
         states = states[:: -(-len(states) // _MOST_STUDIED)]
         self.walked = np.column_stack([states, target.values(states)])
-        self.rounds, self.warm_work, self.work = min(self.rounds, _HOPELESS_ROUNDS), 0.0, 0.0
+        self.rounds, self.warm_work, self.work = min(self.rounds, _ROUNDS_COUNTED), 0.0, 0.0
         self._learn_from_round(target, goal, rng)
         self._plan(target, goal, warming=True)
 
@@ -251,14 +251,9 @@ class Mcmc(Adaptive):
         return diagnostics.diverge_too_often(int(self.diverging.sum()), transitions)
 
     @property
-    def _hopeless(self) -> bool:
-        tried = self.rounds >= (_HOPELESS_ROUNDS if self.flow else _LEAST_ROUNDS)
-        return tried and self.efficiency < _HOPELESS
-
-    @property
     def _depth(self) -> int:
         """Beside a useful proposal, NUTS need only move a chain off a point where it sticks."""
-        return DEEP if self._hopeless else min(self._needed_depth, _SHALLOW)
+        return min(self._needed_depth, _SHALLOW)
 
     @property
     def _needed_depth(self) -> int:
@@ -271,8 +266,7 @@ class Mcmc(Adaptive):
     def _nuts_time(self) -> float:
         if self.rounds < _LEAST_ROUNDS and self.warming:
             return _NUTS_TIME[0]
-        most = _NUTS_TIME[1] if self._hopeless else 1.0
-        return float(np.clip(_EVEN_SPLIT / max(self.efficiency, 1e-9), _NUTS_TIME[0], most))
+        return float(np.clip(_EVEN_SPLIT / max(self.efficiency, 1e-9), *_NUTS_TIME))
 
     def _round_work(self, target: Target) -> float:
         count = max(_ROUND[1] * min(1.0, np.sqrt(_CHEAP / target.cost)), _ROUND[0])

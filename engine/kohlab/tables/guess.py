@@ -86,7 +86,9 @@ def guess_observable(
         noises = [
             c
             for c in own
-            if _ERROR.search(c) or c in noisy.values() or (_MONTE_CARLO.search(c) and _owner(c, [output]))
+            if _ERROR.search(c)
+            or c in noisy.values()
+            or (_MONTE_CARLO.search(c) and _owner(c, [output]))
         ]
         mine = [c for c in noises if _owner(c, [*_numeric(observations), *noisy]) in (None, output)]
         guess["simulation_error"] = mine[0] if len(mine) == 1 else None
