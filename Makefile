@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-all lint wheel install
+.PHONY: run test test-all lint pins wheel install
 
 run: $(VENV)/installed
 	$(BIN)/kohlab serve $(ARGS)
@@ -17,6 +17,13 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+pins: $(VENV)/installed-dev
+	for platform in x86_64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc; do \
+	    MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile pyproject.toml --quiet \
+	        --constraint constraints.txt --only-binary :all: --python $(BIN)/python \
+	        --python-version $(shell cat .python-version) --python-platform $$platform >/dev/null || exit; \
+	done
 
 wheel: $(VENV)/installed-dev
 	$(BIN)/python tests/installation/check.py $(ARGS)

@@ -17,7 +17,8 @@ from benchmarks.peers.preparation import assert_same
 from benchmarks.peers.rows import synthetic
 from scipy.linalg import lapack
 
-from kohlab.parallel import cores, single_threaded_blas
+from kohlab.machine import cores
+from kohlab.parallel import single_threaded_blas
 
 SIZES = [
     ("ball-drop", 30, 200),

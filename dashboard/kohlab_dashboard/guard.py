@@ -8,7 +8,7 @@ from panel import auth, config
 from tornado.httputil import HTTPServerRequest
 from tornado.web import Application, RequestHandler
 
-__all__ = ["install", "is_from_this_machine"]
+__all__ = ["install", "is_from_this_machine", "is_loopback"]
 
 # A proxy on this machine connects from loopback on behalf of someone who may be anywhere.
 _PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-Ip")
@@ -22,8 +22,9 @@ Its owner can share it in two ways.</p>
 <pre>ssh -L 5006:localhost:5006 USER@SERVER</pre>
 <p>Then open <code>http://localhost:5006</code>.</p>
 <h2>By password</h2>
-<pre>panel serve dashboard --basic-auth PASSWORD --cookie-secret "$(panel secret)" \\
-    --allow-websocket-origin SERVER:5006</pre>
+<pre>kohlab serve --address 0.0.0.0</pre>
+<p>Behind JupyterHub or another proxy, use <code>kohlab serve --login</code>, with any
+<code>--prefix PATH</code>. Each prints a password.</p>
 """
 
 
@@ -44,14 +45,14 @@ def is_from_this_machine(request: HTTPServerRequest) -> bool:
     peer = getattr(getattr(request.connection, "context", None), "address", None)
     return (
         isinstance(peer, tuple)
-        and _is_loopback(peer[0])
+        and is_loopback(peer[0])
         # Another name means that a web page has pointed its own domain at this machine.
-        and (request.host_name == "localhost" or _is_loopback(request.host_name.strip("[]")))
+        and (request.host_name == "localhost" or is_loopback(request.host_name.strip("[]")))
         and not any(header in request.headers for header in _PROXY_HEADERS)
     )
 
 
-def _is_loopback(text: str) -> bool:
+def is_loopback(text: str) -> bool:
     try:
         address = ip_address(text)
     except ValueError:

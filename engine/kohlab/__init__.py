@@ -47,6 +47,9 @@ __all__ = [
 # by default there is one for each core. This must be set before the user's code starts TensorFlow.
 os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(8 + (os.cpu_count() or 1)))
 
+# Apple's Accelerate takes no limit once it is loaded, and our threads would each start its own.
+os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
+
 # Imported on first use, so that `kohlab --help` need not load the numerical libraries.
 _HOMES = {
     "analysis.averaging": ("average",),

@@ -3,7 +3,6 @@
 The pieces never depend on the number of cores, so neither do the results.
 """
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -15,7 +14,9 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
-__all__ = ["cores", "map_threads", "single_threaded_blas", "ticking"]
+from kohlab.machine import cores
+
+__all__ = ["map_threads", "single_threaded_blas", "ticking"]
 
 
 # Below this many seconds of array work per call, threads only fight over the interpreter.
@@ -23,13 +24,6 @@ _WORTH_A_THREAD = 4e-4
 _tick: ContextVar[Callable[[], None] | None] = ContextVar("tick", default=None)
 # Work of the pool must never wait for the pool, whose threads may all be waiting likewise.
 _in_pool = ContextVar("in_pool", default=False)
-
-
-def cores() -> int:
-    """The cores to use: KOHLAB_THREADS, or all that this process may."""
-    if chosen := os.environ.get("KOHLAB_THREADS"):
-        return max(1, int(chosen))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def single_threaded_blas() -> AbstractContextManager[Any]:

@@ -48,7 +48,7 @@ def run(tmp_path_factory):
             "formula": "a + b * t",
             "inputs": ["t"],
             "output": "far",
-            "test": pd.DataFrame({"t": [2.0, 3.0], "far": 6.0}),
+            "test": pd.DataFrame({"t": [2.0, 3.0]}),
         },
     }
     return kohlab.fit(problem, tmp_path_factory.mktemp("runs") / "line")
@@ -87,6 +87,18 @@ def test_observables_that_are_only_predicted(run):
         assert found.loc[name, "sd"] == pytest.approx(sd, rel=0.1)
         assert found.loc[name, "prior_q95"] == pytest.approx(2 * Z95 * np.hypot(*weights), rel=0.1)
     assert run.predict(pd.DataFrame({"t": [3.0]}), "far")["sd"].item() == pytest.approx(sd, rel=0.1)
+
+
+def test_a_prediction_from_least_squares_that_takes_one_of_the_parameters(tmp_path):
+    problem = line(SEEN, {"method": "chi2"})
+    problem["observables"]["twice"] = {"formula": "2 * b", "output": "twice"}
+    run = kohlab.fit(problem, tmp_path / "run")
+    assert bands(run)["sd"].iloc[-1] == pytest.approx(2 * run.parameters.loc["b", "sd"], rel=0.1)
+
+
+def test_robustness_has_the_derived_numbers(run):
+    found = kohlab.robustness(run)
+    assert list(found.parameters.index) == ["a", "b", "sum"] and found.verdict["level"] == "good"
 
 
 @pytest.mark.parametrize("name", ["bands", "functions", "densities", "corner", "constraints"])

@@ -1,13 +1,14 @@
 """Clients on other machines are mock requests. The live server is asked over loopback only."""
 
 import http.client
+import re
 from types import SimpleNamespace
 
 import pytest
 from bokeh.server.tornado import BokehTornado
 from tornado.httputil import HTTPHeaders, HTTPServerRequest, RequestStartLine
 
-from dashboard.serving import serve
+from dashboard.serving import Dashboard, serve
 from kohlab_dashboard import guard
 
 ROUTES = [
@@ -66,7 +67,7 @@ def test_another_machine_is_refused_on_every_route_whatever_it_claims(peer, head
 def test_the_served_app_refuses_foreign_names_and_proxies_and_says_how_to_share(server, headers):
     for path in ROUTES:
         status, body = get(server, path, headers)
-        assert status == 403 and "ssh -L" in body and "--basic-auth" in body
+        assert status == 403 and "ssh -L" in body and "kohlab serve --address" in body
     assert get(server, "/static/js/bokeh.min.js")[0] == 200
 
 
@@ -86,3 +87,25 @@ def test_the_module_serves_from_any_folder_behind_the_guard(tmp_path):
         assert status == 200 and "<title>kohlab</title>" in body
         assert get(server, "/", {"Host": "lab.example"})[0] == 403
     assert "Traceback" not in server.log.read_text()
+
+
+def test_a_name_that_points_here_gets_no_socket_though_its_origin_is_its_host(server):
+    host = f"rebound.example:{server.port}"
+    headers = {"Host": host, "Origin": f"http://{host}", "Upgrade": "websocket"}
+    headers |= {
+        "Connection": "Upgrade",
+        "Sec-WebSocket-Version": "13",
+        "Sec-WebSocket-Key": "A" * 22 + "==",
+    }
+    status, body = get(server, "/dashboard/ws", headers)
+    assert status == 403 and "is private" in body
+
+
+def test_under_a_prefix_it_makes_a_password(browser, tmp_path):
+    prefix = "/user/me/proxy"
+    with serve(tmp_path, "--no-browser", "--prefix", prefix, module=["kohlab_dashboard"]) as server:
+        assert get(server, f"{prefix}/")[0] == 302
+        password = re.search(r"password (\S{20,})", server.log.read_text())[1]
+        page = browser.new_page()
+        assert Dashboard(page, f"http://localhost:{server.port}{prefix}/", password).faults == []
+        page.close()

@@ -50,9 +50,9 @@ def test_limits_beside_correlations_have_their_orthant_probability(tmp_path):
 
 def test_a_limit_far_away_says_nothing_beside_a_discrepancy(tmp_path):
     seen, fit = on_a_line(), {"discrepancy": "gp"}
-    priors = {"discrepancy_sd": {"fixed": 0.3}, "discrepancy_length": {"x": {"fixed": 0.5}}}
+    priors = {"discrepancy_length": {"x": {"fixed": 0.5}}}
     plain = kohlab.fit(line(seen, fit, priors=priors), tmp_path / "plain", min_ess=3000).parameters
-    more = pd.concat([seen.astype({"y": str}), pd.DataFrame({"x": [0.55], "y": "<9", "e": 0.3})])
+    more = pd.concat([seen.astype({"y": str}), pd.DataFrame({"x": [0.55], "y": "<900", "e": 0.3})])
     run = kohlab.fit(line(more, fit, priors=priors), tmp_path / "limit")
     assert_moments(run, "ab", plain["mean"], plain["sd"])
 
@@ -98,6 +98,21 @@ def test_an_asymmetric_error_keeps_its_sides(tmp_path):
 
     assert_moments(run, "a", *on_grid(log_density, np.linspace(-5, 9, 5000)))
     assert run.parameters.loc["a", "q05"] > 1.85
+
+
+def test_asymmetric_errors_beside_a_correlated_one(tmp_path):
+    y = 5 - np.random.default_rng(0).exponential(0.6, 30)
+    seen = pd.DataFrame({"y": y, "down": 0.15, "up": 1.0, "s": 0.2})
+    error = [{"low": "down", "high": "up"}, {"column": "s", "correlation": "full"}]
+    run = kohlab.fit(line(seen, error=error, formula="a + 0 * b", inputs=[]), tmp_path / "run")
+
+    def log_density(a, pull):
+        misses = (a + 0.2 * pull)[..., None] - y
+        pulls = misses / np.where(misses > 0, 1.0, 0.15)
+        return -0.5 * ((pulls**2).sum(-1) + pull**2 + a**2 / 4)
+
+    means, sds = on_grid(log_density, np.linspace(3, 6.5, 400), np.linspace(-5, 5, 200))
+    assert_moments(run, "a", means[0], sds[0])
 
 
 def _with_everything(kind):

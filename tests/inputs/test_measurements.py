@@ -16,7 +16,7 @@ def observed(dataset):
 
 
 def test_all_faults_are_listed_at_once_and_only_for_used_columns(load, write):
-    path = write("# title\nx,y,e,junk\n1,>150,1,?!\n\ntwo,2,1,a\n3,-1,,5\n4,4,-1,6\n,5,1,7\n")
+    path = write("# title\nx,y,e,junk\n1,15%,1,?!\n\ntwo,2,1,a\n3,-1,,5\n4,4,-1,6\n,5,1,7\n")
     with pytest.raises(InputError) as caught:
         load(path, error="e", transform="log10")
     assert [(c.key[-1], c.message.split(":")[0]) for c in caught.value.complaints] == [
@@ -26,12 +26,12 @@ def test_all_faults_are_listed_at_once_and_only_for_used_columns(load, write):
         ("error", 'table.csv, column "e", row 7'),
         ("transform", 'table.csv, column "y", row 6'),
     ]
-    assert "is a limit" in str(caught.value)
+    assert "is a percentage" in str(caught.value)
 
 
 def test_errors_add_in_quadrature_and_a_pair_is_one_error(load, write):
     path = write("x,y,stat,lo,hi\n1,10,3,-3,5\n2,20,,2,\n3,1.84(8),,,\n4,5,,,\n5,,1,1,1\n")
-    dataset = load(path, error=["stat", {"low": "lo", "high": "hi"}])
+    dataset = load(path, error=["stat", {"low": "lo", "high": "hi"}], asymmetric_errors="mean")
     np.testing.assert_allclose(observed(dataset).error, [5, 2, 0.08, 0])
     notes = " ".join(dataset.notes)
     assert "row 6: no value, so left out" in notes
@@ -201,6 +201,7 @@ def test_spoiling_cells_never_silently_loses_or_changes_another_row(load, write)
         except InputError:
             continue
         got = observed(dataset)
+        got = got if got.sides is None else got.rows(got.sides == 0)
         assert (got.output == got.inputs.x - 0.25).all(), text
         assert set(got.output) >= {i + 0.25 for i in range(len(rows)) if i != spoilt}, text
         held_numbers = any(cell.endswith("5") for cell in rows[spoilt])

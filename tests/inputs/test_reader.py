@@ -153,7 +153,7 @@ def test_a_row_that_starts_like_a_comment_is_reported(write):
         ("x,y\n", "no rows"),
         ("", "no rows"),
         (b"PK\x03\x04 broken", "xlsx"),
-        (b"\x1f\x8b\x08", "compressed"),
+        (b"\x1f\x8b\x08", "cannot be unpacked"),
     ],
 )
 def test_a_broken_file_is_named_with_its_row(write, content, message):

@@ -31,6 +31,8 @@ _LABELS = {
     "input_units": "Units of the inputs",
     "parameters": "Parameters to calibrate",
     "formula": "Formula",
+    "variances": "Errors given as variances",
+    "sideways": "The measurements have",
     "response": "What is measured",
     "asymmetric_errors": "Asymmetric errors count",
     "per": "A value for each",

@@ -38,6 +38,7 @@ TABLE_ROLES = {
     "simulations": "Simulations",
     "simulation_error": "Simulations' errors",
     "design": "Design table",
+    "grid": "Points of the matrix",
     "covariance": "Covariance matrix",
 }
 # Those that owe nothing to the tables: on the discrepancy's page, and on the Model page.

@@ -14,6 +14,7 @@ import pandas as pd
 from kohlab.errors import InputError
 from kohlab.runs.files import replacing
 from kohlab.tables import read_table
+from kohlab.tables.read import file_and_part, parts_of
 
 __all__ = ["Preview", "TableStore", "is_missing", "missing", "name_of", "safe_name", "stem_of"]
 
@@ -43,16 +44,21 @@ def safe_name(name: str) -> str:
 
 
 def name_of(table: str) -> str:
-    return PurePosixPath(table).name
+    file, mark, part = table.partition("#")
+    return PurePosixPath(file).name + mark + part
 
 
 def stem_of(table: str) -> str:
-    return name_of(table).rsplit(".", 1)[0]
+    file, _, part = name_of(table).partition("#")
+    return part.strip(".") or file.removesuffix(".gz").rsplit(".", 1)[0]
 
 
 def missing(name: str) -> str:
     """Stands for a table that a problem file names and that has not been dropped yet."""
-    return f"{_MISSING}/{safe_name(name)}"
+    file, mark, part = name.partition("#")
+    if not file.lower().endswith((".h5", ".hdf5", ".npz", ".xlsx")):
+        file, mark, part = name, "", ""
+    return f"{_MISSING}/{safe_name(file)}{mark}{part}"
 
 
 def is_missing(table: str) -> bool:
@@ -67,24 +73,29 @@ class TableStore:
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def add(self, source: Path, name: str | None = None) -> str:
+        source, part = file_and_part(source)
         with source.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:24]
         table = f"{digest}/{safe_name(name or source.name)}"
         if not (self.folder / table).exists():
             with _adding, replacing(self.folder / table) as scratch:
                 shutil.copyfile(source, scratch)
-        return table
+        return table + f"#{part}" * bool(part)
 
-    def preview(self, table: str) -> Preview:
+    def parts(self, table: str) -> list[str]:
+        """The tables that a file of several arrays holds. Any other file is one."""
+        return [f"{table}#{part}" for part in parts_of(self.folder / table)] or [table]
+
+    def preview(self, table: str, *, sideways: bool = False) -> Preview:
         if is_missing(table):
             return Preview(pd.DataFrame(), 0, f"Drop {name_of(table)} on the page.")
-        return _preview(self.folder / table)
+        return _preview(self.folder / table, sideways)
 
 
 @lru_cache(maxsize=256)
-def _preview(path: Path) -> Preview:
+def _preview(path: Path, sideways: bool) -> Preview:
     try:
-        table = read_table(path)
+        table = read_table(path).sideways if sideways else read_table(path)
     except InputError as error:
         return Preview(pd.DataFrame(), 0, str(error))
     has_numbers = any(

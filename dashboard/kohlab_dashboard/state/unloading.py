@@ -1,5 +1,6 @@
 """Reading dropped files: tables, problem files, and the zips of problems and of runs."""
 
+import os
 import tempfile
 import zipfile
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from kohlab.errors import InputError
 from kohlab.problem.archive import unpack
 from kohlab.problem.file import PROBLEM_FILE, load_confined
 from kohlab.runs.files import INFO
+from kohlab.tables.read import file_and_part
 from kohlab_dashboard.state.draft import Draft
 from kohlab_dashboard.state.library import Library
 from kohlab_dashboard.state.likeness import namesakes
@@ -38,7 +40,7 @@ def unload(files: Mapping[str, Path], store: TableStore, library: Library) -> Dr
             if suffix == ".zip" and _holds_a_run(path):
                 dropped.runs.append(library.adopt(path.read_bytes()))
             elif suffix not in (".zip", ".toml"):
-                dropped.tables.append(_table(name, path, store))
+                dropped.tables += _tables(name, path, store)
             elif dropped.problem:
                 raise InputError("only one problem opens at a time. Drop it by itself.")
             else:
@@ -58,16 +60,18 @@ def awaited(problem: Draft, tables: list[str]) -> dict[str, str]:
     return {found[0]: t for t in tables if len(found := namesakes(t, lacking, tables)) == 1}
 
 
-def _table(name: str, path: Path, store: TableStore) -> str:
+def _tables(name: str, path: Path, store: TableStore) -> list[str]:
     if PurePosixPath(name).suffix.lower() in _CODE:
         raise InputError(
             f"{name_of(name)} is code, which the page never runs. Drop a table of its simulations, "
             "or type a formula."
         )
-    preview = store.preview(table := store.add(path, name))
-    if preview.fault or not preview.has_numbers:
-        raise InputError(preview.fault or f"{name_of(name)} is not a table of numbers.")
-    return table
+    previews = {table: store.preview(table) for table in store.parts(store.add(path, name))}
+    if usable := [table for table, preview in previews.items() if preview.has_numbers]:
+        return usable
+    raise InputError(
+        next(iter(previews.values())).fault or f"{name_of(name)} is not a table of numbers."
+    )
 
 
 def _holds_a_run(path: Path) -> bool:
@@ -85,7 +89,9 @@ def _from_archive(path: Path, store: TableStore) -> Draft:
             raise InputError(f"it holds no {PROBLEM_FILE}. Unzip it, and drop the tables.")
         draft = draft_of(
             load_confined(folder),
-            lambda table: store.add(table) if table.is_file() else missing(table.name),
+            lambda table: (
+                store.add(table) if file_and_part(table)[0].is_file() else missing(table.name)
+            ),
         )
     for table in draft.tables:
         store.preview(table)  # read now, off the server's loop
@@ -96,9 +102,10 @@ def _from_toml(path: Path, _: TableStore) -> Draft:
     paths: dict[str, Path] = {}
 
     def stand_in(table: Path) -> str:
-        if paths.setdefault(missing(table.name), table) != table:
-            raise InputError(f"two of its tables are called {table.name}. Drop the folder's zip.")
-        return missing(table.name)
+        name = name_of(table.relative_to(os.path.realpath(folder)).as_posix())
+        if paths.setdefault(missing(name), table) != table:
+            raise InputError(f"two of its tables are called {name}. Drop the folder's zip.")
+        return missing(name)
 
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         return draft_of(load_confined(path.rename(Path(folder, PROBLEM_FILE))), stand_in)

@@ -133,3 +133,4 @@ POOLED: Options = {
     False: ("Independent", ""),
     True: ("Pooled", "They scatter about a common value, by a spread that is fitted."),
 }
+SIDEWAYS: Options = {False: ("A row for each point", ""), True: ("A column for each point", "")}

@@ -34,10 +34,11 @@ _SIMULATION_KEYS = (
     "simulations",
     "simulation_error",
     "design",
+    "grid",
     "matrix_rows",
     "simulation_columns",
 )
-_STACKABLE = ("observations", "simulations", "simulation_error", "test", "covariance")
+_STACKABLE = ("observations", "simulations", "simulation_error", "design", "test", "covariance")
 _MOST_CHIPS = 200
 
 
@@ -63,13 +64,13 @@ def observable_fields(session: Session, block: Block) -> list[Any]:
             session,
             "Rows: filter, hold out, stack tables",
             lambda _: form.rows(),
-            form.keys("where", "holdout", "categorical"),
+            form.keys("sideways", "where", "holdout", "categorical"),
         ),
         Fold(
             session,
             "Wide campaigns and column names",
             lambda _: form.campaign(),
-            form.keys("design", "matrix_rows", "simulation_columns"),
+            form.keys("design", "grid", "matrix_rows", "simulation_columns"),
         ),
         Fold(
             session, "Name, symbol and units", lambda _: form.naming(), (), form.keys("input_units")
@@ -137,6 +138,7 @@ class _Columns(Form):
         return [
             self._errors.correlated(measured),
             self._errors.asymmetric(measured),
+            self._errors.variances(list(measured)),
             self.choice("asymmetric_errors", choices.ASYMMETRIC_ERRORS),
             self._table("covariance", "n × n with no header, in the order of the measurements."),
             row(
@@ -165,6 +167,7 @@ class _Columns(Form):
         measured = self._columns("observations")
         values = Typed("value, or several with commas", _wanted_values)
         return [
+            self.choice("sideways", choices.SIDEWAYS, then=self._rebuild),
             self._mapping("where", (measured, values), "Add a condition"),
             self.number("holdout", placeholder="such as 0.2"),
             self.chips("categorical", self.get("inputs"), aside="though they look like numbers"),
@@ -193,12 +196,15 @@ class _Columns(Form):
         names = [*self.get("inputs"), *draft.parameters_of(self._name), self.get("output")]
         sides = ({name: name for name in names if name}, simulated)
         return [
-            self.menu(
+            self._table("design")
+            if isinstance(self.get("design"), dict)
+            else self.menu(
                 "design",
                 self.table_options(),
                 "One row for each design point. The simulations are then a matrix of outputs.",
                 then=design_chosen,
             ),
+            self._table("grid", "If they are not the measured ones: a column for each input."),
             self.choice("matrix_rows", choices.MATRIX_ROWS),
             self._mapping("simulation_columns", sides, "Add a name"),
         ]
@@ -221,7 +227,8 @@ class _Columns(Form):
         tables = self.get(name)
         columns = ["dataset"] if isinstance(tables, dict) else []
         for table in tables_in(tables):
-            columns += self.session.store.preview(table).columns[:_MOST_CHIPS]
+            sideways = self.get("sideways") and name in ("observations", "test")
+            columns += self.session.store.preview(table, sideways=sideways).columns[:_MOST_CHIPS]
         return {column: column for column in columns}
 
     def _table(self, name: str, explanation: str = "") -> Field:

@@ -53,6 +53,14 @@ class ErrorTerms:
             explanation="A low and a high column together count as one error.",
         )
 
+    def variances(self, columns: list[str]) -> Field:
+        return self._form.chips(
+            "variances",
+            columns,
+            value=[term["variance"] for term in self._having("variance")],
+            put=lambda names: self._replace("variance", [{"variance": name} for name in names]),
+        )
+
     def correlated(self, columns: dict[str, str]) -> Field:
         def term(column: Any, reach: str, group: str | None, source: str | None) -> Untyped:
             lengths = (part.partition("=") for part in split(reach))
@@ -111,8 +119,12 @@ class ErrorTerms:
 def _columns(term: Any) -> list[str]:
     if isinstance(term, str):
         return [term]
-    return _columns(term["column"]) if "column" in term else [term["low"], term["high"]]
+    return _columns(term["column"]) if "column" in term else list(term.values())
 
 
 def _name(term: Untyped) -> str:
-    return " / ".join(_columns(term)) + " (correlated)" * ("column" in term)
+    return (
+        " / ".join(_columns(term))
+        + " (correlated)" * ("column" in term)
+        + " (variance)" * ("variance" in term)
+    )

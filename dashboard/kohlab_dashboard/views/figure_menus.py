@@ -70,7 +70,11 @@ class FigureMenus:
         if targets := lists.get("target"):
             predicted = self._runs[0].problem.observables
             options["target"] = menus["target"].choose(
-                {f"to narrow {'the predicted ' * (own in predicted)}{own}": own for own in targets}
+                {"to narrow what gains most": None}
+                | {
+                    f"to narrow {'the predicted ' * (own in predicted)}{own}": own
+                    for own in targets
+                }
             )
         for key in _WORDED:
             if key in lists:

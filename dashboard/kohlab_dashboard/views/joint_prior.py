@@ -20,7 +20,7 @@ def joint_prior_fields(session: Session, block: Block) -> list[Any]:
         if entry.result and entry.result["status"] == "converged"
     }
     tables = {
-        f"Draws in {label}": ("table", table) for label, table in form.table_options().items()
+        f"The table {label}": ("table", table) for label, table in form.table_options().items()
     }
     options = {"None": None, "A mean and a covariance": ("normal", ""), **runs, **tables}
 

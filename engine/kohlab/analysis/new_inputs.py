@@ -30,7 +30,7 @@ class Rows:
         source = Path(table) if isinstance(table, str) else table
         self.name = chosen_observable(run, observable)
         self.inputs = load_inputs(run.dataset, self.name, source)
-        self._labels = _labels(source, run.problem.observables[self.name])
+        self._labels = _labels(source, run.problem.observables[self.name], list(self.inputs))
         self._warnings = extrapolation_warnings(run.dataset, self.name, self.inputs)
 
     def around(self, results: pd.DataFrame) -> pd.DataFrame:
@@ -64,9 +64,11 @@ def warnings_in(predicted: pd.DataFrame) -> list[str]:
     return [f"{count:,} of {len(predicted):,} rows: {text}" for text, count in counts.items()]
 
 
-def _labels(source: Path | pd.DataFrame, observable: Observable) -> pd.Series | None:
+def _labels(
+    source: Path | pd.DataFrame, observable: Observable, inputs: list[str]
+) -> pd.Series | None:
     """The observable's column of labels or, without it, the first column of text."""
-    table, inputs = read_table(source, "The table"), observable.inputs
+    table = read_table(source, "The table")
     taken = {column for name in inputs for column in table.candidates(name, inputs)}
     named = table.candidates(observable.label) if observable.label else []
     texts = (column for column in table.columns if not table.is_numeric(column))

@@ -48,7 +48,10 @@ def predicting(
     plain = dataset.problem.with_each_observable(extra_noise=False, noise="normal")
     data = dataset.predicted[name]
     dataset = replace(
-        dataset, problem=plain.with_settings(scheme="modular"), observables={name: data}
+        dataset,
+        problem=plain.with_settings(scheme="modular"),
+        observables={name: data},
+        predicted=dataset.every,
     )
     emulators = {name: choose_emulator(dataset, name).emulator} if data.simulations else {}
     trusted = None if problem is None else as_problem(problem)

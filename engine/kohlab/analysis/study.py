@@ -53,7 +53,7 @@ def parameter_draws(run: RunFolder, *, derived: bool = False) -> dict[str, Array
 def keep_table(run: RunFolder, name: str, table: pd.DataFrame) -> None:
     """Save what a study of the run found, unless the run is read-only."""
     with suppress(OSError), files.replacing(files.table_path(run.folder, name)) as scratch:
-        table.to_parquet(scratch, index=False)
+        scratch.write_bytes(table.to_parquet(index=False))
 
 
 def check_count(what: str, count: int, most: int, least: int = 1) -> None:

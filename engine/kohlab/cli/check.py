@@ -7,7 +7,7 @@ def command(problem: ProblemArgument) -> None:
     """Check a problem, its tables and its emulators, without a fit."""
     from kohlab.analysis.emulators import check_emulators
     from kohlab.data.load import load_data
-    from kohlab.model.direct import load_function
+    from kohlab.model.user_code import load_function
     from kohlab.problem.file import load_problem
     from kohlab.runs.describe import figure, share
     from kohlab.runs.names import check_names

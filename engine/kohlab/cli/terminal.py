@@ -114,7 +114,9 @@ def reporting_faults(command: Callable[..., None]) -> Callable[..., None]:
             command(*arguments, **options)
         except BrokenPipeError:  # as under `| head`, which Typer ends quietly
             raise
-        except (InputError, FitError, OSError, MemoryError) as error:
+        except (InputError, FitError, OSError, MemoryError, ImportError) as error:
+            if isinstance(error, ImportError) and not explained(error):
+                raise
             say(str(explained(error) or error))
             raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
 

@@ -21,12 +21,13 @@ from kohlab.errors import FitError, InputError
 from kohlab.inference.laplace import Laplace
 from kohlab.inference.quick import quick_fit
 from kohlab.inference.state import Goal, State
+from kohlab.machine import cores
 from kohlab.methods import CLASSICAL, METHODS
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import check_size
 from kohlab.model.starts import first_look
 from kohlab.model.surrogate import surrogate_for
-from kohlab.parallel import cores, map_threads, single_threaded_blas
+from kohlab.parallel import map_threads, single_threaded_blas
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.problem.schema import Problem
 from kohlab.runs import files

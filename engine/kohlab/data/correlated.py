@@ -14,6 +14,7 @@ from kohlab.phrases import listed, quoted, suggestion
 from kohlab.problem.schema import Table, Tables
 from kohlab.tables import read_matrix, read_table
 from kohlab.tables.guess import errors_within
+from kohlab.tables.read import bins_of
 
 __all__ = ["matrices_for", "read_covariance", "refuse_counting_twice", "smoothed"]
 
@@ -47,7 +48,26 @@ def matrices_for(
         title = f"The {' '.join(key[1:])} table"
         table = read_table(source, title)
         rows.findings.notes += table.notes
-        yield table.name, read_matrix(source, title), covered, kept
+        matrix = read_matrix(source, title)
+        if (bins := bins_of(table)) is not None:
+            order = _order_of(bins, rows, covered)
+            matrix = matrix[np.ix_(order, order)]
+        yield table.name, matrix, covered, kept
+
+
+def _order_of(bins: pd.Index, rows: Rows, covered: Index) -> Index:
+    """The observations' places among a matrix's bins, if some column holds those."""
+    for name in {name: 0 for part in rows.parts for name in part.table.columns}:
+        if rows.has_everywhere(name):
+            own = (
+                rows.numbers(name, rows.key, check=False)
+                if bins.dtype.kind == "f"
+                else rows.text(name, rows.key)
+            )
+            places = bins.get_indexer(np.asarray(own)[covered])
+            if places.min() >= 0 and len(set(places)) == len(places):
+                return places
+    return np.arange(len(bins))
 
 
 def read_covariance(tables: Tables, rows: Rows, error: Array, used: Mask, key: Key) -> Array:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.data.rows import Key, Rows
 from kohlab.phrases import counted, quoted
-from kohlab.problem.schema import AsymmetricError, CorrelatedError, Observable
+from kohlab.problem.schema import AsymmetricError, CorrelatedError, Observable, Variance
+from kohlab.tables.numbers import MISSING
+from kohlab.tables.programs import OVERFLOW
 
 __all__ = ["Errors", "error_columns", "read_errors", "spread"]
 
@@ -28,7 +31,11 @@ class Errors:
 
 def error_columns(observable: Observable) -> list[str]:
     terms = (t.column if isinstance(t, CorrelatedError) else t for t in observable.error_terms)
-    return [name for t in terms for name in ([t] if isinstance(t, str) else [t.low, t.high])]
+    return [name for term in terms for name in _columns(term)]
+
+
+def _columns(term: str | AsymmetricError | Variance) -> list[str]:
+    return [term] if isinstance(term, str) else list(term.model_dump().values())
 
 
 def read_errors(rows: Rows, observable: Observable, output: Array, is_test: bool) -> Errors:
@@ -37,7 +44,7 @@ def read_errors(rows: Rows, observable: Observable, output: Array, is_test: bool
     errors = Errors(*np.zeros((3, len(rows))))
     for term in observable.error_terms:
         source = term.column if isinstance(term, CorrelatedError) else term
-        column = source if isinstance(source, str) else source.low
+        column = _columns(source)[0]
         if column == observable.output:
             if not written.any() and not is_test:
                 message = f"{quoted(column)} is the output, and holds no errors such as 1.84(8)."
@@ -46,7 +53,11 @@ def read_errors(rows: Rows, observable: Observable, output: Array, is_test: bool
         if not rows.has(column) and (is_test or written.any()):
             rows.findings.notes.append(f"{rows.name} has no error column {quoted(column)}.")
             continue
-        if isinstance(source, AsymmetricError):
+        if not is_test and not written.any():
+            _refuse_unknown(rows, _columns(source), output, key)
+        if isinstance(source, Variance):
+            low = high = np.sqrt(np.abs(np.nan_to_num(spread(rows, column, key))))
+        elif isinstance(source, AsymmetricError):
             low, high = _sides(rows, source, output, key)
         elif isinstance(term, CorrelatedError):  # whose sign says which points move together
             low = high = np.nan_to_num(rows.numbers(source, key))
@@ -77,8 +88,30 @@ def read_errors(rows: Rows, observable: Observable, output: Array, is_test: bool
         key,
     )
     rows.note(both, observable.output, "the error written here is added to the error columns.")
-    errors.normal = np.hypot(errors.normal, written)
+    leans = np.nan_to_num(rows.written_errors(observable.output, "leans"))
+    skewed = (leans != 0) & (observable.asymmetric_errors == "split" and not is_test)
+    errors.normal = np.hypot(errors.normal, written * ~skewed)
+    sides = skewed * (written + np.outer([-1, 1], leans))
+    errors.low, errors.high = np.hypot([errors.low, errors.high], sides)
     return errors
+
+
+def _refuse_unknown(rows: Rows, columns: list[str], output: Array, key: Key) -> None:
+    """A blank is an error of 0, but not where all are blank, or where a number was too long."""
+    if not all(map(rows.has, columns)):
+        return
+    used = ~np.isnan(output)
+    cells = pd.concat([rows.text(column, key) for column in columns], axis=1)
+    if used.any() and cells[used].stack().str.fullmatch(MISSING.pattern).all():
+        rows.findings.object_to(
+            f"{rows.name}, column {quoted(columns[0])} has no values. If a spreadsheet works them "
+            "out by formulas, open it and save it, so that it holds them. Or take the column out "
+            "of `error`.",
+            key,
+        )
+    elif (lost := used & cells.iloc[:, 0].str.fullmatch(OVERFLOW).to_numpy()).any():
+        message = "the error overflowed its field. Write it out, or remove the row."
+        rows.findings.object_to(f"{rows.place(lost, columns[0])}: {message}", key)
 
 
 def spread(rows: Rows, column: str, key: Key) -> Array:

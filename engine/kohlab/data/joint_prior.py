@@ -59,6 +59,10 @@ def jointly(problem: Problem, findings: Findings) -> dict[str, Parameter]:
 def _draws(given: JointPriorSettings, own: Mapping[str, Parameter], findings: Findings) -> Array:
     assert given.draws is not None
     rows = Rows(given.draws, key := ("joint_prior", "draws"), list(own), findings)
+    if lacking := [name for name in own if not rows.has(name)]:
+        raise InputError(
+            f"The draws of the joint prior have no {listed(lacking)}. Give each its own prior."
+        )
     draws = np.column_stack([rows.numbers(name, key, needed=True) for name in own])
     findings.raise_any()
     if len(distinct := np.unique(draws, axis=0)) < _LEAST_DRAWS:

@@ -34,9 +34,9 @@ from kohlab.tables.layout import are_quantities
 __all__ = ["load_data", "load_inputs"]
 
 
-def load_data(problem: Problem) -> Dataset:
+def load_data(problem: Problem, *, lenient: bool = False) -> Dataset:
     """Read and check every table. One InputError lists all that is wrong."""
-    findings = Findings()
+    findings = Findings(lenient=lenient)
     _check_settings(problem, findings)
     observables = {}
     for name in problem.observables:
@@ -172,6 +172,12 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
             findings.complain(message, (*key, field))
     with findings.catching((*key, "discrepancy_size")):
         size_formula(problem, name)
+    shown = None  # the points of an observable that is only predicted
+    if observable.observations is None and (given := tables.get("grid") or tables.get("test")):
+        shown = given.inputs({own: own for own in observable.inputs}, categorical)
+        if "test" in tables and not tables["test"].has(observable.output):
+            del tables["test"]
+            tables["grid"] = given
     measured = {
         field: read_measurements(tables[field], observable, categorical)
         for field in ("observations", "test")
@@ -181,10 +187,10 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
     if rows := tables.get("simulations") or tables.get("design"):
         with findings.catching((*key, "simulations")):
             parameters = {name: problem.parameters[name] for name in names}
-            points = tables.get("observations") or tables.get("test")
+            points = tables.get("grid") or tables.get("observations") or tables.get("test")
             if observable.design is not None and points is None:
                 raise InputError(
-                    f"The matrix of {name} needs its points. Give a table of them as `test`."
+                    f"The matrix of {name} needs its points. Give a table of them as `grid`."
                 )
             renamed = observable.simulation_columns.get
             own = [
@@ -222,12 +228,18 @@ def _load_observable(problem: Problem, name: str, findings: Findings) -> Observa
                 findings.notes.append(f"{count} of {name} held out as test points.")
         ready[field] = reading.take(~held, observable)
     if observable.observations is None:
-        if per and "test" not in ready:
+        if per and shown is None:
             findings.complain(
                 f"{name} needs the names of its {listed(per)}. Give them as `test`.", (*key, "test")
             )
             return None
-        ready["observations"] = placeholders(observable, ready.get("test"), simulations)
+        if (
+            shown is not None
+            and simulations
+            and (given := tables.get("grid") or tables.get("test"))
+        ):
+            shown = _matched(shown, simulations, given, np.ones(len(shown), bool))
+        ready["observations"] = placeholders(observable, shown, simulations)
     taken = list(dict.fromkeys([*names, *responding]))
     return ObservableData(taken, ready["observations"], ready.get("test"), simulations, list(names))
 
@@ -244,12 +256,21 @@ def _open_tables(
     if isinstance(observable.simulation_error, str):
         simulated.add(observable.simulation_error)
     tables = {}
-    for field in ("observations", "test", "simulations" if observable.design is None else "design"):
+    for field in (
+        "observations",
+        "test",
+        "grid",
+        "simulations" if observable.design is None else "design",
+    ):
         if (source := getattr(observable, field)) is not None:
             with findings.catching((*key, field)):
-                names = measured if field in ("observations", "test") else simulated
-                rows = Rows(source, (*key, field), names, findings)
+                is_measured = field in ("observations", "test")
+                names = measured if is_measured or field == "grid" else simulated
+                sideways = is_measured and observable.sideways
+                rows = Rows(source, (*key, field), names, findings, sideways=sideways)
                 rows.select(observable.where)
+                asked = [*observable.inputs, *observable.where]
+                rows.refuse_pooled_blocks(observable.output, asked)
                 rows.refuse_summaries()
                 tables[field] = rows
     for column in observable.where:

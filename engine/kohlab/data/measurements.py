@@ -13,7 +13,7 @@ from kohlab.data.errors import Errors, error_columns, read_errors, spread
 from kohlab.data.faint import LARGE, LN_10, on_log_scale
 from kohlab.data.rows import DATASET, Mask, Rows, group_ids
 from kohlab.data.skew import Skew
-from kohlab.data.systematics import correlated_covariance
+from kohlab.data.systematics import correlated_covariance, modes_of
 from kohlab.data.types import Measurements, Simulations
 from kohlab.errors import InputError
 from kohlab.phrases import quoted
@@ -62,6 +62,16 @@ def read_measurements(
         message = f"{rows.name}, column {quoted(observable.output)} has no values. Fill it in."
         findings.complain(message, (*key, "output"))
     rows.note(~used, observable.output, "no value, so left out.")
+    largest = np.abs(output[used]).max(initial=0) or 1.0
+    if (
+        observable.transform == "none"
+        and not 1 / limits.MAX_MAGNITUDE < largest < limits.MAX_MAGNITUDE
+    ):
+        findings.object_to(
+            f"{rows.place(np.abs(output) == largest, observable.output)}: the largest value is "
+            f"{largest:.3g}, whose square cannot be worked with. Choose another unit, or log10.",
+            (*key, "output"),
+        )
     inputs = rows.inputs({name: name for name in observable.inputs}, categorical, needed=used)
     for name in observable.inputs:
         if name not in categorical:
@@ -107,11 +117,15 @@ def read_measurements(
     inputs, output, error = inputs[used].reset_index(drop=True), output[used], error[used]
     sides, skew, sources, faint = sides[used], skew.take(used), {}, None
     with findings.catching((*key, "error")):
-        for term, sds in errors.correlated:
+        for number, (term, sds) in enumerate(errors.correlated, 1):
             if term.source:
                 sources[term.source] = sds[used]
             else:
                 own = correlated_covariance(term, sds[used], inputs, rows, used)
+                if skew.variance.any():  # which is exact only for points that are independent
+                    name = f"{key[-1]}.{number}"
+                    sources |= {f"{name}.{i}": mode for i, mode in enumerate(modes_of(own).T, 1)}
+                    continue
                 covariance = own + (np.diag(error**2) if covariance is None else covariance)
     # Test points bias nothing, and keep their own logarithms if they all have one.
     plain &= not skew.variance.any() and not (is_test and (output > 0).all())
@@ -193,15 +207,13 @@ def written_out(inputs: pd.DataFrame) -> pd.Series:
 
 
 def placeholders(
-    observable: Observable, test: Measurements | None, simulations: Simulations | None
+    observable: Observable, points: pd.DataFrame | None, simulations: Simulations | None
 ) -> Measurements:
     """For an observable that is only predicted: the points where it is shown, without a say."""
     inputs = pd.DataFrame(dict.fromkeys(observable.inputs, 0.0), range(1))
     inputs = inputs.astype(dict.fromkeys(observable.categorical, "str"))
-    if known := test or simulations:
-        inputs = known.inputs.iloc[group_ids(known.inputs)[1][:_MOST_PLACEHOLDERS]].reset_index(
-            drop=True
-        )
+    if (known := simulations.inputs if points is None and simulations else points) is not None:
+        inputs = known.iloc[group_ids(known)[1][:_MOST_PLACEHOLDERS]].reset_index(drop=True)
     output = simulations.output if simulations else np.zeros(1)
     error = _SILENT * output.std() or 1.0
     ones = np.ones(len(inputs))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from kohlab.arrays import Array
 from kohlab.errors import Complaint, InputError
-from kohlab.phrases import quoted
+from kohlab.phrases import listed, quoted
 from kohlab.problem.schema import Tables
 from kohlab.tables import Table, read_table
+from kohlab.tables.table import BLOCK
 
 __all__ = [
     "DATASET",
@@ -39,6 +40,14 @@ class Findings:
 
     complaints: list[Complaint] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    lenient: bool = False  # for a saved run, which opens even with what is now refused
+
+    def object_to(self, message: str, key: Key) -> None:
+        """A complaint of something that a run could once be fitted with."""
+        if self.lenient:
+            self.notes.append(message)
+        else:
+            self.complain(message, key)
 
     def complain(self, message: str, key: Key) -> None:
         self.complaints.append(Complaint(message, key))
@@ -71,7 +80,13 @@ class Rows:
     """
 
     def __init__(
-        self, tables: Tables, key: Key, names: Collection[str], findings: Findings
+        self,
+        tables: Tables,
+        key: Key,
+        names: Collection[str],
+        findings: Findings,
+        *,
+        sideways: bool = False,
     ) -> None:
         self.key, self.findings, self._names = key, findings, names
         self.parts: list[_Part] = []
@@ -81,6 +96,7 @@ class Rows:
             with unread.catching(key):
                 title = " ".join(filter(None, [*key[1:], dataset]))
                 table = read_table(source, f"The {title} table")
+                table = table.sideways if sideways else table
                 self.parts.append(_Part(dataset, table, np.arange(len(table))))
                 findings.notes += table.notes
         unread.raise_any()
@@ -121,6 +137,26 @@ class Rows:
                     f"{part.table.place(None, found)}: a total or a mean of the rows above. "
                     "Remove it, or give it another name if it was measured.",
                     self.key,
+                )
+
+    def refuse_pooled_blocks(self, output: str, asked: Collection[str]) -> None:
+        """Blocks are fitted together only if the columns that were `asked` for tell them apart."""
+        for table, rows in ((part.table, part.rows) for part in self.parts):
+            found = table.candidates(output, self._names)
+            if not (table.roles and BLOCK in table.roles.qualifiers and found):
+                continue
+            rows = rows[table.text(found[0]).to_numpy()[rows] != ""]
+            frame = pd.DataFrame({name: table.text(name) for name in table.roles.qualifiers})
+            blocks = frame.iloc[rows].drop_duplicates()
+            named = [c for name in asked for c in table.candidates(name) if c in blocks]
+            if len(blocks) > len(group_ids(blocks[list(dict.fromkeys(named))])[1]):
+                column = next(c for c in blocks if blocks[c].nunique() > 1 and c not in named)
+                values = blocks[column].unique()
+                self.findings.object_to(
+                    f"{table.name} has {len(blocks)} blocks of {quoted(output)}, whose "
+                    f"{quoted(column)} is {listed(map(quoted, values))}. Pick one, as with where = "
+                    f'{{ "{column}" = "{values[0]}" }}, or make that an input.',
+                    (*self.key[:-1], "where"),
                 )
 
     def has(self, name: str) -> bool:
@@ -179,12 +215,12 @@ class Rows:
             [p.table.limits(c[0])[0][p.rows] if c else np.zeros(len(p.rows)) for p, c in found]
         )
 
-    def written_errors(self, name: str) -> Array:
-        """The errors that cells such as 1.84(8) carry, NaN elsewhere."""
+    def written_errors(self, name: str, kind: Literal["errors", "leans"] = "errors") -> Array:
+        """Those that cells such as 1.84(8) carry, NaN elsewhere."""
         pieces = []
         for part in self.parts:
             found = part.table.candidates(name, self._names)
-            errors = part.table.numbers(found[0]).errors if found else None
+            errors = getattr(part.table.numbers(found[0]), kind) if found else None
             pieces.append(np.full(len(part.rows), np.nan) if errors is None else errors[part.rows])
         return np.concatenate(pieces)
 

@@ -1,8 +1,9 @@
 """Simulations from a long table or from a design and a matrix, and whether they are aligned."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,9 @@ from kohlab.arrays import Array
 from kohlab.data.correlated import matrices_for
 from kohlab.data.measurements import CANNOT_LOG
 from kohlab.data.replicates import averaged, differing, telling_column
-from kohlab.data.rows import Findings, Index, Mask, Rows, group_ids
+from kohlab.data.rows import Findings, Index, Key, Mask, Rows, group_ids
 from kohlab.data.types import Campaign, Simulations, logarithm
-from kohlab.errors import InputError
+from kohlab.errors import Complaint, InputError
 from kohlab.phrases import counted, listed, quoted
 from kohlab.problem.schema import Observable, Parameter, Tables
 
@@ -140,11 +141,10 @@ def _from_matrix(
         key = (*rows.key[:-1], field)
         values = np.full((len(rows), len(observations)), np.nan)
         source = np.full(len(observations), "", dtype=object)
-        for name, matrix, block, kept in matrices_for(tables, observations, key):
-            values[:, block] = _oriented(
-                name, matrix, rows, len(block), kept, observable.matrix_rows
-            )
-            source[block] = name
+        for batch, design, own in _batches(rows, tables, key):
+            for name, matrix, block, kept in matrices_for(own, observations, key):
+                oriented = _oriented(name, matrix, design, len(block), kept, observable.matrix_rows)
+                values[np.ix_(batch, block)], source[block] = oriented, name
         observations.complain(source == "", None, f"no matrix in `{field}` is for these.", key)
         return values, source
 
@@ -172,30 +172,52 @@ def _from_matrix(
     return _Listing(design, points, design_row, point_row, output.ravel(), error.ravel(), place)
 
 
+class _Design(NamedTuple):
+    name: str
+    selected: Mask  # among its rows before `where`
+
+
+def _batches(rows: Rows, tables: Tables, key: Key) -> Iterator[tuple[Index, _Design, Tables]]:
+    """Each design table's rows with its matrices, which are named "batch" or "batch/data set"."""
+    start = 0
+    for part in rows.parts:
+        own = tables
+        if (batch := part.dataset) is not None:
+            named = tables if isinstance(tables, dict) else {}
+            sets = {k.partition("/")[2]: t for k, t in named.items() if k.startswith(f"{batch}/")}
+            if batch not in named and not sets:
+                message = f"`{key[-1]}` has no matrix named {quoted(batch)}, as that design is."
+                raise InputError(Complaint(message, key))
+            own = named.get(batch, sets)
+        selected = np.isin(np.arange(len(part.table)), part.rows)
+        yield start + np.arange(len(part.rows)), _Design(part.table.name, selected), own
+        start += len(part.rows)
+
+
 def _oriented(
-    name: str, matrix: Array, design: Rows, points: int, kept: Mask | None, rows_are: str | None
+    name: str, matrix: Array, design: _Design, points: int, kept: Mask | None, rows_are: str | None
 ) -> Array:
     """The matrix as design points against points, after `where`."""
-    readings = {"design": matrix, "points": matrix.T}
+    readings, count = {"design": matrix, "points": matrix.T}, int(design.selected.sum())
     fitting = [
         reading
         for kind, reading in readings.items()
         if rows_are in (None, kind)
-        and reading.shape[0] in (len(design), len(design.selected))
+        and reading.shape[0] in (count, len(design.selected))
         and reading.shape[1] in (points, points if kept is None else len(kept))
     ]
     size = f"{name} is {matrix.shape[0]} × {matrix.shape[1]}"
     if not fitting:
         raise InputError(
-            f"{size}, but there are {counted(len(design), 'design point')} in {design.name} and "
-            f"{counted(points, 'observation')}. Give one value for each pair"
-            + (", and check matrix_rows." if rows_are else ".")
+            f"{size}, but there are {counted(count, 'design point')} in {design.name} and "
+            f"{counted(points, 'observation')}. Give one value for each pair, or other "
+            "points as `grid`" + (", and check matrix_rows." if rows_are else ".")
         )
     if len(fitting) > 1:
         raise InputError(
             f'{size}, so its rows could be either. Set matrix_rows = "design" or "points".'
         )
-    chosen = fitting[0] if len(fitting[0]) == len(design) else fitting[0][design.selected]
+    chosen = fitting[0] if len(fitting[0]) == count else fitting[0][design.selected]
     return chosen if chosen.shape[1] == points else chosen[:, kept]
 
 

@@ -13,7 +13,7 @@ from kohlab.errors import Complaint, InputError
 from kohlab.phrases import quoted
 from kohlab.problem.schema import CorrelatedError, Problem
 
-__all__ = ["correlated_covariance", "with_sources"]
+__all__ = ["correlated_covariance", "modes_of", "with_sources"]
 
 _JITTER = 1e-9  # of each variance, since a smooth correlation alone is singular
 _LEFT_OVER = 1e-4  # of the largest, in the variances of a source's modes that are dropped
@@ -56,7 +56,10 @@ def with_sources(
             if named and terms.setdefault(named, term).length != term.length:  # type: ignore[arg-type, union-attr]
                 message = f"The source {quoted(named)} must have one correlation everywhere."
                 raise InputError(Complaint(message, ("observables", name, "error")))
-    modes: dict[str, dict[str, Array]] = {name: {} for name in observables}
+    modes = {
+        name: {key: own for key, own in data.observations.sources.items() if key not in terms}
+        for name, data in observables.items()
+    }
     for source, term in terms.items():
         users = {
             n: d.observations for n, d in observables.items() if source in d.observations.sources
@@ -77,8 +80,15 @@ def _modes(term: CorrelatedError, users: list[Measurements]) -> list[Array]:
     if not term.length:
         return [np.ones((len(own.output), 1)) for own in users]
     inputs = pd.concat([own.inputs for own in users], join="inner", ignore_index=True)
-    variances, axes = np.linalg.eigh(_correlation(term, inputs))
+    root = modes_of(_correlation(term, inputs))
+    return np.split(root, np.cumsum([len(own.output) for own in users])[:-1])
+
+
+def modes_of(covariance: Array) -> Array:
+    """[points, modes], the largest first: a root, without what hardly changes the correlations."""
+    sds = np.sqrt(np.diag(covariance))
+    units = np.where(sds > 0, sds, 1)
+    variances, axes = np.linalg.eigh(covariance / np.outer(units, units))
     root = (axes * np.sqrt(np.abs(variances)))[:, variances > _LEFT_OVER * variances[-1]][:, ::-1]
     # An eigenvector's sign may differ between machines, and saved draws must keep their meaning.
-    root *= np.sign(np.exp(np.linspace(0, 1, len(root))) @ root)
-    return np.split(root, np.cumsum([len(own.output) for own in users])[:-1])
+    return sds[:, None] * root * np.sign(np.exp(np.linspace(0, 1, len(root))) @ root)

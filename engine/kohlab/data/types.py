@@ -65,6 +65,14 @@ class Measurements:
             else self.output + (self.skew.shift if self.skew else 0)
         )
 
+    def typical(self, rows: Mask | slice = slice(None)) -> Array:
+        """The values that show the scale. A limit that all measured ones meet could be any size."""
+        output = self.output[rows]
+        if self.sides is None or (sides := self.sides[rows]).all():
+            return output
+        low, high = output[sides == 0].min(), output[sides == 0].max()
+        return output[np.where(sides > 0, output <= high, (sides == 0) | (output >= low))]
+
     @property
     def shared(self) -> Array | None:
         """The covariance that `sources` add."""

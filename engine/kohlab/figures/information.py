@@ -11,12 +11,13 @@ from kohlab.figures.predictions import axis_of
 from kohlab.figures.style import ORANGE, dots
 from kohlab.figures.view import Drawing, View
 from kohlab.phrases import listed
-from kohlab.planning.measurements import measure_next, targets_of
+from kohlab.planning.measurements import measure_next
 
 __all__ = ["constraints", "measure", "ranked_candidates"]
 
 _MOST_ROWS, _MOST_NUMBERED = 40, 200
 _BEST = 5
+_NOTICEABLE = 1.0  # percent. Smaller gains are within the noise of the draws.
 
 
 def constraints(view: View) -> Drawing:
@@ -61,18 +62,22 @@ def ranked_candidates(view: View) -> pd.DataFrame:
 
 def measure(view: View) -> Drawing:
     table, settings = ranked_candidates(view).dropna(subset="sd_ratio"), view.settings
-    target = view.target or targets_of(view.run)[0]
+    target = table["target"].iloc[0]
     target = view.symbol(target) if target in view.quantities else f"predicted {target}"
     given = table.iloc[:, : list(table).index("expected")]
     given = given.rename(columns=lambda name: name.removesuffix("_input"))
     inputs = given[list(view.run.dataset.every[view.name].observations.inputs)]
     names = (written_out(inputs) if given.shape == inputs.shape else given.iloc[:, 0]).to_numpy()
     gains, title = 100 * (1 - table["sd_ratio"]), f"narrows {target} by (%)"
-    best = [f"{name} ({gain:.0f}%)" for name, gain in zip(names[:_BEST], gains, strict=False)]
-    notes = [f"The best, each measured alone: {listed(best, _BEST)}."]
+    best = [
+        f"{name} ({gain:.{0 if gain > 9 else 1}f}%)"
+        for name, gain in zip(names[:_BEST], gains, strict=False)
+    ]
+    notes = [f"The best for {target}, each measured alone: {listed(best, _BEST)}."]
+    notes += ["None makes a difference."] * bool(gains.max() < _NOTICEABLE)
     if nuclide_inputs(settings):
         rows = pd.DataFrame({"label": names, "key": names})
-        limits, marked = (0.0, float(gains.max()) or 1.0), np.arange(len(rows)) < _BEST
+        limits, marked = (0.0, max(float(gains.max()), _NOTICEABLE)), np.arange(len(rows)) < _BEST
         panel, aspect = chart(inputs, gains, rows, title, limits, marked, "best", ORANGE, 6)
         return Drawing([panel], aspect=aspect, notes=notes)
     x, xlabel, ticks = np.arange(1.0, len(table) + 1), "rank", dict[str, object]()
@@ -84,5 +89,5 @@ def measure(view: View) -> Drawing:
         dots(x, gains, view.colour, label="candidates", names=names),
         dots(x[:1], gains[:1], ORANGE, label="best", size=10, square=True, names=names[:1]),
     ]
-    top = 1.1 * float(gains.max()) or 1.0
+    top = 1.1 * max(float(gains.max()), _NOTICEABLE)
     return Drawing([plot(layers, xlabel, title, ylim=(0, top), **ticks)], notes=notes)

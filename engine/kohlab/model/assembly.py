@@ -12,10 +12,11 @@ from kohlab.data.types import Dataset
 from kohlab.errors import InputError
 from kohlab.methods import CLASSICAL, METHODS
 from kohlab.model.composed import composed
-from kohlab.model.direct import DirectSimulator, load_function
+from kohlab.model.direct import DirectSimulator
 from kohlab.model.linearised import linearised
 from kohlab.model.posterior import Posterior
 from kohlab.model.response import Source
+from kohlab.model.user_code import load_function
 from kohlab.priors.marginal import spread_of
 from kohlab.problem.schema import Problem
 

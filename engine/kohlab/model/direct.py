@@ -1,9 +1,7 @@
 """Simulators that are called directly: a formula, or a Python function."""
 
-import runpy
 import threading
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.data.types import ObservableData
-from kohlab.errors import FitError, InputError
+from kohlab.errors import FitError
 from kohlab.formula import Formula
 from kohlab.model import linalg
 from kohlab.model.response import Moments, Response
@@ -19,25 +17,11 @@ from kohlab.model.scaling import Scale
 from kohlab.model.terms import COMPLEX_STEP
 from kohlab.problem.schema import Observable
 
-__all__ = ["DirectSimulator", "load_function"]
+__all__ = ["DirectSimulator"]
 
 _STEP, _ROUNDING_STEP = 1e-6, 1e-10  # of central differences: of a prior's spread, and of θ
 # θ [batch, parameters] to outputs [batch, n], and to their derivatives [batch, parameters, n].
 _Pair = tuple[Callable[[Array], Array], Callable[[Array], Array]]
-
-
-def load_function(reference: str) -> Callable[..., Any]:
-    """Run the user's "model.py:function" file and return the function."""
-    path, _, name = reference.rpartition(":")
-    if not Path(path).is_file():
-        raise InputError(f'simulator = "{reference}": there is no file {path or reference}.')
-    try:
-        function = runpy.run_path(path).get(name)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{path} cannot be loaded: {type(error).__name__}: {error}") from error
-    if not callable(function):
-        raise InputError(f"{path} defines no function {name}.")
-    return function
 
 
 class DirectSimulator:
@@ -50,8 +34,8 @@ class DirectSimulator:
     ) -> None:
         """`typical` is the spread of each parameter, which sets finite-difference steps."""
         observed = data.observations
-        size = observed.error.max() or np.abs(observed.output).max() or 1.0
-        self.scale = Scale.of_spread(observed.output, fallback=float(size))
+        size = observed.error.max() or np.abs(observed.typical()).max() or 1.0
+        self.scale = Scale.of_spread(observed.typical(), fallback=float(size))
         self.failures = 0  # evaluations that gave no number
         self._settings, self._names, self._typical = settings, data.simulated, typical
         self._function = function

@@ -37,7 +37,8 @@ class Kinds:
         ):
             points = data.simulations
         kinds = rows_among(known, points.inputs[known.columns])
-        spreads = np.array([_spread(points.output[kinds == kind]) for kind in range(len(known))])
+        values = points.typical if isinstance(points, Measurements) else points.output.__getitem__
+        spreads = np.array([_spread(values(kinds == kind)) for kind in range(len(known))])
         errors = pd.Series(data.observations.error).groupby(rows_among(known, names)).median()
         spreads = np.maximum(spreads, errors.to_numpy())
         if not 0 < _DIFFERENT * spreads.min() < spreads.max():

@@ -54,13 +54,14 @@ def measure_next(
 
     It is the linear Bayes forecast (Goldstein and Wooff 2007), so a refit does at least as well on
     average. A prediction is that `at` some inputs, or else over the observable's own points.
+    Without a target, it is the parameter that a candidate can narrow most.
     `error` is a number or such as "5%", for candidates whose table has no errors.
     """
     run = run if isinstance(run, RunFolder) else RunFolder(run)
     if not METHODS[result_of(run)["method"]].bayesian:
         raise InputError("Forecasting a measurement needs a run by MCMC, HMC, VI or MAP.")
     targets = targets_of(run)
-    if (target := target or targets[0]) not in targets:
+    if target is not None and target not in targets:
         raise InputError(
             f"This run has no {quoted(target)} to narrow. {suggestion(target, targets)}"
         )
@@ -87,6 +88,13 @@ def measure_next(
             )
         reported = np.where(np.isnan(errors), typical, (errors / scale.width) ** 2)
         total = means.var(0) + variances + likelihood.noise.model.variance * (reported + scatter)
+        if target is None:
+            free = {key: draws[key] for key in result_of(run)["parameters"]}
+            gains = {
+                key: np.nanmax(_removed(own[:, None], 0, 0, means, total))
+                for key, own in free.items()
+            }
+            target = str(pd.Series(gains).fillna(0).idxmax())
         if target in quantities_of(result_of(run)):
             values, own, shared = draws[target][:, None], np.zeros(1), np.zeros(())
         else:
@@ -96,15 +104,23 @@ def measure_next(
             if target == name and likelihood.dense:
                 arguments = spread_out(posterior, name, draws, _FOR_COVARIANCES)
                 shared = _covariances(likelihood, *arguments, points, rows.inputs)
-    covariances = (values - values.mean(0)).T @ (means - means.mean(0)) / len(means) + shared
-    removed = (covariances**2).sum(0) / total / (values.var(0) + own).sum()
+    removed = _removed(values, own, shared, means, total)
     errors = scale.width * np.sqrt(reported)
     if run.problem.observables[name].transform == "log10":
         expected, errors = 10**expected, np.log(10) * errors * 10**expected
-    found = {"expected": expected, "error": errors, "sd_ratio": np.sqrt(np.clip(1 - removed, 0, 1))}
+    ratios = np.sqrt(np.clip(1 - removed, 0, 1))
+    found = {"expected": expected, "error": errors, "sd_ratio": ratios, "target": target}
     return rows.around(pd.DataFrame(found)).sort_values(
         "sd_ratio", kind="stable", ignore_index=True
     )
+
+
+def _removed(
+    values: Array, own: Array | float, shared: Array | float, means: Array, total: Array
+) -> Array:
+    """The share of the target's variance, by candidate. Given a draw, it has `own` and `shared`."""
+    covariances = (values - values.mean(0)).T @ (means - means.mean(0)) / len(means) + shared
+    return (covariances**2).sum(0) / total / (values.var(0) + own).sum()
 
 
 def _usual_candidates(run: RunFolder, name: str) -> pd.DataFrame:

@@ -43,7 +43,8 @@ _FORMS = {
     **dict.fromkeys(("observations", "test", "simulations", "covariance"), _FILES),
     "design": "a file name",
     "simulation_error": "a column name or, with a design table, a file name",
-    "error": 'a column name, a pair such as { low = "down", high = "up" }, a correlated one '
+    "error": 'a column name, { variance = "var" }, '
+    'a pair such as { low = "down", high = "up" }, a correlated one '
     'such as { column = "sys", correlation = "full" } or { column = "sys", length = { x = 5 } }, '
     "or a list of those",
     "where": 'columns with the values to keep, such as { kind = "mass" }',

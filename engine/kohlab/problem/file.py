@@ -24,6 +24,7 @@ from kohlab.problem.formatting import to_toml
 from kohlab.problem.overrides import FitOverrides
 from kohlab.problem.schema import TABLE_KEYS, Problem, Table
 from kohlab.tables.binary import parquet_bytes
+from kohlab.tables.read import file_and_part
 from kohlab.tables.text import decode, read_bytes
 from kohlab.untyped import Untyped
 
@@ -100,7 +101,7 @@ def load_confined(path: str | Path, *, allow_simulator: bool = False) -> Problem
     complaints = []
 
     def confine(table: Table, key: Key) -> Table:
-        if not (stays_inside(str(table)) and _within(folder / table, folder)):
+        if not (stays_inside(str(table)) and _within(file_and_part(folder / table)[0], folder)):
             reason = f"{quoted(table)} is outside the problem's folder"
             complaints.append(Complaint(f"{'.'.join(key)}: {reason}. Copy the table in.", key))
         return folder / table
@@ -129,7 +130,8 @@ def save_problem(problem: ProblemSource, folder: str | Path) -> Path:
     tables.mkdir(parents=True, exist_ok=True)
 
     def store(table: Table, key: Key) -> Table:
-        return Path("tables", _store(table, "_".join(key[1:]), tables))
+        file, part = (table, "") if isinstance(table, pd.DataFrame) else file_and_part(table)
+        return Path("tables", _store(file, "_".join(key[1:]), tables) + f"#{part}" * bool(part))
 
     stored = _map_tables(checked, store)
     for observable in stored.observables.values():

@@ -39,6 +39,7 @@ __all__ = [
     "Prior",
     "Problem",
     "Sweep",
+    "Variance",
 ]
 
 Positive = Annotated[float, Field(gt=0)]
@@ -52,7 +53,15 @@ EmulatorName = Literal["auto", "dense", "sparse", "shared", "groups", "per_point
 Scheme = Literal["modular", "integrated"]
 
 # The keys of an observable that name a file.
-TABLE_KEYS = ("observations", "test", "simulations", "simulation_error", "design", "covariance")
+TABLE_KEYS = (
+    "observations",
+    "test",
+    "simulations",
+    "simulation_error",
+    "design",
+    "grid",
+    "covariance",
+)
 SOURCE_KEYS = (*TABLE_KEYS, "simulator")
 
 
@@ -208,6 +217,12 @@ class AsymmetricError(Section):
     high: str
 
 
+class Variance(Section):
+    """A column of squared errors."""
+
+    variance: str
+
+
 class CorrelatedError(Section):
     """A column of errors that points share: fully, or over a length along some inputs."""
 
@@ -227,7 +242,7 @@ class CorrelatedError(Section):
         return self
 
 
-type ErrorTerm = str | AsymmetricError | CorrelatedError
+type ErrorTerm = str | AsymmetricError | Variance | CorrelatedError
 
 
 class Observable(_KindKeys, Section):
@@ -235,6 +250,7 @@ class Observable(_KindKeys, Section):
 
     observations: Tables | None = None  # without them, it is only predicted
     test: Tables | None = None
+    sideways: bool = False  # the measurements have a column for each point
     holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
     where: dict[str, str | float | list[str | float]] = {}
 
@@ -242,7 +258,8 @@ class Observable(_KindKeys, Section):
     # Each simulation's own sd: a column or, with a design table, a matrix like `simulations`.
     simulation_error: str | Tables | None = None
     # With a design table, `simulations` is a matrix of design points against observed points.
-    design: Table | None = None
+    design: Tables | None = None  # several are batches, whose names the matrices have too
+    grid: Tables | None = None  # the points of the matrices, if not the measured ones
     matrix_rows: Literal["points", "design"] | None = None
     # The column that holds an input, a parameter or the output, where it has another name.
     simulation_columns: dict[str, str] = {}
@@ -305,6 +322,7 @@ class Observable(_KindKeys, Section):
             ("holdout", "observations"),
             ("simulation_error", "simulations"),
             ("matrix_rows", "design"),
+            ("grid", "design"),
             ("normalisation_group", "normalisation_error"),
         ):
             if getattr(self, key) is not None and getattr(self, needed) is None:

@@ -70,7 +70,7 @@ class Robustness:
         moves = (table["systematic"] / table["sd"]).sort_values(ascending=False)
         reasons = [self._quote(str(name)) for name in moves.index[:_MOST_NAMED]]
         left_out = rows[(rows["group"] == "data") & (rows["how"] != "not converged")]
-        sds = left_out["parameter"].map(self.parameters["sd"])
+        sds = left_out["parameter"].map(self.parameters["sd"]).astype(float)
         expected = np.sqrt((left_out["sd"] ** 2 - sds**2).clip(lower=0))
         left_out = left_out.assign(move=left_out["shift"].abs() / sds)
         tense = left_out[
@@ -84,7 +84,8 @@ class Robustness:
             )
         ruled_out = rows[rows["group"].isin(["model", "prior"]) & ~self.counted].dropna()
         far = (
-            ruled_out["shift"].abs() / ruled_out["parameter"].map(self.parameters["sd"])
+            ruled_out["shift"].abs()
+            / ruled_out["parameter"].map(self.parameters["sd"]).astype(float)
         ).dropna()
         if len(far) and far.max() > max([_MOVED, *moves]):
             row = ruled_out.loc[far.idxmax()]

@@ -14,8 +14,9 @@ from kohlab.analysis.study import Trusted, keep_table, result_of
 from kohlab.arrays import Array
 from kohlab.data.derived import derived_values
 from kohlab.errors import FitError, InputError
+from kohlab.machine import cores
 from kohlab.methods import METHODS
-from kohlab.parallel import cores, map_threads, single_threaded_blas
+from kohlab.parallel import map_threads, single_threaded_blas
 from kohlab.robustness_test.result import TABLE, Robustness
 from kohlab.robustness_test.sample import Found, Sample
 from kohlab.robustness_test.variations import Variation, variations

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +21,8 @@ POSTERIOR = "posterior.nc"
 LOCK = "fit.lock"
 INFO_LOCK = "run.lock"
 STOP = "stop"
+
+_TRIES, _PAUSE = 100 * (sys.platform == "win32"), 0.02
 
 State = Literal["queued", "running", "finished", "stopped", "failed", "interrupted"]
 
@@ -63,6 +67,15 @@ def leftovers(folder: Path) -> list[Path]:
     return [path for path in scratch if not path.name.endswith((INFO, STOP))]
 
 
+def patiently[T](action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file while it is read, and to read one while it is replaced."""
+    for _ in range(_TRIES):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(_PAUSE)
+    return action()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is whole."""
@@ -70,7 +83,7 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     try:
         yield scratch
-        scratch.replace(path)
+        patiently(lambda: scratch.replace(path))
     finally:
         scratch.unlink(missing_ok=True)
 

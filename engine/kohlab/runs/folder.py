@@ -9,12 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 from kohlab.errors import InputError
 from kohlab.runs import files, migrations
 from kohlab.runs.describe import describe
 from kohlab.runs.files import Progress
+from kohlab.runs.locks import Lock, is_held
 from kohlab.runs.names import from_netcdf, to_netcdf
 from kohlab.runs.quote import cautions_of, quotes_of
 from kohlab.runs.records import RunInfo, SavedProgress, checked
@@ -118,17 +117,16 @@ class RunFolder:
         from kohlab.data.load import load_data
 
         self._verify("tables/")
-        return load_data(self.problem)
+        return load_data(self.problem, lenient=True)
 
     def progress(self) -> Progress:
         progress = Progress(**self._json(files.PROGRESS, SavedProgress))
         if progress.state != "running":
             return progress
-        try:
-            # A fit holds the lock for as long as its process lives.
-            with FileLock(self.folder / files.LOCK, blocking=False):
-                progress = Progress(**self._json(files.PROGRESS, SavedProgress))
-        except OSError:  # the lock is held, or the folder is read-only and there is no telling
+        if is_held(self.folder / files.LOCK):  # as it is for as long as a fit's process lives
+            return progress
+        seen, progress = progress, Progress(**self._json(files.PROGRESS, SavedProgress))
+        if progress != seen:  # it ended meanwhile, or another began
             return progress
         return replace(progress, state="interrupted") if progress.state == "running" else progress
 
@@ -149,7 +147,11 @@ class RunFolder:
         path = files.table_path(self.folder, name)
         try:
             # In one read: given the path, Arrow opens it twice, and a fit may replace it between.
-            table = pd.read_parquet(io.BytesIO(path.read_bytes())) if path.exists() else None
+            table = (
+                pd.read_parquet(io.BytesIO(files.patiently(path.read_bytes)))
+                if path.exists()
+                else None
+            )
         except (OSError, ValueError) as error:
             raise self._damaged(path, error) from error
         if name == "emulator_check" and table is not None and "miss" not in table:
@@ -246,7 +248,7 @@ class RunFolder:
 
     def _edit(self, **changes: object) -> None:
         self._json(files.INFO, RunInfo)  # or the lock would make a deleted run's folder anew
-        with FileLock(self.folder / files.INFO_LOCK):
+        with Lock(self.folder / files.INFO_LOCK):
             files.write_json(self.folder / files.INFO, {**self.info, **changes})
 
     def _verify(self, prefix: str) -> None:
@@ -261,7 +263,7 @@ class RunFolder:
 
     def _json[Record](self, name: str, shape: type[Record]) -> Record:
         try:
-            content = json.loads((self.folder / name).read_text(encoding="utf-8"))
+            content = json.loads(files.patiently((self.folder / name).read_bytes))
             # Before its shape is checked, since a newer format may have any other.
             version = content.get("format_version") if isinstance(content, dict) else None
             if not isinstance(version, int) or 1 <= version <= files.FORMAT_VERSION:

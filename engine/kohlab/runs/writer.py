@@ -16,7 +16,7 @@ from typing import Self, Unpack
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from numpy.typing import ArrayLike
 
 from kohlab.errors import FitError, InputError
@@ -26,6 +26,7 @@ from kohlab.runs import files
 from kohlab.runs.colours import new_colour
 from kohlab.runs.faults import explained
 from kohlab.runs.folder import RunFolder
+from kohlab.runs.locks import Lock
 from kohlab.runs.names import check_names, to_netcdf
 from kohlab.runs.records import ProgressChanges, RunInfo
 from kohlab.runs.summary import Summary
@@ -41,7 +42,7 @@ def create_run(problem: Problem, folder: str | Path, *, name: str | None = None)
     folder = Path(folder).resolve()
     try:
         _refuse_taken(folder)
-        _assemble(problem, folder, name or folder.name)
+        _assemble(problem, folder, name or os.fsencode(folder.name).decode(errors="replace"))
     except OSError as error:
         if fault := explained(error):
             raise fault from error
@@ -112,7 +113,7 @@ class RunWriter:
 
     def __init__(self, run: RunFolder) -> None:
         self.run = run
-        self._lock = FileLock(run.folder / files.LOCK)
+        self._lock = Lock(run.folder / files.LOCK)
         self.current = run.progress()
         self.started_at = self.current.seconds  # not 0 for a resumed run
         self._started = time.monotonic() - self.started_at
@@ -147,7 +148,7 @@ class RunWriter:
         fault = explained(error)
         try:
             # On a full disk not even this can be written, and the run then shows as interrupted.
-            with suppress(OSError):
+            with suppress(OSError, FitError):
                 self.run.withdraw_stop()
                 self._record(fault or error)
         finally:
@@ -174,13 +175,18 @@ class RunWriter:
         return (self.run.folder / files.STOP).exists()
 
     def progress(self, **changes: Unpack[ProgressChanges]) -> None:
+        if self._lock.lost.is_set():
+            raise FitError(
+                f"This fit was silent for too long, and another has taken over {self.run.folder}."
+            )
         self.current = replace(self.current, seconds=self.seconds, **changes)
         files.write_json(self.run.folder / files.PROGRESS, asdict(self.current))
 
     def tables(self, **tables: pd.DataFrame) -> None:
         for name, table in tables.items():
             with files.replacing(files.table_path(self.run.folder, name)) as scratch:
-                table.to_parquet(scratch, index=False)
+                # Arrow takes no path that is not UTF-8.
+                scratch.write_bytes(table.to_parquet(index=False))
         self.progress(revision=self.current.revision + 1)
 
     def arrays(self, name: str, arrays: Mapping[str, ArrayLike]) -> None:

@@ -3,10 +3,8 @@
 from concurrent.futures import Future
 from pathlib import Path
 
-import psutil
-
 from kohlab.errors import FitError, InputError
-from kohlab.parallel import cores
+from kohlab.machine import cores, free_memory
 from kohlab.problem.schema import Problem
 from kohlab.run import Run
 from kohlab.sweep import job
@@ -22,7 +20,7 @@ class LocalProcesses:
     """Fresh interpreters behind pipes. No port is opened, and none outlives this process."""
 
     def __init__(self, fits: int, bytes_each: float, workers: int | None = None) -> None:
-        room = int(psutil.virtual_memory().available // (_WORKER_BYTES + bytes_each))
+        room = int(free_memory() // (_WORKER_BYTES + bytes_each))
         size = max(1, min(fits, workers or min(cores(), room)))
         self._threads = max(1, cores() // size)
         self._pool = Pool(size, warm_up=f"{job.__name__}:warm_up")

@@ -10,7 +10,7 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from kohlab.data.types import Dataset
 from kohlab.errors import FitError, InputError
@@ -20,6 +20,7 @@ from kohlab.parallel import single_threaded_blas
 from kohlab.problem.schema import Problem
 from kohlab.run import Run
 from kohlab.runs import files
+from kohlab.runs.locks import Lock
 
 __all__ = ["fit_run", "warm_up"]
 
@@ -63,11 +64,12 @@ def _shared_emulator(store: Path, dataset: Dataset, name: str, tick: Callable[[]
     """The first fit to need an emulator trains it. Others wait for it, and read it."""
     path = store / f"{version('kohlab')}-{fingerprint(dataset, name)[:20]}.npz"
     store.mkdir(exist_ok=True)
-    lock = FileLock(path.with_suffix(".lock"))
-    while not lock.is_locked:
+    lock = Lock(path.with_suffix(".lock"))
+    while True:
         tick()
         with suppress(Timeout):
             lock.acquire(timeout=_PAUSE)
+            break
     try:
         try:
             with np.load(path, allow_pickle=False) as saved:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from kohlab.data.load import load_data
 from kohlab.errors import InputError
-from kohlab.model.direct import load_function
 from kohlab.model.size import check_size, estimate, expected_seconds
+from kohlab.model.user_code import load_function
 from kohlab.problem.file import save_problem
 from kohlab.problem.schema import SOURCE_KEYS, Problem
 from kohlab.run import Run

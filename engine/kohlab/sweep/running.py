@@ -7,12 +7,13 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from kohlab.errors import FitError, InputError
 from kohlab.problem.file import ProblemSource, as_problem
 from kohlab.run import Run
 from kohlab.runs import files
+from kohlab.runs.locks import Lock
 from kohlab.sweep.comparison import Comparison
 from kohlab.sweep.executors import Cluster, LocalProcesses
 from kohlab.sweep.plan import MARKER, Fit, claim, plan
@@ -51,7 +52,8 @@ def run_sweep(
         cluster = None if scheduler is None else stack.enter_context(closing(Cluster(scheduler)))
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            stack.enter_context(FileLock(folder / _LOCK, blocking=False))
+            (lock := Lock(folder / _LOCK)).acquire(timeout=0.2)
+            stack.callback(lock.release)
         except Timeout:
             raise InputError(f"Another sweep is at work in {folder}.") from None
         claim(fits, folder)
@@ -72,7 +74,10 @@ def _refuse_foreign(folder: Path) -> None:
     if not folder.exists() or (folder / MARKER).is_file():
         return
     # A sweep that was killed at its very start leaves only its lock and scratch files.
-    if not folder.is_dir() or set(folder.iterdir()) - {folder / _LOCK, *files.leftovers(folder)}:
+    if not folder.is_dir() or set(folder.iterdir()) - {
+        *folder.glob("sweep*.lock"),
+        *files.leftovers(folder),
+    }:
         raise InputError(f"{folder} already exists, and holds no sweep. Choose another name.")
 
 

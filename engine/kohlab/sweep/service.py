@@ -10,13 +10,14 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-import psutil
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import Timeout
 
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
+from kohlab.machine import cores, free_memory
 from kohlab.problem.schema import Problem
 from kohlab.run import Run
+from kohlab.runs import locks
 from kohlab.runs.files import Progress, State
 from kohlab.runs.writer import RunWriter, create_run
 from kohlab.workers.pool import Pool
@@ -33,6 +34,7 @@ _QUEUE_LOCK = "queue.lock"
 _SWEEP_LOCK = "sweep.lock"  # `kohlab sweep` holds this, beside its runs, to the same end
 _SWEEPS = "sweeps"
 _CHECK_EMULATORS = "kohlab.analysis.emulators:check_emulators"
+_WORKER_BYTES = 1_500_000_000
 _QUICK_ROWS = 2500  # of simulations, which take a few seconds to emulate
 _claiming = Lock()
 
@@ -44,8 +46,8 @@ def default_home() -> Path:
 
 def _default_size() -> int:
     # A fit uses about two cores, and each worker holds a TensorFlow of its own.
-    cores = psutil.cpu_count(logical=False) or 1
-    return max(1, int(os.environ.get("KOHLAB_WORKERS") or min(cores // 2, 3)))
+    room = min(cores() // 2, free_memory() // _WORKER_BYTES - 1)  # one answers questions
+    return max(1, int(os.environ.get("KOHLAB_WORKERS") or min(room, 3)))
 
 
 class Workers:
@@ -121,7 +123,7 @@ class Workers:
         finished = run.progress().state == "finished"
         if finished and not run.resumable:
             return
-        cluster, lock = self._cluster, FileLock(run.folder / _QUEUE_LOCK, thread_local=False)
+        cluster, lock = self._cluster, locks.Lock(run.folder / _QUEUE_LOCK)
         try:
             lock.acquire(timeout=0.1)
         except Timeout:
@@ -150,12 +152,12 @@ class Workers:
         """As `run.progress()`, knowing also whether any server has the run in its queue."""
         if (progress := run.progress()).state == "finished":
             return progress
-        held = run.folder in self._jobs or _is_locked(run.folder / _QUEUE_LOCK)
+        held = run.folder in self._jobs or locks.is_held(run.folder / _QUEUE_LOCK)
         progress = run.progress()
         if held and progress.state not in ("running", "finished"):
             return replace(progress, state="queued", stage="Waiting for a worker", message=None)
         if not held and progress.state == "queued":
-            if _is_locked(run.folder.parent / _SWEEP_LOCK):
+            if locks.is_held(run.folder.parent / _SWEEP_LOCK):
                 return progress
             message = "The server stopped before this fit could start."
             return replace(progress, state="interrupted", message=message)
@@ -176,7 +178,7 @@ class Workers:
         if cluster := vars(self).get("_cluster"):
             cluster.close()
 
-    def _settle(self, run: Run, lock: BaseFileLock, job: Future[Any]) -> None:
+    def _settle(self, run: Run, lock: locks.Lock, job: Future[Any]) -> None:
         """Record an ending that the worker could not record itself."""
         try:
             if job.cancelled():
@@ -203,13 +205,3 @@ def _expected_seconds(run: Run) -> float:
 def _quick_to_emulate(dataset: Dataset) -> bool:
     simulated = (data.simulations for data in dataset.observables.values())
     return 0 < sum(len(each.output) for each in simulated if each) <= _QUICK_ROWS
-
-
-def _is_locked(path: Path) -> bool:
-    if not path.exists():
-        return False
-    try:
-        with FileLock(path, blocking=False):
-            return False
-    except Timeout:
-        return True

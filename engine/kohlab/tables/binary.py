@@ -1,4 +1,4 @@
-"""Tables that are not text: DataFrames, Parquet, workbooks and NumPy arrays."""
+"""Tables that are not text: DataFrames, Parquet and workbooks."""
 
 import io
 import warnings
@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 
 from kohlab import limits
 from kohlab.errors import InputError
-from kohlab.phrases import quoted
+from kohlab.phrases import quoted, suggestion
 from kohlab.tables.layout import RECORDS, Grid, build_table
 from kohlab.tables.numbers import looks_numeric
 from kohlab.tables.table import Table
 
-__all__ = ["from_frame", "from_npy", "from_parquet", "from_workbook", "parquet_bytes"]
+__all__ = ["check_unpacked", "from_frame", "from_parquet", "from_workbook", "parquet_bytes"]
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Table:
@@ -38,38 +38,36 @@ def from_parquet(data: bytes, name: str) -> Table:
     meta = pq.read_metadata(pa.BufferReader(data))
     limits.check_shape(name, meta.num_rows, meta.num_columns)
     size = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
-    _check_unpacked(name, size)
+    check_unpacked(name, size)
     if any(pa.types.is_nested(column.type) for column in meta.schema.to_arrow_schema()):
         raise InputError(f"{name} has lists or records in its cells. Give one value in each.")
+    schema = meta.schema.to_arrow_schema()
+    texts = [column.name for column in schema if not pa.types.is_null(column.type)]
     # Text stays in dictionaries until its full size is known: one long label may fill every row.
-    table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=meta.schema.names).read()
+    table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
     for chunk in (chunk for column in table.columns for chunk in column.chunks):
-        if pa.types.is_dictionary(chunk.type):
+        if pa.types.is_dictionary(chunk.type) and not pa.types.is_null(chunk.dictionary.type):
             size += pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
-    _check_unpacked(name, size)
+    check_unpacked(name, size)
     kept = [i for i, word in enumerate(table.column_names) if not word.startswith("__index_level_")]
     header = [table.column_names[i] for i in kept]
-    return Table(name, header, [_cells(table.column(i).to_pandas()) for i in kept])
-
-
-def from_npy(data: bytes, name: str) -> Table:
-    stream = io.BytesIO(data)
-    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
-    formats = np.lib.format
-    read_header = (
-        formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
+    cells = [_cells(table.column(i).to_pandas()) for i in kept]
+    # pandas keeps an index that only counts as its start and its step.
+    ranges = (
+        own
+        for own in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(own, dict)
     )
-    shape, _, dtype = read_header(stream)
-    if len(shape) not in (1, 2) or not (dtype.kind in "fiub" or dtype.names) or dtype.hasobject:
-        raise InputError(f"{name} must hold real numbers in one or two dimensions.")
-    limits.check_shape(name, shape[0], int(np.prod(shape[1:])) * len(dtype.names or "1"))
-    _check_unpacked(name, int(np.prod(shape)) * dtype.itemsize)
-    array = np.load(io.BytesIO(data), allow_pickle=False)
-    return from_frame(pd.DataFrame(array if dtype.names else array.astype(np.float64)), name)
+    index = {
+        str(own["name"]): pa.array(own["start"] + own["step"] * np.arange(len(table), dtype=float))
+        for own in ranges
+        if own["name"] not in (None, *header)
+    }
+    return Table(name, [*index, *header], [*index.values(), *cells], indexes=len(index))
 
 
-def from_workbook(data: bytes, name: str) -> Table:
-    """The first visible sheet that holds numbers."""
+def from_workbook(data: bytes, name: str, part: str) -> Table:
+    """The sheet `part`, or else the first visible one that holds numbers."""
     import openpyxl  # slow to import, and seldom needed
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -79,6 +77,10 @@ def from_workbook(data: bytes, name: str) -> Table:
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        if part and not (sheets := [sheet for sheet in book.worksheets if sheet.title == part]):
+            raise InputError(
+                f"{name} has no sheet {quoted(part)}. {suggestion(part, book.sheetnames)}"
+            )
         for sheet in sheets:
             sheet.reset_dimensions()
             rows = _sheet_rows(sheet.iter_rows(values_only=True), name)
@@ -112,13 +114,13 @@ def _sheet_rows(rows: Iterable[tuple[Any, ...]], name: str) -> dict[int, list[st
         if any(cell is not None for cell in row):
             found[number] = ["" if cell is None else str(cell).strip() for cell in row]
     # One long text that many cells share is small in the file.
-    _check_unpacked(name, sum(len(cell) for row in found.values() for cell in row))
+    check_unpacked(name, sum(len(cell) for row in found.values() for cell in row))
     width = max(map(len, found.values()), default=0)
     limits.check_limit(name, width * len(found), limits.MAX_WORKBOOK_CELLS, "cells in a sheet")
     return {number: row + [""] * (width - len(row)) for number, row in found.items()}
 
 
-def _check_unpacked(name: str, size: int) -> None:
+def check_unpacked(name: str, size: int) -> None:
     limits.check_limit(name, size, limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
 
 
@@ -137,6 +139,8 @@ def _cells(column: pd.Series) -> pa.Array:
         # A whole number past 2⁵³ is an identifier, and keeps its digits as text.
         if column.dtype.kind == "f" or not (np.abs(values) > 2**53).any():
             return pa.array(values.copy(), from_pandas=True)
+    if column.dtype.kind == "O" and not isinstance(column.dtype, pd.StringDtype):
+        column = column.map(lambda x: x.decode(errors="replace") if isinstance(x, bytes) else x)
     text = pa.array(column.astype("str"), pa.large_string(), from_pandas=True)
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return pc.utf8_trim_whitespace(text.fill_null(""))

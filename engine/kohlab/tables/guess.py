@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
+from kohlab.tables.binary import from_frame
 from kohlab.tables.table import Table, split_unit
 from kohlab.untyped import Untyped
 
@@ -38,6 +39,8 @@ def guess_observable(
     output: str | None = None,
 ) -> Untyped:
     """Fields of an `Observable`. Each is present, and empty or None where there is no guess."""
+    if observations.roles:
+        return _as_stated(observations, simulations, covariance, output)
     filled = [c for c in observations.columns if not _is_blank(observations, c)]
     numeric = _numeric(observations)
     errors = [c for c in numeric if _is_error(c, numeric)]
@@ -106,6 +109,25 @@ def guess_observable(
             guess["simulation_columns"] = {output: spare.pop()}
         guess["parameters"] = spare
     return guess
+
+
+def _as_stated(
+    table: Table, simulations: Table | None, covariance: Array | None, output: str | None
+) -> Untyped:
+    """Of a file that says which column is what. Of several blocks, the first is taken."""
+    roles = table.roles
+    assert roles
+    output = output or next(iter(roles.errors))
+    rows = table.frame[table.text(output) != ""]
+    differing = [c for c in roles.qualifiers if rows[c].nunique() > 1]
+    telling = [c for c in differing if rows[c].nunique() == rows[differing[-1]].nunique()]
+    inputs = [c for c in roles.inputs if rows[c].nunique() > 1]
+    plain = from_frame(rows[[*inputs, output]], table.name)
+    guess = guess_observable(plain, simulations, output=output)
+    errors = roles.errors.get(output, []) if covariance is None else []
+    where = {c: table.text(c)[rows.index[0]] for c in telling[:1]}
+    stated = {"inputs": inputs, "label": None, "error": errors or None}
+    return guess | stated | ({"where": where} if where else {})
 
 
 def noisy_outputs(simulations: Table) -> dict[str, str]:

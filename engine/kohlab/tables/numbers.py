@@ -41,6 +41,9 @@ _BRACKETED = (
 )
 _PLUS_MINUS = rf"^(?P<value>{NUMBER.pattern}) ?± ?(?P<error>{_DIGITS}{_EXPONENT})$"
 _SHARED_EXPONENT = rf"^\(([-+]?{_DIGITS}) ?± ?({_DIGITS})\) ?({_EXPONENT})$"
+_SIZE = _DIGITS + _EXPONENT
+_ERROR = rf"± ?{_SIZE}|\({_DIGITS}\)|\(\+{_DIGITS}[ ,/]*-{_DIGITS}\)|\+{_SIZE}[ /]?-{_SIZE}"
+_SEVERAL_ERRORS = rf"^({NUMBER.pattern})((?: ?(?:{_ERROR})){{1,9}})({_EXPONENT})$"
 _SUPERSCRIPTS = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-", strict=True))
 _RESPELLINGS = (
     (r"\+/?-", "±"),
@@ -57,6 +60,7 @@ class Numbers:
     values: Array  # NaN where missing or bad
     bad: Mask  # cells that are neither a number nor a mark for a missing one
     errors: Array | None = None  # from 1.84(8) or 1.84 ± 0.08; NaN where a cell has none
+    leans: Array | None = None  # half of the upper error less the lower, of whose mean `errors` is
 
 
 def looks_numeric(cell: str) -> bool:
@@ -104,18 +108,18 @@ def parse_numbers(cells: pa.Array, mark: Mark) -> Numbers:
         plain = matches(cells, rf"^[-+]?[0-9]*,[0-9]+{_EXPONENT}$")
         cells = pc.if_else(plain, pc.replace_substring(cells, ",", "."), cells)
     try:
-        values, errors, bad = _floats(cells), None, doubtful
+        values, errors, leans, bad = _floats(cells), None, None, doubtful
     except pa.ArrowInvalid:
-        values, errors, bad = _parse_mixed(cells, mark)
+        values, errors, leans, bad = _parse_mixed(cells, mark)
     bad = bad | doubtful | np.isinf(values)
     values = np.where(bad, np.nan, values)
     values.flags.writeable = False  # tables are cached and shared
-    return Numbers(values, bad, errors)
+    return Numbers(values, bad, errors, leans)
 
 
 def why_not_a_number(cell: str) -> str:
     """What is wrong with a bad cell, and the remedy."""
-    if cell.startswith(tuple("<>≤≥")):
+    if re.match(r"(?:[<>]=?|[≤≥])\s*[-+−]?[.,]?\d", cell):
         return "is a limit, which only a measured output may be. Give a value, or remove the row"
     if re.match(_thousands(".,"), cell):
         return "may hold a decimal mark or a thousands separator. Use decimal points throughout"
@@ -130,8 +134,8 @@ def _floats(cells: pa.Array) -> Array:
     return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _parse_mixed(cells: pa.Array, mark: Mark) -> tuple[Array, Array | None, Mask]:
-    values, errors = np.full(len(cells), np.nan), np.full(len(cells), np.nan)
+def _parse_mixed(cells: pa.Array, mark: Mark) -> tuple[Array, Array | None, Array | None, Mask]:
+    values, errors, leans = np.full((3, len(cells)), np.nan)
     plain = matches(cells, f"^{NUMBER.pattern}$")
     values[plain] = _floats(cells.filter(plain))
     bad = ~plain
@@ -142,9 +146,35 @@ def _parse_mixed(cells: pa.Array, mark: Mark) -> tuple[Array, Array | None, Mask
         # Each spelling is parsed once: a column of names has few.
         spellings = cells.filter(odd).dictionary_encode()
         which = spellings.indices.to_numpy()
-        parsed, spread = _parse_respelt(_respell(spellings.dictionary, mark))
-        values[odd], errors[odd] = parsed[which], spread[which]
-    return values, None if np.isnan(errors).all() else errors, bad & np.isnan(values)
+        respelt = _respell(spellings.dictionary, mark)
+        parsed = np.array([*_parse_respelt(respelt), np.zeros(len(respelt))])
+        rest = np.isnan(parsed[0]) & matches(respelt, _SEVERAL_ERRORS)
+        for place, cell in zip(np.flatnonzero(rest), respelt.filter(rest).to_pylist(), strict=True):
+            parsed[:, place] = _with_several_errors(cell)
+        values[odd], errors[odd], leans[odd] = parsed[:, which]
+    bad &= np.isnan(values)
+    if np.isnan(errors).all():
+        return values, None, None, bad
+    return values, errors, np.nan_to_num(leans), bad
+
+
+def _with_several_errors(cell: str) -> tuple[float, float, float]:
+    """Of 1.84 ± 0.05 ± 0.10, 1.84(5)(10) or 1.84(+12-8): the value, its mean error and its lean."""
+    parts = re.fullmatch(_SEVERAL_ERRORS, cell)
+    assert parts
+    value, terms, exponent = parts.groups()
+    # In brackets, an error without a point counts last digits.
+    digit = 10.0 ** -len(value.lower().partition("e")[0].partition(".")[2])
+    sides = []
+    for term in re.findall(_ERROR, terms):
+        sizes = re.findall(_DIGITS + _EXPONENT, term)
+        counts = term.startswith("(") and "." not in term
+        sides.append([float(size) * (digit if counts else 1) for size in (sizes[0], sizes[-1])])
+    high, low = (
+        np.hypot.reduce(sides) if "(" not in terms or "e" not in value.lower() else (np.nan,) * 2
+    )
+    unit = float(f"1{exponent}") if np.isfinite(high + low) else np.nan
+    return float(value) * unit, (high + low) / 2 * unit, (high - low) / 2 * unit
 
 
 def _respell(cells: pa.Array, mark: Mark) -> pa.Array:

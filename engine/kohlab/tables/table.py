@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from kohlab import limits
 from kohlab.arrays import Array
 from kohlab.errors import InputError
 from kohlab.phrases import listed, quoted, suggestion
@@ -24,7 +26,9 @@ from kohlab.tables.numbers import (
     why_not_a_number,
 )
 
-__all__ = ["Table", "split_unit"]
+__all__ = ["BLOCK", "Roles", "Table", "split_unit"]
+
+BLOCK = "block"  # the column that numbers a file's blocks, if it has several
 
 _NAME_AND_UNIT = re.compile(r"(.*\S)(?:\s?\[([^\[\]]+)\]|\s\(([^()]+)\))")
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average|avg):?")
@@ -36,6 +40,15 @@ def split_unit(name: str) -> tuple[str, str | None]:
     """Part a heading such as "E [MeV]" into its name and its unit."""
     parts = _NAME_AND_UNIT.fullmatch(name) if len(name) < 200 else None
     return (parts[1], parts[2] or parts[3]) if parts else (name, None)
+
+
+@dataclass
+class Roles:
+    """What a file itself says of its columns."""
+
+    inputs: list[str] = field(default_factory=list)
+    errors: dict[str, list[dict[str, str]]] = field(default_factory=dict)  # by output
+    qualifiers: list[str] = field(default_factory=list)  # which tell its blocks apart
 
 
 class Table:
@@ -55,12 +68,15 @@ class Table:
         units: Sequence[str] = (),
         notes: Sequence[str] = (),
         separator: str | None = None,
+        roles: Roles | None = None,
+        indexes: int = 0,
     ) -> None:
         if not cells or not len(cells[0]):
             raise InputError(f"{name} has no rows of data. Check that it is the right table.")
         self.name, self.notes, self._separator = name, list(notes), separator
         self.rows = np.arange(1, len(cells[0]) + 1) if rows is None else rows
-        self.has_header = any(header)
+        self.has_header, self.roles = any(header), roles
+        self.indexes = indexes  # first columns that only count the rows
         names = [" ".join(word.split()) or f"column{i + 1}" for i, word in enumerate(header)]
         self._repeated = {word for word, count in Counter(names).items() if count > 1}
         self._cells: dict[str, pa.Array] = {}
@@ -85,6 +101,23 @@ class Table:
                 for name in self.columns
             }
         )
+
+    @cached_property
+    def sideways(self) -> Table:
+        """Rows as columns. The header becomes the first, and names of rows become the header."""
+        first = self.columns[0]
+        named = not self.is_numeric(first)
+        columns = self.columns[1:] if named else self.columns
+        limits.check_shape(self.name, len(columns), len(self))
+        grid = np.array([self.text(column).to_numpy(object) for column in columns]).T
+        header = self.text(first).tolist() if named else [""] * len(self)
+        if self.has_header:
+            grid = np.vstack([np.array(columns, object), grid])
+            header.insert(0, first if named and first != "column1" else "point")
+        cells = [pa.array(row, pa.large_string()) for row in grid]
+        numbers = np.arange(len(columns)) + 1 + named
+        name = f"{self.name} (sideways, so its rows are the file's columns)"
+        return Table(name, header, cells, numbers, notes=self.notes, separator=self._separator)
 
     def numbers(self, column: str) -> Numbers:
         if column not in self._numbers:
@@ -112,8 +145,8 @@ class Table:
     def is_numeric(self, column: str, rows: NDArray[np.intp] | slice = slice(None)) -> bool:
         """Whether at least half of the filled cells are numbers or limits."""
         parsed = self.numbers(column)
-        limits = np.count_nonzero(self.limits(column)[0][rows])
-        return bool(np.isfinite(parsed.values[rows]).sum() + 2 * limits >= parsed.bad[rows].sum())
+        bounds = np.count_nonzero(self.limits(column)[0][rows])
+        return bool(np.isfinite(parsed.values[rows]).sum() + 2 * bounds >= parsed.bad[rows].sum())
 
     def summary_rows(self) -> NDArray[np.intp]:
         """Last rows that are called a total or a mean, and are that of the rows above."""

@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 
 from kohlab import limits
 from kohlab.errors import InputError
+from kohlab.phrases import listed
 from kohlab.tables.layout import RECORDS, Grid
 from kohlab.tables.numbers import looks_numeric, matches
+from kohlab.tables.programs import OVERFLOW, apart, with_row_names
 
 __all__ = ["decode", "read_bytes", "split_text"]
 
@@ -65,7 +67,12 @@ def split_text(text: str, name: str) -> Grid:
 
     sample = min(100, max(4, 200_000 // longest))
     separator = _choose_separator(lines[:sample].to_pylist() + lines[sample:][-sample:].to_pylist())
-    lines = _tidy(lines, separator, text)
+    lines, notes = _tidy(lines, separator, text), []
+    if "***" in text and (rows := numbers[matches(lines, OVERFLOW) & matches(lines, "[0-9]")]).size:
+        notes.append(
+            f"{name}, row {listed(rows[:6], total=len(rows))}: asterisks, as for a number that "
+            "overflowed its field, are read as a missing value."
+        )
     if len(text) > limits.MAX_CELLS or longest > limits.MAX_COLUMNS:
         count = pc.count_substring_regex if separator == " " else pc.count_substring
         gaps = count(lines, r"\S\s" if separator == " " else separator).to_numpy()
@@ -78,7 +85,7 @@ def split_text(text: str, name: str) -> Grid:
         records = _split_aligned(lines, records)
     else:
         records = pc.split_pattern(lines, separator)
-    return Grid(name, records, numbers, separator, *comments)
+    return Grid(name, with_row_names(lines, records), numbers, separator, *comments, notes)
 
 
 def _choose_separator(lines: list[str]) -> str:
@@ -128,9 +135,10 @@ def _tidy(lines: pa.Array, separator: str, text: str) -> pa.Array:
         )
         lines = pc.replace_with_mask(lines, marked, cut)
     if separator == " " and any(mark in text for mark in ("±", "+/-", "+-", "(")):
-        lines = pc.replace_substring_regex(lines, r"([0-9.]) +(?:±|\+/?-) *([0-9.])", r"\1±\2")
+        for _ in range(2):  # since in 1 ± 2 ± 3 one match overlaps the next
+            lines = pc.replace_substring_regex(lines, r"([0-9.]) +(?:±|\+/?-) *([0-9.])", r"\1±\2")
         lines = pc.replace_substring_regex(lines, r"([0-9]) (\([0-9.]+\))", r"\1\2")
-    return lines
+    return apart(lines) if separator == " " else lines
 
 
 def _split_aligned(lines: pa.Array, records: pa.Array) -> pa.Array:

@@ -16,6 +16,8 @@ Call = tuple[str, tuple[Any, ...]]
 
 def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # On Windows, a library that looks at standard input waits for the thread that reads it.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a library prints must not land among the replies
     calls: SimpleQueue[Call] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()

@@ -50,7 +50,7 @@ session.changed(reshape=True)
 shell, _ = unfold_everything(session)
 control(shell, "parameters", "a", "prior").value = "Cauchy"
 control(shell, "observables", "y", "noise").value = "Laplace"
-control(shell, "fit", "discrepancy").value = "growing"
+control(shell, "fit", "discrepancy").value = "Growing"
 for key in ("observables", "y", "power"), ("observables", "y", "noise_width"):
     control(shell, *key).value = "1.5"
 assert isinstance(control(shell, "parameters", "a", "width"), pn.widgets.TextInput)
