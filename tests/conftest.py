@@ -35,11 +35,28 @@ def reference_data():
     return Path(folder)
 
 
-# Long cases of tests whose other cases always run. `make test-all` has these too.
+# Long cases, whose like always run. `make test-all` has these too.
 SLOW_CASES = (
     "test_the_page_runs[figures.md]",
     "test_the_page_runs[sweeps.md]",
     "test_the_page_runs[study.md]",
+    "test_the_page_runs[tutorial.md]",
+    "test_the_page_runs[discrepancy.md]",
+    "test_the_page_runs[closure.md]",
+    "test_a_fit_stopped_while_predicting_keeps_its_draws_and_resumes_to_the_whole_result[0.0-map]",
+    "test_a_fit_stopped_while_predicting_keeps_its_draws_and_resumes_to_the_whole_result[0.1-mcmc]",
+    "test_a_cluster_gives_the_local_results",
+    "test_a_constraint[1.2-hmc]",
+    "test_a_part_of_the_benchmark[rosenbrock-mcmc]",
+    "test_map_has_the_certified_errors[Bennett5]",
+    "test_the_long_tails_that_a_discrepancy_gives[3-hmc]",
+    "test_other_methods_and_closure[orthogonal-hmc]",
+    "test_a_killed_worker_and_a_failing_fit_lose_no_other_run[cluster]",
+    "test_a_mode_that_only_a_bent_emulator_allows_is_found[1]",
+    "test_a_mode_that_only_a_bent_emulator_allows_is_found[2]",
+    "test_noise_averages_down[stated]",
+    "test_an_edited_prior_is_drawn_saved_and_kept_by_its_own_tab_alone",
+    "test_a_long_curved_valley_is_followed_to_its_end",
     "test_a_python_simulator_fits_like_its_formula[in_tensorflow]",
     "test_a_fit_cut_short_again_and_again[vi-stop]",
     "test_closure_cases[closure_saturating-vi]",

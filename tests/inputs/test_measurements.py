@@ -201,8 +201,8 @@ def test_spoiling_cells_never_silently_loses_or_changes_another_row(load, write)
         except InputError:
             continue
         got = observed(dataset)
-        got = got if got.sides is None else got.rows(got.sides == 0)
-        assert (got.output == got.inputs.x - 0.25).all(), text
+        plain = got if got.sides is None else got.rows(got.sides == 0)
+        assert (plain.output == plain.inputs.x - 0.25).all(), text
         assert set(got.output) >= {i + 0.25 for i in range(len(rows)) if i != spoilt}, text
         held_numbers = any(cell.endswith("5") for cell in rows[spoilt])
         assert len(got.output) == len(rows) or dataset.notes or not held_numbers, text
