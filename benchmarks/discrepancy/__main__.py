@@ -32,7 +32,7 @@ def recovery(known: problems.Known) -> Record:
         record |= {
             f"{name}_pull": abs(found["mean"] - truth) / found["sd"],
             f"{name}_sd": found["sd"] / abs(truth),
-            f"{name}_in_90": found["q05"] < truth < found["q95"],
+            f"{name}_in_90": bool(found["q05"] < truth < found["q95"]),
         }
     reasons = " ".join(summary["verdict"]["reasons"])
     told = {key: words in reasons for key, words in CAUTIONS.items()}
