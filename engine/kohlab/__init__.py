@@ -45,7 +45,7 @@ __all__ = [
 
 # A sampler holds one of TensorFlow's threads while a TensorFlow simulator waits for another, and
 # by default there is one for each core. This must be set before the user's code starts TensorFlow.
-os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(8 + (os.cpu_count() or 1)))
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", str(8 + (os.process_cpu_count() or 1)))
 
 # Apple's Accelerate takes no limit once it is loaded, and our threads would each start its own.
 os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")

@@ -5,7 +5,7 @@ import pandas as pd
 
 from kohlab.analysis.information import constraint_map
 from kohlab.data.measurements import written_out
-from kohlab.figures.marks import cell_numbers, cells, plot
+from kohlab.figures.marks import cell_numbers, cells, matrix_plot, plot
 from kohlab.figures.nuclides import chart, nuclide_inputs
 from kohlab.figures.predictions import axis_of
 from kohlab.figures.style import ORANGE, dots
@@ -36,17 +36,7 @@ def constraints(view: View) -> Drawing:
     if values.size <= _MOST_NUMBERED:
         texts = np.array([f"{round(value):d}".replace("-", "−") for value in values])
         layers += cell_numbers(column, -row, texts, values < 55)
-    panel = plot(
-        layers,
-        "",
-        "",
-        legend=False,
-        grid=False,
-        xticks=list(enumerate(symbols)),
-        yticks=[(-place, label) for place, label in enumerate(table.index)],
-        xrotation=90 if len(names) * max(map(len, symbols)) > 40 else 0,
-        padding=0,
-    )
+    panel = matrix_plot(layers, symbols, list(table.index))
     return Drawing([panel], aspect=1.8, notes=notes, lines=1.3 * len(table), inches=7.0)
 
 

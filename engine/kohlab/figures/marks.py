@@ -22,6 +22,7 @@ __all__ = [
     "intervals",
     "joined",
     "limit_arrows",
+    "matrix_plot",
     "measured_bars",
     "outlines",
     "plot",
@@ -170,6 +171,23 @@ def cells(
             "colorbar_opts": {"width": 12, "title_standoff": 6, "title_text_font_style": "normal"},
         },
         matplotlib={"color": "value", "edgecolor": "#B8BEC8", "linewidth": 0.25},
+    )
+
+
+def matrix_plot(
+    layers: Sequence[Any], across: Sequence[str], down: Sequence[str], top: int = 0
+) -> hv.Overlay:
+    """Of cells at whole x and −y, with named columns and rows. The first row is at −`top`."""
+    return plot(
+        layers,
+        "",
+        "",
+        legend=False,
+        grid=False,
+        xticks=list(enumerate(across)),
+        yticks=[(-place, name) for place, name in enumerate(down, top)],
+        xrotation=90 if len(across) * max(map(len, across), default=0) > 40 else 0,
+        padding=0,
     )
 
 

@@ -14,7 +14,7 @@ from kohlab.analysis.units import units_of
 from kohlab.errors import InputError
 from kohlab.figures import posterior
 from kohlab.figures.contours import contour_lines
-from kohlab.figures.marks import DIVERGENT, cell_numbers, cells, columns_for, plot
+from kohlab.figures.marks import DIVERGENT, cell_numbers, cells, columns_for, matrix_plot, plot
 from kohlab.figures.style import GREY, PALETTE, area, axis_label, dots, line, rule
 from kohlab.figures.view import Drawing, View, result_table
 from kohlab.methods import BAYESIAN
@@ -121,17 +121,7 @@ def correlations(view: View) -> Drawing:
         shown = np.isfinite(values)
         texts = np.array([f"{value:.2f}".replace("-", "−") for value in values[shown]])
         layers += cell_numbers(column[shown], -row[shown], texts, np.abs(values[shown]) > 0.6)
-    panel = plot(
-        layers,
-        "",
-        "",
-        legend=False,
-        grid=False,
-        xticks=list(enumerate(symbols[:-1])),
-        yticks=[(-place, symbol) for place, symbol in enumerate(symbols)][1:],
-        xrotation=90 if len(names) * max(map(len, symbols)) > 40 else 0,
-        padding=0,
-    )
+    panel = matrix_plot(layers, symbols[:-1], symbols[1:], top=1)
     return Drawing([panel], aspect=1.2, lines=len(names))
 
 
