@@ -27,7 +27,11 @@ def line(sd):
 def test_a_simulator_that_misses_is_never_plainly_good(discrepancy, error):
     y = line(0.02) + 0.3 * np.sin(7 * X)
     summary, level, reasons = verdict_of(y, 0.02, own={"error": error}, discrepancy=discrepancy)
-    assert level == "caution" and "are the values that fit" in reasons and "scatter" not in reasons
+    assert (
+        level == "caution"
+        and "are the values that fit" in reasons
+        and "The scatter of" not in reasons
+    )
     if error:
         rms = np.sqrt(np.polyfit(X, y, 1, full=True)[1][0] / len(X)) / 0.02
         assert summary["diagnostics"]["reliance"]["misses"]["y"] == pytest.approx(rms, rel=0.01)

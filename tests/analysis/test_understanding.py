@@ -25,7 +25,7 @@ SDS = np.sqrt(np.diag(COVARIANCE))
 
 
 def with_draws(monkeypatch, **chains):
-    monkeypatch.setattr(draws, "parameter_draws", lambda _: chains)
+    monkeypatch.setattr(draws, "parameter_draws", lambda _, **__: chains)
     monkeypatch.setattr(draws, "saved_draws", lambda _: (chains, None))
     monkeypatch.setattr(draws, "result_of", lambda _: {"method": "mcmc", "parameters": chains})
 

@@ -67,7 +67,7 @@ def test_several_errors_in_a_cell(cell, value, low, high):
         ("x y\n  1.001200.00\n  2.00   3.00\n", [1200, 3]),
         ("bin y\n0.5-1.0 2.0\n1.0-1.5 3.0\n", [2, 3]),
         ("x y\n1.0 2.0\n2.0******\n", [2, np.nan]),
-        ("x y\n1 0.5 2\n2 0.7 3\n", [2, 3]),
+        ('"x"\t"y"\t"e"\n"1"\t5\t2\t\n"2"\t6\t3\t\n', [2, 3]),
     ],
 )
 def test_what_fortran_and_r_write(text, second, tmp_path):
@@ -120,7 +120,36 @@ def test_a_hepdata_covariance_follows_the_order_of_the_observations(tmp_path):
     found = loaded(seen, error=None, covariance=hepdata(tmp_path, pairs, variable("C", [4, 1, 9])))
     np.testing.assert_array_equal(found.observations.covariance, [[9, 1], [1, 4]])
     with pytest.raises(kohlab.InputError, match="holds correlations"):
-        read_matrix(hepdata(tmp_path, pairs, variable("Correlation", [1, 0.5, 1])))
+        read_matrix(hepdata(tmp_path, pairs, variable("rho", [1, 0.5, 1])))
+
+
+def test_a_hepdata_covariance_needs_bins_that_hold_the_observations(tmp_path):
+    pairs = [
+        variable("x", [{"low": a, "high": a + 1} for a in lows]) for lows in ([1, 2, 2], [1, 1, 2])
+    ]
+    matrix = hepdata(tmp_path, pairs, variable("C", [4, 1, 9]))
+    found = loaded(pd.DataFrame({"x": [2.4, 1.4], "y": 0.5}), error=None, covariance=matrix)
+    assert found.observations.error.tolist() == [3, 2]
+    with pytest.raises(kohlab.InputError, match="match no column"):
+        loaded(pd.DataFrame({"x": [24, 14], "y": 0.5}), error=None, covariance=matrix)
+
+
+def test_hepdata_csv_with_a_long_description_repeated_labels_signs_and_a_total(tmp_path):
+    text = (
+        "#: table_doi: 1\n#: description: Yields\nwith cuts, 20, 30\nand, 1, 2\n\n"
+        '"#: ETA(A,B)",0.0-0.5\nx,y,sys +,sys -,sys +,sys -,total +,total -\n'
+        "1,10,1,-1.2,3,-3,9,-9\n2,20,-2,2,4,-4,9,-9\n"
+    )
+    path = written(tmp_path, text)
+    first, second = guess_observable(read_table(path))["error"]
+    error = [{"column": first, "correlation": "full"}, second]
+    found = loaded(path, error=error, where={"ETA(A,B)": "0.0-0.5"}).observations
+    np.testing.assert_allclose(found.covariance, [[10.21, -2.2], [-2.2, 20]])
+
+
+def test_a_column_without_a_heading_is_not_taken_for_row_names(tmp_path):
+    with pytest.raises(kohlab.InputError, match="more cells"):
+        read_table(written(tmp_path, "x,y\n1,10,0.1\n2,20,0.2\n"))
 
 
 @pytest.mark.parametrize("ending", ["npz", "h5"])
@@ -153,6 +182,18 @@ def test_a_campaign_in_named_arrays_in_batches_on_its_own_grid(ending, tmp_path)
         for n, own in (("1", saved), ("2", line(seen, {"method": "map"})))
     )
     np.testing.assert_allclose(emulated[["mean", "sd"]], exact[["mean", "sd"]], atol=0.03)
+
+
+def test_a_fine_grid_costs_nothing_where_all_curves_start_together(tmp_path):
+    grid, a = np.linspace(0, 4, 41), np.linspace(0.5, 2.5, 9)
+    seen = pd.DataFrame({"x": [0.33, 1.27, 2.51, 3.86], "e": 0.01}).eval("y = exp(-1.37 * x / 3)")
+    simulated = {"design": pd.DataFrame({"a": a}), "grid": pd.DataFrame({"x": grid})}
+    simulated |= {"formula": None, "simulations": pd.DataFrame(np.exp(-np.outer(a, grid) / 3))}
+    problem = line(seen, {"method": "chi2"}, **simulated) | {"parameters": {"a": {}}}
+    found = kohlab.fit(problem, tmp_path / "run").parameters.loc["a"]
+    exact = 0.01 / np.linalg.norm(seen.x * seen.y / 3)
+    assert found["mean"] == pytest.approx(1.37, abs=0.2 * exact)
+    assert found["sd"] == pytest.approx(exact, rel=0.1)
 
 
 def test_hdf5_never_reads_another_file(tmp_path):

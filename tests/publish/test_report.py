@@ -30,7 +30,11 @@ def test_the_report_stands_alone_and_text_stays_text(tmp_path):
     assert not page.select("script, link, iframe, td b, h2 b")
     assert all(image["src"].startswith("data:image/png") for image in page.select("img"))
     drawn = {image["alt"] for image in page.select("img")}
-    assert {"Posterior densities", "Chart of nuclides", "Leave-one-out ranking"} <= drawn
+    assert {
+        "Posterior densities",
+        f"Chart of nuclides, {AWKWARD}",
+        "Leave-one-out ranking",
+    } <= drawn
     assert "Not drawn" not in text
     assert str(tmp_path) not in text
     warnings = [paragraph.text for paragraph in page.select(".warning")]

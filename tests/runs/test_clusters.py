@@ -13,6 +13,7 @@ from filelock import Timeout
 import kohlab
 from kohlab import machine
 from kohlab.model.user_code import load_function
+from kohlab.publish import account
 from kohlab.runs import files, locks
 from kohlab.runs.faults import explained
 from problems import line, on_a_line
@@ -21,6 +22,7 @@ ON_ANOTHER_NODE = """
 import socket, sys, time
 socket.gethostname = lambda: "node-2"
 from pathlib import Path
+from kohlab.publish import account
 from kohlab.runs import locks
 locks.LEASE_SECONDS, locks.Lock._take_native = 1.0, lambda *_: False
 with locks.Lock(Path(sys.argv[1])):
@@ -137,6 +139,7 @@ def test_a_file_that_is_busy_is_tried_again(monkeypatch):
 def test_a_folder_whose_name_is_not_utf_8(tmp_path):
     run = kohlab.fit(line(on_a_line()), tmp_path / os.fsdecode(b"caf\xe9"), method="map")
     assert run.name == "caf\ufffd" and len(run.predict(on_a_line())) == 12 and str(run).encode()
+    assert account.command(run).encode()
 
 
 def test_a_library_that_does_not_fit_in_memory():

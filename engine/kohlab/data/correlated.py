@@ -1,6 +1,7 @@
 """Errors that measurements share: covariance matrices and normalisation errors."""
 
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,8 @@ from kohlab.arrays import Array
 from kohlab.data.rows import DATASET, Index, Key, Mask, Rows, group_ids
 from kohlab.errors import Complaint, InputError
 from kohlab.phrases import listed, quoted, suggestion
-from kohlab.problem.schema import Table, Tables
-from kohlab.tables import read_matrix, read_table
+from kohlab.problem.schema import Tables
+from kohlab.tables import Table, read_matrix, read_table
 from kohlab.tables.guess import errors_within
 from kohlab.tables.read import bins_of
 
@@ -28,7 +29,7 @@ def matrices_for(
 
     The last item marks those among the rows before `where`, which the matrix may cover instead.
     """
-    blocks: list[tuple[Table, Index, Mask | None]]
+    blocks: list[tuple[Path | pd.DataFrame, Index, Mask | None]]
     if not isinstance(tables, dict):
         blocks = [(tables, np.arange(len(rows)), rows.selected)]
     else:
@@ -50,24 +51,39 @@ def matrices_for(
         rows.findings.notes += table.notes
         matrix = read_matrix(source, title)
         if (bins := bins_of(table)) is not None:
-            order = _order_of(bins, rows, covered)
+            order = _order_of(table, bins, rows, covered)
             matrix = matrix[np.ix_(order, order)]
         yield table.name, matrix, covered, kept
 
 
-def _order_of(bins: pd.Index, rows: Rows, covered: Index) -> Index:
-    """The observations' places among a matrix's bins, if some column holds those."""
-    for name in {name: 0 for part in rows.parts for name in part.table.columns}:
-        if rows.has_everywhere(name):
-            own = (
-                rows.numbers(name, rows.key, check=False)
-                if bins.dtype.kind == "f"
-                else rows.text(name, rows.key)
-            )
-            places = bins.get_indexer(np.asarray(own)[covered])
-            if places.min() >= 0 and len(set(places)) == len(places):
-                return places
-    return np.arange(len(bins))
+def _order_of(matrix: Table, bins: pd.Index, rows: Rows, covered: Index) -> Index:
+    """The observations' places among the bins, by a column that names them or lies in them."""
+    assert matrix.roles
+    axis, numeric = matrix.roles.inputs[0], bins.dtype.kind == "f"
+    columns = [
+        np.asarray(
+            rows.numbers(name, rows.key, check=False) if numeric else rows.text(name, rows.key)
+        )[covered]
+        for name in rows.parts[0].table.columns
+        if rows.has_everywhere(name)
+    ]
+    ways = [bins.get_indexer(own) for own in columns]
+    if numeric and f"{axis} LOW" in matrix.columns:
+        low, high = (
+            matrix.frame.groupby(axis)[[f"{axis} LOW", f"{axis} HIGH"]]
+            .first()
+            .reindex(bins)
+            .to_numpy(float)
+            .T
+        )
+        inside = ((low <= own[:, None]) & (own[:, None] < high) for own in columns)
+        ways += [np.where(own.any(1), own.argmax(1), -1) for own in inside]
+    elif numeric and bins[0] in (0, 1) and (np.diff(bins) == 1).all():  # they only count
+        ways.append(np.arange(len(bins)))
+    for places in ways:
+        if places.min() >= 0 and len(set(places)) == len(places):
+            return places
+    raise InputError(f"The bins of {matrix.name} match no column of {rows.name}. Check the table.")
 
 
 def read_covariance(tables: Tables, rows: Rows, error: Array, used: Mask, key: Key) -> Array:

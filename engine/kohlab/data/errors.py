@@ -74,7 +74,7 @@ def read_errors(rows: Rows, observable: Observable, output: Array, is_test: bool
                 f"{counted(unequal, 'row')}. Their mean is used as one sd."
             )
         if isinstance(term, CorrelatedError) and not is_test:
-            errors.correlated.append((term, (low + high) / 2))
+            errors.correlated.append((term, rows.signs(_columns(source)[-1]) * (low + high) / 2))
             continue
         skewed = (low != high) & split
         errors.normal = np.hypot(errors.normal, ~skewed * (low + high) / 2)

@@ -215,6 +215,15 @@ class Rows:
             [p.table.limits(c[0])[0][p.rows] if c else np.zeros(len(p.rows)) for p, c in found]
         )
 
+    def signs(self, name: str) -> Array:
+        """−1 where a file says that the value falls as the source of that error rises."""
+        pieces = []
+        for table, rows in ((part.table, part.rows) for part in self.parts):
+            stated = table.roles.signs if table.roles else {}
+            found = (stated[c] for c in table.candidates(name, self._names) if c in stated)
+            pieces.append(next(found, np.ones(len(table)))[rows])
+        return np.concatenate(pieces)
+
     def written_errors(self, name: str, kind: Literal["errors", "leans"] = "errors") -> Array:
         """Those that cells such as 1.84(8) carry, NaN elsewhere."""
         pieces = []

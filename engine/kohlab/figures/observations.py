@@ -83,7 +83,7 @@ def residuals(predictions: pd.DataFrame, observable: Observable, way: str) -> hv
         rows = (predictions["set"] == kind).to_numpy()
         if rows.any() or kind == "fitted":
             # A measurement below its limit leaves the miss above this one.
-            sides = -predictions["limit"].to_numpy()[rows]
+            sides = -np.asarray(predictions.get("limit", 0 * observed))[rows]
             miss, sd, labels = misses.values[rows], misses.sds[rows], predictions["label"][rows]
             layers += _with_bars(x[rows], miss, (miss - sd, miss + sd), labels, kind, sides)
     xlabel = axis_label(f"{symbol or observable.output} exp", unit=observable.unit)

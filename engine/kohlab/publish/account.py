@@ -100,7 +100,7 @@ def diagnostics(run: RunFolder) -> Grid:
 
 def command(run: RunFolder) -> str:
     """To be typed beside the run's folder. Its problem file holds every setting and the seed."""
-    folder = run.folder.name
+    folder = os.fsencode(run.folder.name).decode(errors="replace")
     problem = _argument(f"{folder}/{files.PROBLEM}")
     if any(own.simulator is not None for own in run.problem.observables.values()):
         settings = run.problem.fit.model_dump(exclude_none=True)

@@ -26,6 +26,9 @@ _COUNTER = re.compile(
 )
 _NAMED = re.compile(r"(?i)shot|feature|data_?set|detector|channel|experiment|.*[_ ]id")
 _OUTPUT = re.compile(r"(?i)y|output|value|result|response|observed|measured")
+_TOTAL = re.compile(
+    r"(?i)^(?:tot(?:al)?|comb(?:ined)?)(?: err(?:or)?| unc\w*)?\.? -$"
+)  # of the other errors
 _LIMIT = r"[<>≤≥]?\s*[-+−]?\.?\d[\d.eE+-]*$"
 _ROUNDING = 0.02  # of an error that was published with two digits
 _MOST_TERMS = 10  # every subset of a table's errors is tried
@@ -125,6 +128,7 @@ def _as_stated(
     plain = from_frame(rows[[*inputs, output]], table.name)
     guess = guess_observable(plain, simulations, output=output)
     errors = roles.errors.get(output, []) if covariance is None else []
+    errors = [own for own in errors if not _TOTAL.search(own["low"])] or errors
     where = {c: table.text(c)[rows.index[0]] for c in telling[:1]}
     stated = {"inputs": inputs, "label": None, "error": errors or None}
     return guess | stated | ({"where": where} if where else {})

@@ -23,6 +23,7 @@ __all__ = ["from_hepdata"]
 _CSV = re.compile(r"#: (?:table_doi|name): ")
 _YAML = re.compile(r'(?m)^[\s{]*"?(?:in)?dependent_variables"?\s*:')
 _METADATA = re.compile(r"#: (?:\w+|keyword [^:]*):(?: |$)")
+_QUALIFIER = re.compile(r'"?#: ((?:\([^()]*\)|[^,"])++)"?,(.*)')
 _DEEPEST = 20  # levels of YAML, of which a table has 7. The library's stack ends somewhere beyond.
 
 
@@ -58,13 +59,23 @@ def _csv_blocks(text: str, name: str) -> list[_Block]:
     blocks, lines = [], enumerate(text.split("\n"), 1)
     for filled, group in itertools.groupby(lines, lambda line: bool(line[1].strip(" ,"))):
         paragraph = list(group)
-        data = [own for own in paragraph if not own[1].lstrip('"').startswith("#")]
-        numbers = [number for number, _ in data]
-        table = list(csv.reader(line for _, line in data))
-        is_description = paragraph[0][0] == 1 and not any(
-            map(looks_numeric, table[-1] if table else ())
+        # A description may run over several lines, and hold anything.
+        stated = [number for number, line in paragraph if _METADATA.match(line)]
+        data = [
+            (number, line)
+            for number, line in paragraph
+            if number > max(stated, default=0) and not line.lstrip('"').startswith("#")
+        ]
+        numbers, quote = (
+            [number for number, _ in data],
+            "'" if data and data[0][1][:1] == "'" else '"',
         )
-        if not filled or not table or is_description:
+        table = list(csv.reader((line for _, line in data), quotechar=quote))
+        has_rows = len(table) > 1 and any(any(map(looks_numeric, row)) for row in table[1:])
+        is_description = (
+            stated and text.startswith("#: table_doi") and text.count("\n") > paragraph[-1][0] + 2
+        )
+        if not filled or not has_rows or is_description:
             continue
         header = [cell.strip() for cell in table[0]]
         while header and not header[-1]:
@@ -73,17 +84,15 @@ def _csv_blocks(text: str, name: str) -> list[_Block]:
             if any(row[len(header) :]) or len(row) < len(header):
                 raise InputError(f"{name}, row {number}: not the {len(header)} cells of its block.")
         cells = [[row[place].strip() for row in table[1:]] for place in range(len(header))]
-        end, errors = len(header), dict[str, tuple[list[str], list[str]]]()
+        end, labels = len(header), list[str]()
         while end > 2 and header[end - 2].endswith(" +") and header[end - 1].endswith(" -"):
-            errors = {header[end - 1][:-2]: (cells[end - 2], cells[end - 1])} | errors
             end -= 2
-        comments = (
-            line[3:]
-            for _, line in paragraph
-            if line.startswith("#: ") and not _METADATA.match(line)
-        )
-        pairs = (line.partition("," * max(end - 1, 1)) for line in comments)
-        qualifiers = {key.strip(): value.strip(', "') for key, gap, value in pairs if gap}
+        errors = {
+            _unused(header[place][:-2], labels): (cells[place], cells[place + 1])
+            for place in range(end, len(header), 2)
+        }
+        pairs = (_QUALIFIER.fullmatch(line) for _, line in paragraph if not _METADATA.match(line))
+        qualifiers = {own[1].strip(): own[2].strip(', "') for own in pairs if own}
         inputs = _csv_inputs(header[: end - 1], cells)
         blocks.append(
             _Block(numbers[1:], inputs, header[end - 1], cells[end - 1], errors, qualifiers)
@@ -166,7 +175,7 @@ def _unused(word: str, taken: list[str]) -> str:
 
 
 def _joined(blocks: list[_Block], name: str) -> Table:
-    parts, roles = [], Roles()
+    parts, roles, start = [], Roles(), 0
     for number, block in enumerate(blocks, 1):
         columns: dict[str, list[str]] = {}
         names: list[str] = []
@@ -181,14 +190,17 @@ def _joined(blocks: list[_Block], name: str) -> Table:
         for label, (plus, minus) in block.errors.items():
             if not block.values:
                 break
-            ups, downs, signed = zip(
+            ups, downs, signed, falls = zip(
                 *map(_sides, plus, minus, block.values, strict=True), strict=True
             )
             columns |= {f"{label} +": list(ups), f"{label} -": list(downs)}
             if None not in signed and label not in columns:
                 columns[label] = list(signed)
+            signs = roles.signs.setdefault(f"{label} +", np.ones(sum(len(b.rows) for b in blocks)))
+            signs[start + np.flatnonzero(falls)] = -1
             terms.append({"low": f"{label} -", "high": f"{label} +"})
         roles.errors.setdefault(output, terms)
+        start += len(block.rows)
         about = {k: v for k, v in block.qualifiers.items() if k not in columns}
         about |= {BLOCK: str(number)} if len(blocks) > 1 and BLOCK not in columns else {}
         roles.qualifiers += [key for key in about if key not in roles.qualifiers]
@@ -213,20 +225,20 @@ def _middle(centre: str, low: str, high: str) -> str:
     return centre
 
 
-def _sides(plus: str, minus: str, value: str) -> tuple[str, str, str | None]:
-    """How far the value may rise and fall and, if equally, the shift with the source's rise.
+def _sides(plus: str, minus: str, value: str) -> tuple[str, str, str | None, bool]:
+    """How far the value may rise and fall, its shift if equally, and if it opposes the source.
 
     `plus` and `minus` say which way the source was varied, so both may have one sign.
     """
     if MISSING.fullmatch(plus) and MISSING.fullmatch(minus):
-        return "", "", ""
+        return "", "", "", False
     shifts = []
     for text in (plus, minus):
         number = "0" if MISSING.fullmatch(text) else text.removesuffix("%").strip()
         if not NUMBER.fullmatch(number):
-            return plus, minus, None  # which is complained of where it is used
+            return plus, minus, None, False  # which is complained of where it is used
         if text.endswith("%") and not NUMBER.fullmatch(value):
-            return "", "", ""
+            return "", "", "", False
         shifts.append(float(number) * (abs(float(value)) / 100 if text.endswith("%") else 1))
     signed = f"{shifts[0]:.15g}" if shifts[0] == -shifts[1] else None
-    return f"{max(0, *shifts):.15g}", f"{min(0, *shifts):.15g}", signed
+    return f"{max(0, *shifts):.15g}", f"{min(0, *shifts):.15g}", signed, shifts[0] < shifts[1]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from kohlab.tables.layout import RECORDS
 from kohlab.tables.numbers import matches
 
-__all__ = ["OVERFLOW", "apart", "with_row_names"]
+__all__ = ["OVERFLOW", "apart", "row_names_separator", "with_row_names"]
 
 OVERFLOW = r"\*{3,}"
 _AFTER_EXPONENT = r"([0-9.][EeDd][-+][0-9]{2})([-+]?[0-9]?\.[0-9])"
@@ -42,14 +42,15 @@ def _is_even(lines: pa.Array) -> bool:
     return not np.ptp(pc.count_substring_regex(lines[max(first - 1, 0) :], r"\S+").to_numpy())
 
 
-def with_row_names(lines: pa.Array, records: pa.Array) -> pa.Array:
-    """R's write.table has no heading above its row names, which are quoted or count the rows."""
-    widths = pc.list_value_length(records).to_numpy()
-    if len(widths) < 2 or (widths[1:] != widths[0] + 1).any():
-        return records
-    first = pc.list_element(records[1:], 0)
-    counting = pa.array(np.arange(1, len(widths))).cast(first.type)
-    if not (matches(lines, '^"').all() or first.equals(counting)):
-        return records
+def row_names_separator(lines: list[str]) -> str | None:
+    """Of R's write.table, which quotes its row names and has no heading above them."""
+    if len(lines) < 2 or not all(line.startswith('"') for line in lines):
+        return None
+    bare = [re.sub(r'"[^"]*"', "text", line) for line in lines]
+    fits = (s for s in "\t;, " if {line.count(s) for line in bare[1:]} == {bare[0].count(s) + 1})
+    return next(fits, None)
+
+
+def with_row_names(records: pa.Array) -> pa.Array:
     header = pa.array([["", *records[0].as_py()]], RECORDS)
     return pa.concat_arrays([header, records[1:].cast(RECORDS)])

@@ -98,9 +98,10 @@ def _from_pairs(table: Table, bins: pd.Index) -> Array:
     limits.check_limit(table.name, len(bins), limits.MAX_CORRELATED_OBSERVATIONS, "bins")
     matrix = np.full((len(bins), len(bins)), np.nan)
     matrix[*(bins.get_indexer(pairs[name]) for name in pairs)] = table.numbers(output).values
-    if "corr" in output.lower() and np.isin(np.diag(matrix), (1, 100)).all():
+    if set(np.diag(matrix)) in ({1}, {100}):
         raise InputError(
-            f"{table.name} holds correlations. Multiply each by the errors of its two bins."
+            f"{table.name} holds correlations, by its diagonal. "
+            "Multiply each by the errors of its two bins."
         )
     return np.where(np.isnan(matrix), matrix.T, matrix)  # often one triangle is given
 

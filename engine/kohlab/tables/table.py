@@ -49,6 +49,8 @@ class Roles:
     inputs: list[str] = field(default_factory=list)
     errors: dict[str, list[dict[str, str]]] = field(default_factory=dict)  # by output
     qualifiers: list[str] = field(default_factory=list)  # which tell its blocks apart
+    # By the column of an error's upper side: −1 in the rows that fall when its source rises.
+    signs: dict[str, Array] = field(default_factory=dict)
 
 
 class Table:
@@ -114,6 +116,7 @@ class Table:
         if self.has_header:
             grid = np.vstack([np.array(columns, object), grid])
             header.insert(0, first if named and first != "column1" else "point")
+        header[0] = header[0] or "point" * named
         cells = [pa.array(row, pa.large_string()) for row in grid]
         numbers = np.arange(len(columns)) + 1 + named
         name = f"{self.name} (sideways, so its rows are the file's columns)"

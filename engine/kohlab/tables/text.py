@@ -18,7 +18,7 @@ from kohlab.errors import InputError
 from kohlab.phrases import listed
 from kohlab.tables.layout import RECORDS, Grid
 from kohlab.tables.numbers import looks_numeric, matches
-from kohlab.tables.programs import OVERFLOW, apart, with_row_names
+from kohlab.tables.programs import OVERFLOW, apart, row_names_separator, with_row_names
 
 __all__ = ["decode", "read_bytes", "split_text"]
 
@@ -66,7 +66,8 @@ def split_text(text: str, name: str) -> Grid:
     limits.check_limit(name, longest, 100 * limits.MAX_COLUMNS, "bytes in one row")
 
     sample = min(100, max(4, 200_000 // longest))
-    separator = _choose_separator(lines[:sample].to_pylist() + lines[sample:][-sample:].to_pylist())
+    ends = lines[:sample].to_pylist() + lines[sample:][-sample:].to_pylist()
+    separator = (of_r := row_names_separator(ends)) or _choose_separator(ends)
     lines, notes = _tidy(lines, separator, text), []
     if "***" in text and (rows := numbers[matches(lines, OVERFLOW) & matches(lines, "[0-9]")]).size:
         notes.append(
@@ -85,7 +86,9 @@ def split_text(text: str, name: str) -> Grid:
         records = _split_aligned(lines, records)
     else:
         records = pc.split_pattern(lines, separator)
-    return Grid(name, with_row_names(lines, records), numbers, separator, *comments, notes)
+    return Grid(
+        name, with_row_names(records) if of_r else records, numbers, separator, *comments, notes
+    )
 
 
 def _choose_separator(lines: list[str]) -> str:

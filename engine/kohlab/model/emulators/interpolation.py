@@ -19,6 +19,7 @@ from kohlab.model.training import fit_and_hold
 
 __all__ = ["Interpolation"]
 
+_ALIKE = 10.0  # the ratio of spreads that one scale can serve
 _MOST_CURVES = 100  # that are ample to learn how smooth the curves are
 
 
@@ -27,6 +28,11 @@ class Interpolation:
         """`table` [design points, points] holds the outputs, standardised by `scale`."""
         self._scale, self._table, self._recipe = scale, table, recipe
         self._index = {row: i for i, row in enumerate(_rows(points))}
+        # Where the curves meet, the logarithm of their spread has a pole that the curves have not.
+        spreads = scale.width * table.std(0)
+        alike = _ALIKE * np.quantile(spreads, 0.25) > spreads.max()
+        meet = _ALIKE * spreads.min() < spreads.max()
+        self._widths = np.full(len(spreads), spreads.mean()) if alike and meet else scale.width
         self._inputs = InputScale(points)
         # A grid that is spaced like a logarithm is interpolated in that logarithm.
         self._warps = even_warps(self._inputs(points))
@@ -47,6 +53,7 @@ class Interpolation:
             means, width_covariance = self._given(of_width, coordinates)
             widths[new] = np.exp(log_widths.restore(means[:, 0]))
             weights[new], remainder = self._given(of_table, coordinates)
+            weights[new] *= self._scale.width / self._widths
             remainder += log_widths.width**2 * width_covariance
             remainder *= np.outer(widths[new], widths[new])
             covariance[np.ix_(new, new)] = remainder + centres.width**2 * centre_covariance
@@ -63,12 +70,11 @@ class Interpolation:
     def _factors(self) -> tuple[list[Scale], list[Factor]]:
         """Processes over the inputs for each point's mean, its log spread, and the rest."""
         unknowns = self._recipe.unknowns(self._inputs.widths, 1.0)
-        curves = [self._scale.centre, np.log(self._scale.width)]
+        curves = [self._scale.centre, np.log(self._widths)]
+        table = self._table[:_MOST_CURVES] * self._scale.width / self._widths
         scales = [Scale.of_spread(curve, fallback=1e-9) for curve in curves]
         outputs = [scale(curve)[None] for scale, curve in zip(scales, curves, strict=True)]
-        factors = [
-            fit_and_hold(self._process, z, unknowns) for z in [*outputs, self._table[:_MOST_CURVES]]
-        ]
+        factors = [fit_and_hold(self._process, z, unknowns) for z in [*outputs, table]]
         # The mean for unit outputs is the weights themselves.
         unit = np.eye(len(self._index))[None]
         return scales, [*factors[:2], self._process.hold(factors[2].hyperparameters, unit)]
