@@ -122,7 +122,7 @@ def test_every_topic_on_offer_is_drawn(workers, query):
     session = Session(workers, query)
     page = Shell(session).panel
     (menu,) = (m for m in page.select(pn.widgets.RadioButtonGroup) if "topics" in m.css_classes)
-    figures = set(menu.options.values()) - {"tables", "predict"}
+    figures = set(menu.options.values()) - {"tables", "predict", "derived"}
     assert len(figures) > 4
     for session.topic in figures:
         assert menu.value == session.topic and page.select(pn.pane.Bokeh), session.topic

@@ -257,7 +257,7 @@ def tables_in(value: Any) -> list[str]:
 
 
 def map_tables(settings: Untyped, change: Callable[[Any], Any]) -> None:
-    if "draws" in (joint := settings.get("joint_prior", {})):
+    if "draws" in (joint := settings.get("joint_prior") or {}):
         joint["draws"] = change(joint["draws"])
     for section in settings.get("observables", {}).values():
         for key in table_roles(section):
