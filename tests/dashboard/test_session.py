@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import panel as pn
 import pytest
+import tomli_w
 
 import kohlab_examples
 from dashboard.unserved import control, drop, unfold_everything
@@ -90,11 +91,20 @@ def test_every_key_of_the_problem_file_has_a_control_except_python_code(session)
     session.draft.put(("observables", "y", "kernel"), "matern")
     fields += unfold_everything(session)[1]
     session.draft.put(("parameters", "a", "per"), "x")
-    session.put(("observables", "y", "separate_kinds"), False, reshape=True)
+    session.changed(reshape=True)
     fields += unfold_everything(session)[1]
     for family in ("normal", "log_normal", "gamma"):
         session.put(("parameters", "a"), {"prior": family}, reshape=True)
         fields += unfold_everything(session)[1]
+    named = {"observations": "t.csv", "inputs": ["x", "kind"], "output": "y", "formula": "a * x"}
+    problem = {"parameters": {"a": {"prior": "normal", "mean": 0, "sd": 1}}}
+    problem["observables"] = {"y": named | {"discrepancy_size": "1 + x^3"}}
+    drop(
+        session,
+        ("problem.toml", tomli_w.dumps(problem)),
+        ("t.csv", "x,kind,y\n1,p,1\n2,q,2\n3,p,4\n"),
+    )
+    fields += unfold_everything(session, ["discrepancy"])[1]
     offered = {part for field in fields for part in field._key}
     sections = (Problem, Parameter, Observable, Hyperpriors, FitSettings)
     keys = {name for section in sections for name in section.model_fields}

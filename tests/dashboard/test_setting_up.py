@@ -156,7 +156,7 @@ def test_a_half_filled_condition_is_said_not_to_count(session):
     press(shell, "▸ Rows: filter, hold out, stack tables")
     press(shell, "+ Add a condition")
     control(shell, *Y, "where").value = "kind"
-    assert "only once both its sides are filled" in text_of(shell)
+    assert "only once its first two boxes are filled" in text_of(shell)
 
 
 def test_a_table_of_several_outputs_gives_each_its_own_errors(session):

@@ -58,10 +58,10 @@ def drop(session, *files):
     return session.drops.report
 
 
-def unfold_everything(session):
+def unfold_everything(session, views=("data", "model")):
     shell = Shell(session)
     fields = []
-    for view in ("data", "discrepancy", "model"):
+    for view in views:
         session.view = view
         while folded := [b for b in shell.panel.select(pn.widgets.Button) if b.label[0] == "▸"]:
             folded[0].clicks += 1
