@@ -147,6 +147,13 @@ def test_hepdata_csv_with_a_long_description_repeated_labels_signs_and_a_total(t
     np.testing.assert_allclose(found.covariance, [[10.21, -2.2], [-2.2, 20]])
 
 
+@pytest.mark.parametrize(("old", "new"), [(",", ";"), (",", "\t"), ("\n1.5,", "\n,,\n1.5,")])
+def test_hepdata_csv_that_a_spreadsheet_has_saved(old, new, tmp_path):
+    original = FILES / "hepdata_two_blocks" / "t.csv"
+    changed = written(tmp_path, original.read_text().replace(old, new))
+    pd.testing.assert_frame_equal(read_table(changed).frame, read_table(original).frame)
+
+
 def test_a_column_without_a_heading_is_not_taken_for_row_names(tmp_path):
     with pytest.raises(kohlab.InputError, match="more cells"):
         read_table(written(tmp_path, "x,y\n1,10,0.1\n2,20,0.2\n"))

@@ -56,48 +56,55 @@ def from_hepdata(text: str, name: str) -> Table | None:
 
 
 def _csv_blocks(text: str, name: str) -> list[_Block]:
-    blocks, lines = [], enumerate(text.split("\n"), 1)
-    for filled, group in itertools.groupby(lines, lambda line: bool(line[1].strip(" ,"))):
-        paragraph = list(group)
-        # A description may run over several lines, and hold anything.
-        stated = [number for number, line in paragraph if _METADATA.match(line)]
-        data = [
-            (number, line)
-            for number, line in paragraph
-            if number > max(stated, default=0) and not line.lstrip('"').startswith("#")
+    """A spreadsheet may have saved it again, with its own separator."""
+    separator = max(",;\t", key=lambda own: text.count(f" +{own}") or text.count(own) / len(text))
+    quote = "'" if re.search(r"(?m)^'[^\n]*'$", text) else '"'
+    blocks: list[tuple[dict[str, str], list[tuple[int, list[str]]]]] = []
+    qualifiers, in_description, after_gap = dict[str, str](), False, True
+    for number, line in enumerate(text.split("\n"), 1):
+        cells = [
+            cell.strip()
+            for cell in next(csv.reader([line], delimiter=separator, quotechar=quote), [])
         ]
-        numbers, quote = (
-            [number for number, _ in data],
-            "'" if data and data[0][1][:1] == "'" else '"',
-        )
-        table = list(csv.reader((line for _, line in data), quotechar=quote))
-        has_rows = len(table) > 1 and any(any(map(looks_numeric, row)) for row in table[1:])
-        is_description = (
-            stated and text.startswith("#: table_doi") and text.count("\n") > paragraph[-1][0] + 2
-        )
-        if not filled or not has_rows or is_description:
-            continue
-        header = [cell.strip() for cell in table[0]]
-        while header and not header[-1]:
-            header.pop()
-        for number, row in zip(numbers[1:], table[1:], strict=True):
-            if any(row[len(header) :]) or len(row) < len(header):
-                raise InputError(f"{name}, row {number}: not the {len(header)} cells of its block.")
-        cells = [[row[place].strip() for row in table[1:]] for place in range(len(header))]
-        end, labels = len(header), list[str]()
-        while end > 2 and header[end - 2].endswith(" +") and header[end - 1].endswith(" -"):
-            end -= 2
-        errors = {
-            _unused(header[place][:-2], labels): (cells[place], cells[place + 1])
-            for place in range(end, len(header), 2)
-        }
-        pairs = (_QUALIFIER.fullmatch(line) for _, line in paragraph if not _METADATA.match(line))
-        qualifiers = {own[1].strip(): own[2].strip(', "') for own in pairs if own}
-        inputs = _csv_inputs(header[: end - 1], cells)
-        blocks.append(
-            _Block(numbers[1:], inputs, header[end - 1], cells[end - 1], errors, qualifiers)
-        )
-    return blocks
+        if not any(cells):
+            in_description, after_gap = False, True
+        elif line.lstrip('"').startswith("#"):
+            # In a file from the site, a description runs on to the next blank line.
+            in_description |= line.startswith("#: description") and text.startswith("#: table_doi")
+            found = _QUALIFIER.fullmatch(line.replace(separator, ","))
+            if found and not _METADATA.match(line.lstrip('"')):
+                qualifiers[found[1].strip()] = found[2].strip(', "')
+                in_description = False
+            after_gap = True
+        elif after_gap and not any(map(looks_numeric, cells)) and not in_description:
+            blocks.append((qualifiers, [(number, cells)]))
+            qualifiers, after_gap = {}, False
+        elif in_description and any(cell.endswith(" +") for cell in cells):  # the blank was lost
+            blocks.append((qualifiers, [(number, cells)]))
+            qualifiers, in_description, after_gap = {}, False, False
+        elif blocks:
+            blocks[-1][1].append((number, cells))
+            after_gap = False
+    return [_csv_block(*block, name) for block in blocks if len(block[1]) > 1]
+
+
+def _csv_block(qualifiers: dict[str, str], lines: list[tuple[int, list[str]]], name: str) -> _Block:
+    (_, header), *rows = lines
+    while not header[-1]:
+        header.pop()
+    for number, row in rows:
+        if any(row[len(header) :]) or len(row) < len(header):
+            raise InputError(f"{name}, row {number}: not the {len(header)} cells of its block.")
+    cells = [[row[place] for _, row in rows] for place in range(len(header))]
+    pairs = [
+        place
+        for place in range(1, len(header) - 1)
+        if header[place].endswith(" +") and header[place + 1].endswith(" -")
+    ]
+    output, labels = min(pairs, default=len(header)) - 1, list[str]()
+    errors = {_unused(header[p][:-2], labels): (cells[p], cells[p + 1]) for p in pairs}
+    inputs, numbers = _csv_inputs(header[:output], cells), [number for number, _ in rows]
+    return _Block(numbers, inputs, header[output], cells[output], errors, qualifiers)
 
 
 def _csv_inputs(header: list[str], cells: list[list[str]]) -> list[Any]:
