@@ -19,11 +19,7 @@ _MOST_POINTS = 1000  # of an observable, which is more than a panel can show
 
 
 def chi2_by_set(run: RunFolder) -> pd.DataFrame:
-    """`chi2` is the simulator's against the reported errors, with their correlations in the set.
-
-    `chi2_left_out` is the whole model's, of each point as the others predict it. Neither counts
-    limits.
-    """
+    """The simulator's, by the reported errors and their correlations in the set. Limits aside."""
     result_of(run)
     if (table := run.table("predictions")) is None:
         raise InputError(f"The run {run.folder} is damaged: it has no table of predictions.")
@@ -34,10 +30,9 @@ def chi2_by_set(run: RunFolder) -> pd.DataFrame:
         for own in dict.fromkeys(sets[measured]):
             keep = measured & (sets == own)
             mine = rows[keep]
-            pulls = (mine["mean"] - mine["observed"]) / mine["sd_measurement"]
             chi2 = _chi2(data.observations.rows(keep), mine["simulator_mean"].to_numpy())
-            found.append((name, own, len(mine), chi2, pulls @ pulls))
-    columns = ["observable", "dataset", "points", "chi2", "chi2_left_out"]
+            found.append((name, own, len(mine), chi2))
+    columns = ["observable", "dataset", "points", "chi2"]
     return pd.DataFrame(found, columns=columns)
 
 

@@ -107,11 +107,11 @@ def _data_sets(view: View) -> tuple[pd.DataFrame, Grid]:
     rows = [
         [
             *(row["run"], row["observable"], row["dataset"], f"{row['points']:,}"),
-            *(figure(row["chi2"], ",.1f"), figure(row["chi2_left_out"], ",.1f")),
+            figure(row["chi2"], ",.1f"),
         ]
         for row in _records(frame)
     ]
-    header = ["run", "observable", "data set", "points", "χ²", "χ², left out"]
+    header = ["run", "observable", "data set", "points", "χ²"]
     return flagged(frame, view.runs), Grid(header, rows, keys=3)
 
 
@@ -181,10 +181,7 @@ TABLES: dict[str, tuple[str, Callable[[View], tuple[pd.DataFrame, Grid]]]] = {
         _parameters,
     ),
     "scores": ("RMSE on the fitted scale, coverage and run time", _scores),
-    "data_sets": (
-        "χ² of the simulator by the reported errors, and of the whole model at points left out",
-        _data_sets,
-    ),
+    "data_sets": ("χ² of the simulator, by the reported errors", _data_sets),
     "ranking": ("Leave-one-out ranking, with standard errors", _ranking),
     "differences": ("What differs between the runs", _differences),
     "predictions": (
