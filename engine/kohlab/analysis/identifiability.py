@@ -107,8 +107,8 @@ def identifiability(run: RunFolder, *, problem: Trusted = None) -> Identifiabili
     if findings and shaped and summary["method"] in BAYESIAN:
         sentence = (
             f"{' '.join([*findings.values()][:_MOST_FINDINGS])} Only the posterior uses the "
-            "size that "
-            "you gave the discrepancy. If that is right, the others are mere tuning values."
+            "size that you gave the discrepancy. If that is right, the others are mere tuning "
+            "values."
         )
     return Identifiability(
         table, l2, posterior, ranking, sentence, next(quotes), next(quotes), [*findings]

@@ -29,9 +29,8 @@ def reliance_cautions(summary: Findings, dataset: Dataset) -> tuple[list[str], l
     if names := [name for name in found["unfollowed"] if name in found["misses"]]:
         cautions.append(
             f"The discrepancy cannot follow the data of {listed(names)}, so this need not be "
-            "the L2 "
-            "projection. Spread the inputs evenly, as by their logarithm, and fit observables that "
-            "prefer different parameters apart."
+            "the L2 projection. Spread the inputs evenly, as by their logarithm, and fit "
+            "observables that prefer different parameters apart."
         )
     if names := found["unlearnt"]:
         what = "its prior" if len(names) == 1 else "their priors"
