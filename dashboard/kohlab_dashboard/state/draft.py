@@ -248,7 +248,7 @@ class Draft:
 
 def table_roles(section: Untyped) -> list[str]:
     """Without a design table, the simulations' errors are a column."""
-    return [role for role in TABLE_ROLES if role != "simulation_error" or "design" in section]
+    return [role for role in TABLE_ROLES if role != "simulation_error" or section.get("design")]
 
 
 def tables_in(value: Any) -> list[str]:

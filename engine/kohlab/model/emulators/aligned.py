@@ -11,7 +11,7 @@ from kohlab.data.types import Simulations
 from kohlab.model import linalg
 from kohlab.model.emulators.base import Emulator, State
 from kohlab.model.emulators.gaps import fill_gaps
-from kohlab.model.emulators.interpolation import Interpolation
+from kohlab.model.emulators.interpolation import Interpolation, curves_meet
 from kohlab.model.emulators.measured_error import ErrorCurves, folds_of, spectrum
 from kohlab.model.emulators.recipe import Recipe
 from kohlab.model.emulators.warping import even_warps, fit_warps, warp
@@ -260,7 +260,19 @@ class AlignedEmulator(Emulator):
 
     @cached_property
     def _interpolation(self) -> Interpolation:
-        return Interpolation(self._campaign.points, self._points, self._table, self.recipe)
+        known = self._campaign.points, self._points, self._table
+        return Interpolation(*known, self.recipe, self._one_spread)
+
+    @cached_property
+    def _one_spread(self) -> bool:
+        return curves_meet(self._points.width * self._table.std(0))
+
+    def saved(self) -> dict[str, np.ndarray]:
+        return super().saved() | {"one_spread": np.array(self._one_spread)}
+
+    def restore(self, saved: State) -> None:
+        super().restore(saved)
+        self._one_spread = bool(saved.get("one_spread", False))  # a saved run predicts as it did
 
 
 def _shares(weights: Array) -> Array:

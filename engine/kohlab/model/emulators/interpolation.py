@@ -17,22 +17,26 @@ from kohlab.model.process import Factor, Process
 from kohlab.model.scaling import InputScale, Scale
 from kohlab.model.training import fit_and_hold
 
-__all__ = ["Interpolation"]
+__all__ = ["Interpolation", "curves_meet"]
 
 _ALIKE = 10.0  # the ratio of spreads that one scale can serve
 _MOST_CURVES = 100  # that are ample to learn how smooth the curves are
 
 
+def curves_meet(spreads: Array) -> bool:
+    """At a few points. There the logarithm of their spread has a pole that the curves have not."""
+    return bool(_ALIKE * spreads.min() < spreads.max() < _ALIKE * np.quantile(spreads, 0.25))
+
+
 class Interpolation:
-    def __init__(self, points: pd.DataFrame, scale: Scale, table: Array, recipe: Recipe) -> None:
+    def __init__(
+        self, points: pd.DataFrame, scale: Scale, table: Array, recipe: Recipe, one_spread: bool
+    ) -> None:
         """`table` [design points, points] holds the outputs, standardised by `scale`."""
         self._scale, self._table, self._recipe = scale, table, recipe
         self._index = {row: i for i, row in enumerate(_rows(points))}
-        # Where the curves meet, the logarithm of their spread has a pole that the curves have not.
         spreads = scale.width * table.std(0)
-        alike = _ALIKE * np.quantile(spreads, 0.25) > spreads.max()
-        meet = _ALIKE * spreads.min() < spreads.max()
-        self._widths = np.full(len(spreads), spreads.mean()) if alike and meet else scale.width
+        self._widths = np.full(len(spreads), spreads.mean()) if one_spread else scale.width
         self._inputs = InputScale(points)
         # A grid that is spaced like a logarithm is interpolated in that logarithm.
         self._warps = even_warps(self._inputs(points))
