@@ -70,7 +70,7 @@ def main() -> None:
     counts = {
         "dragged_ball": DRAWS,
         "unshaped": DRAWS // 4,
-        "truncated_series": DRAWS,
+        "truncated_series": 4 * DRAWS,
         "sound": SOUND,
     }
     cells = [("narrowing", k, n) for k in ("gp", "orthogonal", "scaled") for n in (30, 120, 480)]
