@@ -14,6 +14,7 @@ from kohlab.errors import InputError
 from kohlab.fitting.bayesian import infer_in_memory
 from kohlab.methods import BAYESIAN
 from kohlab.model.assembly import assemble
+from kohlab.model.resolution import resolved
 from kohlab.model.size import check_size
 from kohlab.model.starts import first_look
 from kohlab.outcome import Outcome
@@ -47,6 +48,7 @@ class Model:
             self._posterior = assemble(dataset, emulators, self.problem)
             if not self._posterior.unknowns:
                 raise InputError("The model has no unknowns: free a parameter.")
+            self._posterior = resolved(self._posterior, self.problem.fit.seed)
             self._look = first_look(self._posterior, self.problem.fit.seed)
         self._target = self._posterior.target()
         self.names = [unknown.name for unknown in self._posterior.unknowns]

@@ -61,12 +61,11 @@ def _shares(posterior: Posterior, draws: Mapping[str, Array]) -> dict[str, float
     for name, likelihood in posterior.likelihoods.items():
         means = SimulatorMean(posterior, name)(nearby).reshape(*shifts.shape[:2], -1)
         slopes = np.nan_to_num(means[:, 1:] - means[:, :1]) * (spreads / steps)[..., None]
+        theta, values = posterior.arguments(name, draws)
         for total, covariance in zip(
-            information, covariances_of(likelihood, *posterior.arguments(name, draws)), strict=True
+            information, covariances_of(likelihood, theta, values), strict=True
         ):
-            linalg.cholesky(covariance)
-            whitened = linalg.solve(covariance, slopes.copy())
-            total += whitened @ whitened.mT
+            total += likelihood.weighted(slopes, covariance, values) @ slopes.mT
     with_error, without = np.log(np.diagonal(np.linalg.pinv(information), 0, 2, 3)).mean(1)
     shares = np.clip(1 - np.exp(without - with_error), 0, 1)
     return {free[column]: float(share) for column, share in zip(varied, shares, strict=True)}
@@ -78,7 +77,7 @@ def covariances_of(likelihood: Likelihood, theta: Array, values: Array) -> Array
     without = likelihood.covariance((bias.covariance for bias in biases), values)
     error = 0.0 if simulated.covariance is None else simulated.covariance
     if simulated.covariance is None and isinstance(likelihood.source, Emulator):
-        error = likelihood.source.typical_error(likelihood.observed.inputs, theta)
+        error = likelihood.source.typical_error(likelihood.known, theta)
     return np.array([without + np.asarray(error), without])
 
 

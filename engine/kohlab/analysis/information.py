@@ -72,10 +72,11 @@ def _weighted(likelihood: Likelihood, slopes: Array, theta: Array, values: Array
     if not likelihood.dense and noise.correlations is None and shared is None:
         return slopes / noise.variances(likelihood.own(noise, values))[:, None]
     covariance = linalg.symmetric(covariances_of(likelihood, theta, values)[0])
-    covariance += 0 if shared is None else shared / likelihood.source.scale.width**2
+    if shared is not None:
+        covariance += shared / likelihood.source.scale.width**2
     if likelihood.limits:
         covariance = likelihood.limits.hidden(covariance, 1.0)
-    return np.linalg.solve(covariance, slopes.mT).mT
+    return likelihood.weighted(slopes, np.ascontiguousarray(covariance), values)
 
 
 def _rows_of_the_map(run: RunFolder) -> dict[str, np.ndarray]:

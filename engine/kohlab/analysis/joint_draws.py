@@ -51,7 +51,7 @@ def predict_draws(
     with single_threaded_blas():
         posterior, fitted = predicting(run, name, problem)
         likelihood = posterior.likelihoods[name]
-        size = len(likelihood.output) + len(inputs)
+        size = len(likelihood.known) + len(inputs)
         cost = linalg.seconds(size**3, 3 * size**2) + likelihood.source.cost(
             size, likelihood.inferred
         )

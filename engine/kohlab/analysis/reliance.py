@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import spatial, special, stats
+from scipy import special, stats
 
 from kohlab.analysis.predictions import thinned
 from kohlab.analysis.scales import is_logarithmic, scaled
@@ -20,10 +20,12 @@ from kohlab.inference.weighted import Weighted, weigh
 from kohlab.model import linalg
 from kohlab.model.assembly import with_problem
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.grid import Compressed
+from kohlab.model.gridded import Gridded
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.misfit import misfit_of
+from kohlab.model.neighbours import likeness, neighbours
 from kohlab.model.posterior import Posterior
-from kohlab.model.scaling import named_groups
 from kohlab.runs.summary import Reliance, Scatter
 
 __all__ = ["WIDENED", "weigh_reliance"]
@@ -63,6 +65,9 @@ class _Errors(NamedTuple):
         sources = self.likelihood.observed.shared
         sources = None if sources is None else sources / self.likelihood.site.spread**2
         variances = noise.reported + self.scatter * (with_scatter | ~self.reported)
+        if isinstance(own := self.likelihood, Gridded) and self.emulator is not None:
+            compressed = Compressed(own.grid, self.emulator[None], variances[None])
+            return lambda misses: compressed.whitened(misses[None])[0]
         if shared := [
             part for part in (self.emulator, noise.correlations, sources) if part is not None
         ]:
@@ -133,7 +138,7 @@ def _errors(posterior: Posterior, name: str, draws: Mapping[str, Array]) -> _Err
         some = theta[:: -(-len(theta) // _EMULATOR_DRAWS)]
         scale = own.own(own.simulator, values)[:, : len(own.source.error_unknowns)]
         tau = float(np.sqrt(np.mean(scale**2))) if scale.size else None
-        emulator = own.source.typical_error(own.observed.inputs, some, tau)
+        emulator = own.source.typical_error(own.known, some, tau)
     return _Errors(own, scatter * np.ones(len(own.output)), emulator)
 
 
@@ -168,27 +173,15 @@ def _may_hide(errors: _Errors, strict: _Fit) -> bool:
     return bool(error < _SMALL_EMULATOR_ERROR * errors.scatter.mean())
 
 
-def _neighbours(errors: _Errors) -> np.ndarray:
-    inputs = errors.likelihood.observed.inputs
-    # Different names lie far apart.
-    points = np.column_stack([errors.likelihood.site.scale(inputs), 10.0 * named_groups(inputs)])
-    nearest = spatial.KDTree(points).query(points, min(2, len(points)))[1].reshape(len(points), -1)
-    return np.where(nearest[:, 0] == np.arange(len(points)), nearest[:, -1], nearest[:, 0])
-
-
 def _smooth(errors: _Errors, pulls: Array) -> bool:
-    """Whether neighbouring points miss alike, by Moran's test."""
-    pairs = np.column_stack([np.arange(len(pulls)), _neighbours(errors)])
-    products = pulls[np.unique(np.sort(pairs), axis=0)].prod(1)
-    score = products.sum() / (np.sqrt(len(products)) * np.mean(pulls**2) + 1e-300)
-    return bool(special.ndtr(-score) < _SMOOTH_BY_CHANCE)
+    return bool(special.ndtr(-likeness(errors.likelihood.site, pulls)) < _SMOOTH_BY_CHANCE)
 
 
 def _size_of_misses(errors: _Errors, pulls: Array) -> float:
     """Their rms, in errors. Where σ holds them all, that is in the scatter between neighbours."""
     unit = 1.0
     if not errors.reported.any() and not errors.likelihood.biases:
-        unit = np.mean((pulls - pulls[_neighbours(errors)]) ** 2) / 2 + 1e-12
+        unit = np.mean((pulls - pulls[neighbours(errors.likelihood.site)]) ** 2) / 2 + 1e-12
     return float(np.sqrt(np.mean(pulls**2) / unit))
 
 

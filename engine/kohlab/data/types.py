@@ -18,6 +18,7 @@ from kohlab.data.skew import Skew
 from kohlab.problem.schema import Parameter, Problem
 
 __all__ = [
+    "DENSE",
     "Campaign",
     "Dataset",
     "Measurements",
@@ -26,6 +27,8 @@ __all__ = [
     "logarithm",
     "member_name",
 ]
+
+DENSE = 99  # the resolution that stands for no grid at all
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,7 @@ class ObservableData:
     simulations: Simulations | None
     simulated: list[str]  # those that the simulator itself takes, by their names in the problem
     per: dict[str, str] = field(default_factory=dict)  # the input of each that has members
+    resolution: int = 0  # how often its grid has been refined, if it has one: see `model.grid`
 
     def members(self, name: str) -> list[str]:
         """The `parameters` that stand for one of the problem's."""

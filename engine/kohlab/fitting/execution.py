@@ -11,7 +11,7 @@ from kohlab.analysis.reliance import weigh_reliance
 from kohlab.analysis.summary import summarise
 from kohlab.data.types import Dataset
 from kohlab.errors import InputError
-from kohlab.fitting.bayesian import infer
+from kohlab.fitting.bayesian import Inferred, infer
 from kohlab.fitting.live import history_rmses
 from kohlab.fitting.monitor import Ended, Monitor, draws_table, without
 from kohlab.fitting.predicting import final_predictions
@@ -20,7 +20,9 @@ from kohlab.model.assembly import assemble
 from kohlab.model.composed import inner_of
 from kohlab.model.direct import DirectSimulator
 from kohlab.model.emulators.choice import Choice, choose_emulator, restore_choice
+from kohlab.model.gridded import Gridded
 from kohlab.model.posterior import Posterior
+from kohlab.model.resolution import MOST_GRID_ERROR, grid_errors, refined, resolved
 from kohlab.model.size import check_size
 from kohlab.parallel import single_threaded_blas, ticking
 from kohlab.problem.schema import Problem
@@ -99,7 +101,7 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
         raise InputError("There is nothing to fit: free a parameter, or allow extra noise.")
 
     if fit.method in BAYESIAN:
-        inferred = infer(posterior, monitor)
+        posterior, inferred = _on_fine_grids(posterior, monitor)
         outcome = inferred.outcome
     else:
         from kohlab.classical import estimate
@@ -138,6 +140,40 @@ def _fit(dataset: Dataset, trusted: Problem | None, monitor: Monitor, choose: Ch
     writer.finish(summary | {"seconds": writer.seconds}, stopped=stopped)
     if not (stopped or outcome.ending):
         files.arrays_path(writer.run.folder, "checkpoint").unlink(missing_ok=True)
+
+
+def _on_fine_grids(posterior: Posterior, monitor: Monitor) -> tuple[Posterior, Inferred]:
+    """A grid is checked at the modes, and again at the draws. If it fails, the fit starts anew."""
+    run = monitor.writer.run
+    checkpoint = files.arrays_path(run.folder, "checkpoint")
+    if not checkpoint.exists() and any(
+        isinstance(o, Gridded) for o in posterior.likelihoods.values()
+    ):
+        monitor.stage("Choosing a grid", 0.1)
+        posterior = resolved(posterior, posterior.dataset.problem.fit.seed, monitor.tick)
+    while True:
+        run.keep_resolutions(posterior.dataset)
+        inferred = infer(posterior, monitor)
+        outcome = inferred.outcome
+        errors = {} if outcome.ending else grid_errors(posterior, outcome.draws)
+        if not (finer := refined(posterior, errors)):
+            break
+        posterior = finer
+        checkpoint.unlink(missing_ok=True)
+    for name, error in errors.items():
+        outcome.figures.setdefault("grid_error", {})[name] = error
+        nodes = len(posterior.likelihoods[name].known)
+        if error > MOST_GRID_ERROR:
+            outcome.figures.setdefault("cautions", []).append(
+                f"{name} has finer structure than {nodes:,} nodes can follow, so the errors may be "
+                "too small. Average neighbouring points, or fit a part of the range."
+            )
+        else:
+            outcome.notes.append(
+                f"The processes of {name} are interpolated between {nodes:,} nodes. A finer grid "
+                f"would move no mean by more than about {max(error, 0.01):.2f} sd."
+            )
+    return posterior, inferred
 
 
 def _failures(posterior: Posterior) -> list[str]:

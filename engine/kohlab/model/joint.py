@@ -19,8 +19,8 @@ def joint_at(
 
     The covariance is None where the draw leaves no uncertainty.
     """
-    size = len(likelihood.output)
-    together = pd.concat([likelihood.observed.inputs, inputs], ignore_index=True)
+    size = len(likelihood.known)
+    together = pd.concat([likelihood.known, inputs], ignore_index=True)
     responses = {term: term.at(together) for term in likelihood.terms}
     end = 1 + len(likelihood.biases)
     chosen = {"process": slice(end), "simulator": slice(1), "discrepancy": slice(1, end)}[part]
@@ -37,7 +37,9 @@ def joint_at(
             return mean, None
         own = np.sum(wanted, axis=0)
         blocks = [p.covariance[:, :size, :size] for p in priors if p.covariance is not None]
-        residuals = likelihood.output - sum(prior.mean[:, :size] for prior in priors)
+        residuals = likelihood.residuals(
+            [p.mean[:, :size] for p in priors], theta[None], values[None]
+        )
         covariance = likelihood.covariance(blocks, values[None])
         normal = likelihood.conditioned(residuals, covariance, values[None])[0]
         (shift,), (rows,) = normal.condition(own[..., :size])

@@ -1,8 +1,10 @@
 """The likelihood of one observable: y ~ N(Σ means, Σ covariances + noise), over its terms."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.data.skew import Skew
@@ -34,7 +36,10 @@ class Likelihood:
     `values` [batch, unknowns] are always those of the noise and all the terms together.
     """
 
-    def __init__(self, dataset: Dataset, name: str, source: Source) -> None:
+    def __init__(
+        self, dataset: Dataset, name: str, source: Source, known: pd.DataFrame | None = None
+    ) -> None:
+        """`known` are the inputs at which processes are conditioned: by default those observed."""
         settings, data = dataset.problem.observables[name], dataset.observables[name]
         observed, fit, spread = data.observations, dataset.problem.fit, float(source.scale.width)
         self.name, self.source, self.observed = name, source, observed
@@ -67,7 +72,11 @@ class Likelihood:
         self.terms += self.systematics
         if noise.correlations is not None:
             self.terms.append(CorrelatedErrors(noise.correlations, noise.precisions))
-        self.dense, self._responses = noise.dense, [t.at(observed.inputs) for t in self.terms]
+        self.dense, self.known = noise.dense, observed.inputs if known is None else known
+        self._responses = [
+            term.at(self.known if self.is_at_known(term) else observed.inputs)
+            for term in self.terms
+        ]
 
         # Saved checkpoints have the unknowns in this order.
         later: list[Term | Limits] = [
@@ -82,6 +91,9 @@ class Likelihood:
         parts: list[Term | Noise | Limits] = [*self.terms, noise, *filter(None, [self.limits])]
         self.columns = {part: columns_of(part.unknowns, self.unknowns) for part in parts}
 
+    def is_at_known(self, term: Term) -> bool:
+        return True
+
     def own(self, part: Term | Noise | Limits, values: Array) -> Array:
         return values.take(self.columns[part], axis=1)
 
@@ -89,6 +101,15 @@ class Likelihood:
         """Of each term, at the observed inputs."""
         pairs = zip(self.terms, self._responses, strict=True)
         return [respond(theta, self.own(term, values), gradient) for term, respond in pairs]
+
+    def residuals(self, means: Iterable[Array], theta: Array, values: Array) -> Array:
+        """From each term's mean at the `known` inputs."""
+        return self.output - sum(means)
+
+    def weighted(self, rows: Array, covariance: Array, values: Array) -> Array:
+        """Rows [batch, count, n] times the inverse of a `covariance`, which is used up."""
+        linalg.cholesky(covariance)
+        return linalg.solve(covariance, linalg.solve(covariance, rows.copy()), transposed=True)
 
     def misses(self, simulated: Array) -> Array:
         """y − f for least squares. A faint point's is on the linear scale, in stand-in sds."""
@@ -107,9 +128,7 @@ class Likelihood:
         """From normal stand-ins to the measurements' own errors."""
         return self.faint or self.skewed
 
-    def conditioned(
-        self, residuals: Array, covariance: Array, values: Array
-    ) -> tuple[Normal, Array]:
+    def conditioned(self, residuals: Array, covariance: Array, values: Array) -> tuple[Any, Array]:
         """The observations' normal, with any limits at their latent values, and its residuals."""
         if self.limits:
             scores = self.own(self.limits, values)
@@ -152,11 +171,23 @@ class Likelihood:
             return value, None
         by_theta = np.zeros_like(theta)
         for term, part, adjoint in zip(self.terms, parts, adjoints, strict=True):
-            by_parameters, by_own = part.pullback(by_mean, adjoint if term.random else None)
-            by_theta += by_parameters
-            if by_own is not None and term.unknowns:
-                by_values[:, self.columns[term]] += by_own
+            self._pull(term, part, by_mean, adjoint, by_theta, by_values)
         return value, (by_theta, by_values)
+
+    def _pull(
+        self,
+        term: Term,
+        part: Moments,
+        by_mean: Array,
+        adjoint: Array | None,
+        by_theta: Array,
+        by_values: Array,
+    ) -> None:
+        """Add one term's part to the last two."""
+        by_parameters, by_own = part.pullback(by_mean, adjoint if term.random else None)
+        by_theta += by_parameters
+        if by_own is not None and term.unknowns:
+            by_values[:, self.columns[term]] += by_own
 
     def _normal(
         self,
@@ -246,7 +277,7 @@ class Likelihood:
     @property
     def least_batch(self) -> int:
         if isinstance(self.source, Emulator) and self.uncertain and not self.inferred:
-            return self.source.least_batch(len(self.output))
+            return self.source.least_batch(len(self.known))
         return 1
 
     def own_cost(self, dense: bool) -> float:

@@ -12,6 +12,7 @@ from kohlab.inference.state import Report
 from kohlab.inference.target import Target
 from kohlab.model.anchor import Anchor
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.gridded import likelihood_of
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.response import Source
 from kohlab.priors import NormalMap
@@ -35,7 +36,7 @@ class Posterior:
         self.likelihoods: dict[str, Likelihood] = {}
         self._columns: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         for name, data in dataset.observables.items():
-            likelihood = self.likelihoods[name] = Likelihood(dataset, name, sources[name])
+            likelihood = self.likelihoods[name] = likelihood_of(dataset, name, sources[name])
             # A term may have a parameter among its own unknowns.
             self.unknowns = merged(self.unknowns, likelihood.unknowns, self.parameters.unknowns)
             own = columns_of(likelihood.unknowns, self.unknowns)
@@ -66,9 +67,7 @@ class Posterior:
         """Anchor each measured emulator error at its mean over some draws of the posterior."""
         for name, emulator in self._measured.items():
             own, theta = self.likelihoods[name], self.arguments(name, self.named(scores))[0]
-            floor, whole = (
-                emulator.typical_error(own.observed.inputs, theta, scale) for scale in (0.0, 1.0)
-            )
+            floor, whole = (emulator.typical_error(own.known, theta, scale) for scale in (0.0, 1.0))
             if own.limits:
                 floor, whole = own.limits.hidden(floor), own.limits.hidden(whole)
             own.anchor = Anchor(whole - floor, floor)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from kohlab.arrays import Array
 from kohlab.model import linalg
+from kohlab.model.gridded import Gridded
 from kohlab.model.likelihood import Likelihood
 from kohlab.model.normal import Normal
 from kohlab.model.response import Bordered
@@ -58,18 +59,19 @@ def _piece_size(likelihood: Likelihood) -> int:
     """Each piece repeats the work at the observations and any factorisation of the emulator."""
     if likelihood.inferred or not likelihood.dense:
         return _PIECE[1]
-    return int(np.clip(_PIECE_OVER_DATA * len(likelihood.output), *_PIECE))
+    return int(np.clip(_PIECE_OVER_DATA * len(likelihood.known), *_PIECE))
 
 
 def draw_cost(likelihood: Likelihood, count: int) -> float:
     """Nominal seconds for one draw at `count` new inputs."""
-    size = len(likelihood.output)
+    size = len(likelihood.known)
     piece = min(count, max(size, _PIECE[0] // 2))
     each = likelihood.source.cost(size + piece, likelihood.inferred)
     each += linalg.seconds(elements=20 * (size + piece))
     if likelihood.dense:
         each += linalg.seconds(size**2 * (4 * size + 2 * piece), 2 * (size + piece) ** 2)
     each += sum(term.extra_cost(size + piece) for term in likelihood.biases)
+    each += 4 * likelihood.cost * isinstance(likelihood, Gridded)
     return each * max(1.0, count / max(piece, 1))
 
 
@@ -83,9 +85,12 @@ def fitted_and_new(
     likelihood: Likelihood, theta: Array, values: Array, inputs: pd.DataFrame
 ) -> Predictive:
     """The observed points, each left out in turn, followed by `inputs`."""
+    new = list(pieces(likelihood, inputs))
+    if isinstance(likelihood, Gridded) and len(inputs):  # whose observed points go by themselves
+        new.insert(0, inputs.iloc[:0])
     parts = [
         _condition(likelihood, theta, values, piece, leave_out=number == 0)
-        for number, piece in enumerate(pieces(likelihood, inputs))
+        for number, piece in enumerate(new)
     ]
     return Predictive.join(parts, axis=1)
 
@@ -95,7 +100,10 @@ def _condition(
 ) -> Predictive:
     """At the observed points, if they are to be left out, and then at `inputs`."""
     prepare = _with_processes if likelihood.dense else _without_processes
-    moments = prepare(likelihood, inputs, leave_out)
+    if isinstance(likelihood, Gridded) and leave_out:
+        moments = _on_the_grid(likelihood)
+    else:
+        moments = prepare(likelihood, inputs, leave_out)
     cost = draw_cost(likelihood, len(inputs))
     step = int(np.clip(_BATCH_SECONDS / cost, 1, _MOST_DRAWS))
 
@@ -108,7 +116,7 @@ def _condition(
 
 
 def _after_observed(likelihood: Likelihood, inputs: pd.DataFrame) -> pd.DataFrame:
-    observed = likelihood.observed.inputs
+    observed = likelihood.known
     return pd.concat([observed, inputs], ignore_index=True) if len(inputs) else observed
 
 
@@ -140,14 +148,14 @@ def _without_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: 
 
 
 def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: bool) -> _Batch:
-    size, together = len(likelihood.output), _after_observed(likelihood, inputs)
+    size, together = len(likelihood.known), _after_observed(likelihood, inputs)
     wanted, terms = slice(0 if leave_out else size, None), likelihood.terms
     responses = {term: term.bordered_at(together, size) for term in terms}
 
     def moments(theta: Array, values: Array) -> Predictive:
         priors = {term: at(theta, likelihood.own(term, values)) for term, at in responses.items()}
         blocks = [priors[term].border[:, :size].copy() for term in terms if term.random]
-        residuals = likelihood.output - sum(prior.mean[:, :size] for prior in priors.values())
+        residuals = likelihood.residuals([p.mean[:, :size] for p in priors.values()], theta, values)
         normal, filled = likelihood.conditioned(
             residuals, likelihood.covariance(blocks, values), values
         )
@@ -175,6 +183,46 @@ def _with_processes(likelihood: Likelihood, inputs: pd.DataFrame, leave_out: boo
         extra = zero + noise.scatter_variance(own, together.iloc[wanted])
         parts = simulator.mean, simulator.variance, bias.mean, bias.variance
         return Predictive(*parts, mean, variance, extra, *left_out)
+
+    return moments
+
+
+def _on_the_grid(likelihood: Gridded) -> _Batch:
+    """At the observed points, each left out by taking its own noise back out of the process."""
+    noise = likelihood.noise
+
+    def moments(theta: Array, values: Array) -> Predictive:
+        simulated, *biases = parts = likelihood.moments(theta, values)
+        of_simulator = likelihood.covariance([simulated.covariance], values)
+        of_bias = likelihood.covariance((bias.covariance for bias in biases), values)
+        whole, own = (
+            likelihood.compressed(of_simulator + of_bias, values),
+            likelihood.own(noise, values),
+        )
+        variances = noise.variances(own)
+        misses = np.broadcast_to(likelihood.misses_of(parts), variances.shape)[:, None]
+        shift = likelihood.grid.spread(np.vecmat(whole.at_nodes(misses)[:, 0], of_simulator))
+        simulator = likelihood.at_observed(likelihood.simulator, simulated.mean) + shift
+        left = whole.left()
+        of_each = (
+            (whole.left(of_simulator), whole.left(of_bias))
+            if likelihood.uncertain
+            else (0 * left, left)
+        )
+        after, kept = (
+            whole.weighted(misses)[:, 0] * variances,
+            np.maximum(1 - left / variances, 1e-12),
+        )
+        return Predictive(
+            simulator,
+            of_each[0],
+            likelihood.output - after - simulator,
+            of_each[1],
+            likelihood.output - after / kept,
+            left / kept,
+            np.zeros_like(left) + noise.scatter_variance(own),
+            *_scored(likelihood, after / kept, variances / kept),
+        )
 
     return moments
 

@@ -7,6 +7,7 @@ from kohlab.model import linalg
 from kohlab.model.emulators.aligned import GROUPS, MOST_COMPONENTS
 from kohlab.model.emulators.logarithm import has_logarithm
 from kohlab.model.emulators.sparse import INDUCING_POINTS
+from kohlab.model.grid import grid_of
 
 __all__ = [
     "MOST_BYTES",
@@ -15,6 +16,7 @@ __all__ = [
     "check_size",
     "estimate",
     "expected_seconds",
+    "is_affordable",
     "is_integrated",
 ]
 
@@ -23,6 +25,7 @@ MOST_SECONDS = 4 * 3600.0
 _DENSE_UP_TO = 2500
 _EVALUATIONS = 6000  # of the log density, or their equal in gradients, in a typical fit
 _TRAINING = 100
+_POINT_BYTES = 6000  # on a grid: the predictions of two dozen draws, and the stencil's pairs
 _ALIGNED = ("shared", "components", "groups", "per_point")
 
 
@@ -51,6 +54,9 @@ def estimate(dataset: Dataset) -> tuple[float, float]:
         plain = (problem.observables[name].discrepancy or problem.fit.discrepancy) == "none"
         if independent and (plain or METHODS[problem.fit.method].least_squares):
             continue
+        if grid := grid_of(dataset, name):
+            memory, seconds = memory + _POINT_BYTES * count, seconds + _EVALUATIONS * grid.cost
+            count = len(grid.nodes)
         memory += 2 * 8 * 8 * count**2
         seconds += _EVALUATIONS * linalg.seconds(count**3 / 3, count**2 / 2)
         if data.simulations is None:
@@ -99,7 +105,7 @@ def check_size(dataset: Dataset) -> None:
                 'and these simulations are scattered. Use "auto", "dense" or "sparse".'
             )
             raise InputError(Complaint(message, key))
-    if not _fits(dataset):
+    if not is_affordable(dataset):
         memory, seconds = estimate(dataset)
         message = (
             f"This fit would need about {memory / 1e9:,.1f} GB and {seconds / 3600:,.1f} hours. "
@@ -125,7 +131,7 @@ def is_integrated(dataset: Dataset) -> bool:
     return fit.scheme == "integrated" and fit.method in BAYESIAN
 
 
-def _fits(dataset: Dataset) -> bool:
+def is_affordable(dataset: Dataset) -> bool:
     memory, seconds = estimate(dataset)
     return memory <= MOST_BYTES and seconds <= MOST_SECONDS
 
@@ -143,7 +149,7 @@ def _remedy(dataset: Dataset) -> str:
         ('variant M−δ (discrepancy = "none")', modular.with_discrepancy("none")),
     ]:
         changed = Dataset(simpler, dataset.parameters, dataset.observables, [])
-        if _fits(changed):
+        if is_affordable(changed):
             memory, seconds = estimate(changed)
             return (
                 f"It would work with {advice}, in about {memory / 1e9:.1f} GB and "

@@ -20,7 +20,7 @@ from kohlab.model.misfit import misfit_at, worth_exploring
 from kohlab.model.posterior import Posterior
 from kohlab.model.surrogate import frozen
 
-__all__ = ["FirstLook", "find_modes", "first_look", "rough_mode"]
+__all__ = ["FirstLook", "Tick", "find_modes", "first_look", "rough_draws", "rough_mode"]
 
 Tick = Callable[[], None]
 Watch = Callable[[Array, Array], None]
@@ -171,6 +171,12 @@ def _sweep(
 def rough_mode(posterior: Posterior, seed: int) -> Array:
     """The best of a short search, for a picture."""
     return _search_held(posterior, posterior.target(), seed).modes[0].point
+
+
+def rough_draws(posterior: Posterior, seed: int, count: int, tick: Tick) -> Array:
+    """From the normals at the modes of a short search."""
+    modes = mixture_of(_search_held(posterior, posterior.target(tick), seed).modes)
+    return modes.normal_draws(np.random.default_rng([seed, 8]), count)
 
 
 def _search_held(posterior: Posterior, target: Target, seed: int) -> Found:

@@ -14,6 +14,7 @@ from kohlab.arrays import Array
 from kohlab.inference.mixture import Mixture, triangular
 from kohlab.inference.target import Target
 from kohlab.model.emulators.base import Emulator
+from kohlab.model.gridded import Gridded
 from kohlab.model.low_rank import LowRankLikelihood, low_rank_saving
 from kohlab.model.posterior import Posterior
 
@@ -48,8 +49,8 @@ def frozen(posterior: Posterior, anchors: Array) -> Posterior | None:
     """Freeze the covariance at its average over the normal scores `anchors`, if that pays."""
     dataset, exact = posterior.dataset, posterior.target().cost
     cheap = sum(each.frozen_cost - low_rank_saving(each) for each in posterior.likelihoods.values())
-    faint = any(each.faint for each in posterior.likelihoods.values())
-    if faint or exact < max(_WORTHWHILE, _LEAST_SAVING * cheap):
+    unsuited = any(own.faint or isinstance(own, Gridded) for own in posterior.likelihoods.values())
+    if unsuited or exact < max(_WORTHWHILE, _LEAST_SAVING * cheap):
         return None
     observables, draws = dict(dataset.observables), posterior.named(anchors)
     problem = dataset.problem.with_settings(scheme="modular", emulator_uncertainty=False)

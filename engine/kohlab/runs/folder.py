@@ -115,9 +115,23 @@ class RunFolder:
     @cached_property
     def dataset(self) -> Dataset:
         from kohlab.data.load import load_data
+        from kohlab.data.types import DENSE
 
         self._verify("tables/")
-        return load_data(self.problem, lenient=True)
+        dataset = load_data(self.problem, lenient=True)
+        kept, usual = self.info.get("resolutions", {}), DENSE * self.is_of_0_1
+        observables = {
+            name: replace(data, resolution=kept.get(name, usual))
+            for name, data in dataset.observables.items()
+        }
+        return replace(dataset, observables=observables)
+
+    def keep_resolutions(self, dataset: Dataset) -> None:
+        """Of the grids that a fit has refined, for its predictions and for resuming it."""
+        found = {name: data.resolution for name, data in dataset.observables.items()}
+        if any(found.values()) and not self.is_of_0_1:
+            self._edit(resolutions=found)
+            vars(self).pop("dataset", None)
 
     def progress(self) -> Progress:
         progress = Progress(**self._json(files.PROGRESS, SavedProgress))

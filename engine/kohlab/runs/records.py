@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import NotRequired, TypedDict, cast
+from typing import Annotated, NotRequired, TypedDict, cast
 
-from pydantic import TypeAdapter, ValidationError, with_config
+from pydantic import Field, TypeAdapter, ValidationError, with_config
 
 from kohlab.runs.files import State
 
@@ -21,6 +21,7 @@ class RunInfo(TypedDict):
     seed: int
     versions: dict[str, str]
     derived: NotRequired[dict[str, dict[str, object]]]
+    resolutions: NotRequired[dict[str, Annotated[int, Field(ge=0)]]]  # of observables on a grid
     checksums: NotRequired[dict[str, str]]
 
 

@@ -134,6 +134,7 @@ class Diagnostics(Figures, total=False):
     draws: int
     elpd_loo: float | None
     elpd_loo_se: float | None
+    grid_error: dict[str, float]  # by observable: the sd of the error in its log density
     emulator_share: dict[str, float | None]
     modes: int | None
     multimodal: list[str]
