@@ -16,6 +16,8 @@ SIZES = {
     "campaign": (100, 300, 1000),  # design points, each with as many outputs
     "scattered": (1000, 5000, 20000),  # simulations
     "observations": (250, 1000, 2500),
+    "spectrum": (1000, 10_000, 100_000),  # observations on one axis, of a formula
+    "surface": (2500, 20_000),  # observations over two inputs
     "parameters": (3, 10, 30),
 }
 
@@ -27,7 +29,28 @@ def simulator(x: np.ndarray, theta: np.ndarray) -> np.ndarray:
     return (amplitudes * np.cos(np.pi * orders * x[..., None]) / np.sqrt(orders)).sum(-1) + 2 * x
 
 
+def long_table(inputs: list[str], size: int) -> dict:
+    """A peak on a slope, with a wave that the formula lacks."""
+    rng = np.random.default_rng(size)
+    table = pd.DataFrame(rng.uniform(size=(size, len(inputs))), columns=inputs)
+    peak = 3 * np.exp(-(((table["x"] - 0.4) / 0.1) ** 2))
+    table["y"] = peak + table[inputs[-1]] + 0.1 * np.sin(5 * table.sum(axis=1))
+    table["y"] += rng.normal(0, 0.1, size)
+    formula = f"height * exp(-((x - centre) / 0.1)**2) + slope * {inputs[-1]}"
+    ranges = {"height": (0, 10), "centre": (0, 1), "slope": (-5, 5)}
+    observable = {"observations": table, "formula": formula, "inputs": inputs, "output": "y"}
+    return {
+        "parameters": {
+            name: {"prior": "uniform", "low": low, "high": high}
+            for name, (low, high) in ranges.items()
+        },
+        "observables": {"y": observable},
+    }
+
+
 def problem_of(kind: str, size: int) -> dict:
+    if kind in ("spectrum", "surface"):
+        return long_table(["x"] if kind == "spectrum" else ["x", "w"], size)
     rng = np.random.default_rng(size)
     names = [f"p{i + 1}" for i in range(size if kind == "parameters" else 4)]
     points = {"campaign": size, "observations": size, "parameters": 100}.get(kind, 50)
@@ -61,7 +84,7 @@ def fit(kind: str, size: int) -> Record:
         summary = kohlab.fit(problem, Path(folder, "run")).summary()
     return {
         "status": summary["status"],
-        "emulator": summary["observables"]["y"]["emulator"],
+        "emulator": summary["observables"]["y"].get("emulator"),
         "seconds": time.perf_counter() - started,
         "cpu_seconds": time.process_time() - used,
         "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,

@@ -1,1 +1,1 @@
-"""kohlab against NumPyro, PyMC with nutpie, and surmise: `python -m benchmarks.peers --help`."""
+"""kohlab against other samplers: `python -m benchmarks.peers --help`."""

@@ -14,31 +14,30 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.peers import report
-from benchmarks.peers.measures import Clock, Job, Record
-from benchmarks.peers.results import Results
+from benchmarks.peers.measures import GOALS, Clock, Job, Record
+from benchmarks.peers.results import NUTS_PEERS, PEERS, Results
 from benchmarks.peers.rows import ROWS, Row
+from benchmarks.study import RESULTS
 
 _ROOT = Path(__file__).resolve().parents[2]
-_CONTESTANTS = ("kohlab", "numpyro", "pymc", "surmise")
-_PREPARED = ("numpyro", "pymc")
+_CONTESTANTS = (*(f"kohlab-{goal}" for goal in GOALS), *PEERS, "kohlab-hmc")
+_MARGIN = 1.1
 
 
 def main() -> int:
     options = _options()
-    options.results.mkdir(parents=True, exist_ok=True)
+    RESULTS.mkdir(exist_ok=True)
     results = Results(options.results)
-    if options.report:
-        if report.draw(results, options.chart):
-            print(f"Drew {options.chart}", file=sys.stderr)
-    else:
-        rows = [row for row in ROWS.values() if row.name in (options.row or ROWS)]
+    rows = [row for row in ROWS.values() if row.name in (options.row or ROWS)]
+    for row in rows:
+        if row.skipped:
+            print(f"Skipping {row.name}: {row.skipped}.", file=sys.stderr)
+    for seed in range(0 if options.report else options.seeds):
         for row in rows:
-            if row.skipped:
-                print(f"Skipping {row.name}: {row.skipped}.", file=sys.stderr)
-        for seed in range(options.seeds):
-            for row in rows:
-                if not row.skipped:
-                    _run_row(row, seed, options, results)
+            if not row.skipped:
+                _run_row(row, seed, options, results)
+    if options.report:
+        report.draw(results, options.chart)
     print(report.tables(results))
     return any("error" in record for record in results.records.values())
 
@@ -47,38 +46,35 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     add = parser.add_argument
     add("--row", action="append", choices=ROWS, help="may be repeated; by default, all")
-    add("--seeds", type=int, default=3)
-    add("--cap", type=float, default=300, help="seconds after which a peer is extrapolated")
+    add("--seeds", type=int, default=1)
+    add("--cap", type=float, default=300, help="seconds after which a peer is stopped")
     add("--only", action="append", choices=_CONTESTANTS, help="run just this, even if finished")
     add("--report", action="store_true", help="run nothing; print the tables and draw the chart")
-    add("--results", type=Path, default=_ROOT / "benchmarks" / "results", metavar="FOLDER")
+    add("--results", type=Path, default=Path(__file__).with_name("raw.jsonl"), metavar="FILE")
     add("--chart", type=Path, default=_ROOT / "assets" / "speed.png", metavar="FILE")
     return parser.parse_args()
 
 
 def _run_row(row: Row, seed: int, options: argparse.Namespace, results: Results) -> None:
-    def run(contestant: str, seed: int, **more: Record) -> None:
-        goal = results.goal(row, seed) or 0.0
-        job = Job(row.name, contestant, seed, options.cap, goal, str(options.results.resolve()))
-        record = {"row": row.name, "contestant": contestant, "seed": seed, "cap": job.cap}
-        results.add(record | more | _in_new_process(job))
+    def run(contestant: str, cap: float) -> Record:
+        return _in_new_process(Job(row.name, contestant, seed, cap, str(RESULTS)))
 
-    prepared = False
-    for name in ("kohlab", *row.peers):
-        wanted = name in options.only if options.only else not results.get(row.name, name, seed)
-        if not wanted or (seed and results.outpaced(row, name)):
+    preparation = None
+    for name in options.only or _CONTESTANTS:
+        if not options.only and (row.name, name, seed) in results.records:
             continue
-        if name != "kohlab" and results.goal(row, seed) is None:
-            print(f"{row.name}: {name} needs kohlab's result for seed {seed}.", file=sys.stderr)
-        elif name in _PREPARED:
-            # Later seeds reuse it. The first makes it afresh, as the model or cap may have changed.
-            if not prepared and (seed == 0 or (row.name, "preparation", 0) not in results.records):
-                run("preparation", 0)
-            prepared = True
-            if preparation := results.get(row.name, "preparation", 0):
-                run(name, seed, preparation=preparation)
-        else:
-            run(name, seed)
+        cell, cap = {"row": row.name, "contestant": name, "seed": seed}, options.cap
+        if name in PEERS:  # it is stopped once another peer has beaten it to every goal
+            times = (results.time(row.name, peer, GOALS[-1]) for peer in set(PEERS) - {name})
+            cap = min([cap, *(_MARGIN * time.seconds for time in times if time)])
+        if name in NUTS_PEERS:
+            preparation = preparation or run("preparation", cap)
+            if "error" in preparation:
+                results.add(cell | preparation)
+                continue
+            cell["prepared_seconds"] = preparation["seconds"]
+            cap -= preparation["seconds"]
+        results.add(cell | run(name, cap))
 
 
 def _in_new_process(job: Job) -> Record:

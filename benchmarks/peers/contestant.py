@@ -9,6 +9,7 @@ from benchmarks.peers.measures import Job
 
 if __name__ == "__main__":
     job = Job(**json.loads(sys.argv[1]))
-    module = job.contestant if job.contestant == "preparation" else f"with_{job.contestant}"
+    library = job.contestant.partition("-")[0]
+    module = library if library == "preparation" else f"with_{library}"
     record = import_module(f"benchmarks.peers.{module}").run(job)
     Path(sys.argv[2]).write_text(json.dumps(record), encoding="utf-8")

@@ -16,17 +16,15 @@ from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
-from scipy import stats
 
 __all__ = [
     "CORES",
-    "ELBO_TOLERANCE",
+    "GOALS",
     "Clock",
     "Job",
+    "Race",
     "Record",
     "best_seconds",
-    "elbo",
-    "ensemble_ess",
     "hardware",
     "least_ess",
     "markdown",
@@ -36,8 +34,7 @@ __all__ = [
 
 Record = dict[str, Any]
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-ELBO_TOLERANCE = 0.2  # how far below kohlab's final ELBO the finishing line lies
-_ELBO_DRAWS = 512
+GOALS = 400, 5000  # effective draws
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,6 @@ class Job:
     contestant: str
     seed: int
     cap: float
-    goal: float  # kohlab's ESS, or its final ELBO
     folder: str
 
     def save(self, what: str, value: Any) -> None:
@@ -88,35 +84,40 @@ def least_ess(draws: np.ndarray) -> float:
     return float(np.nan_to_num(array_stats.ess(np.moveaxis(draws, 2, 0), method="bulk")).min())
 
 
-def ensemble_ess(draws: np.ndarray) -> float:
-    """`least_ess` for chains that swap places at every step, which hides their autocorrelation.
-
-    Their average is untouched by swaps. Its ESS, times the draws that one average is worth, is
-    the bulk ESS that the chains would show if each could be followed.
-    """
-    count = draws[..., 0].size
-    ranks = stats.rankdata(draws.reshape(count, -1), axis=0).reshape(draws.shape)
-    scores = stats.norm.ppf(ranks / (count + 1))
-    averages = scores.mean(0, keepdims=True)
-    worth = scores.var((0, 1)) / averages.var((0, 1))
-    return float(min(least_ess(averages[..., [i]]) * share for i, share in enumerate(worth)))
+def summarise(draws: np.ndarray, weights: np.ndarray | None = None) -> Record:
+    """Of chains; or of [draws, parameters] with weights, whose ESS is Kish's."""
+    flat = draws.reshape(-1, draws.shape[-1])
+    ess = least_ess(draws) if weights is None else weights.sum() ** 2 / (weights @ weights)
+    if not ess:
+        return {"ess": 0.0}
+    means = np.average(flat, 0, weights)
+    sds = np.sqrt(np.average((flat - means) ** 2, 0, weights))
+    return {"ess": float(ess), "means": means.tolist(), "sds": sds.tolist()}
 
 
-def summarise(draws: np.ndarray) -> Record:
-    record: Record = {"ess": least_ess(draws), "draws": draws[..., 0].size}
-    if record["ess"]:
-        record |= {"means": draws.mean((0, 1)).tolist(), "sds": draws.std((0, 1)).tolist()}
-    return record
+class Race:
+    """When a sampler first had each of `GOALS`. Between two looks, its ESS is taken as linear."""
 
+    def __init__(self, cap: float, clock: Clock) -> None:
+        self.clock, self._cap, self._last = clock, cap, (clock(), 0.0)
+        self.record: Record = {"reached": {}, "ess": 0.0}
 
-def elbo(
-    log_densities: Callable[[np.ndarray], np.ndarray], mean: np.ndarray, scale: np.ndarray
-) -> float:
-    """Of N(mean, scale scaleᵀ). All get the same draws, so differences are sharper than values."""
-    noise = stats.qmc.MultivariateNormalQMC(np.zeros(len(mean)), rng=0).random(_ELBO_DRAWS // 2)
-    noise = np.vstack([noise, -noise])
-    log_q = -0.5 * (noise**2 + np.log(2 * np.pi)).sum(1) - np.linalg.slogdet(scale)[1]
-    return float(np.mean(log_densities(mean + noise @ scale.T) - log_q))
+    @property
+    def running(self) -> bool:
+        return self.clock() < self._cap and len(self.record["reached"]) < len(GOALS)
+
+    def look(self, summary: Record, seconds: float, *, gradual: bool = True) -> None:
+        """A sampler that is not `gradual` had no answer at all before."""
+        before, had = self._last if gradual else (seconds, 0.0)
+        for goal in GOALS:
+            if summary["ess"] >= goal and str(goal) not in self.record["reached"]:
+                at = np.interp(goal, [had, summary["ess"]], [before, seconds])
+                self.record["reached"][str(goal)] = float(at)
+        self._last = seconds, summary["ess"]
+        self.record |= summary
+
+    def ended(self) -> Record:
+        return self.record | {"seconds": self.clock(), "megabytes": peak_megabytes()}
 
 
 def peak_megabytes() -> float:

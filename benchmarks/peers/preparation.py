@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 from benchmarks.peers.density import Density, Emulation, Held, Model, jax_backend
-from benchmarks.peers.measures import CORES, Clock, Job, Record, best_seconds, peak_megabytes
+from benchmarks.peers.measures import CORES, GOALS, Clock, Job, Record, best_seconds, peak_megabytes
 from benchmarks.peers.rows import ROWS
 from scipy import optimize
 
@@ -25,7 +25,6 @@ Target = Callable[[np.ndarray], tuple[float, np.ndarray]]  # a log density and i
 
 _SMALL = 300
 _WORTH_THREADS = 1e-3  # seconds per gradient
-_GRADIENTS_PER_TRANSITION = 7  # about the least that NUTS needs here
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,6 @@ class Start:
     gradient: np.ndarray
     seconds_per_gradient: float
     chains: int  # one on each core, or one alone with all the threads
-    searched: bool  # False where no warm-up could end within the cap, so only gradients are timed
 
 
 def assert_same(theirs: tuple[Any, Any], ours: tuple[Any, Any]) -> None:
@@ -53,15 +51,12 @@ def run(job: Job) -> Record:
     points, values, gradients = job.load("check")
     density, numpy = Density(model, jax_backend()), Density.in_numpy(model)
     emulations = [None if model.integrated else term.emulation for term in model.terms]
-    clock, skipped = Clock(), 0.0
+    clock = Clock()
 
     held: list[Held | None] = []
     for emulation in emulations:
-        if emulation:
-            scores, unspent = _fit_emulator(density, emulation, lambda: clock() > job.cap)
-            skipped += unspent
-        held.append(numpy.hold(emulation, scores) if emulation else None)
-    emulator_seconds = clock() + skipped
+        held.append(emulation and numpy.hold(emulation, _fit_emulator(density, emulation)))
+    emulator_seconds = clock()
 
     evaluate, on_device = jax.jit(jax.value_and_grad(density)), jax.device_put(held)
     evaluate(points[0], on_device)
@@ -72,25 +67,19 @@ def run(job: Job) -> Record:
             assert_same(evaluate(point, kohlabs), tuple(ours))
         chains, each = _split(job, lambda: jax.block_until_ready(evaluate(points[0], on_device)))
 
-    row = ROWS[job.row]
-    warmup_seconds = chains * row.warmup * _GRADIENTS_PER_TRANSITION * each
-    searched = row.method == "vi" or warmup_seconds < job.cap
-    centre, scale = points[0], 1e-3 * np.eye(model.dimension)
-    if searched:
-        target = _bound(evaluate, on_device)
-        candidates = np.random.default_rng(0).normal(0, 0.7, (32, model.dimension))
-        candidates[0] = 0
-        best = np.argsort([-target(point)[0] for point in candidates])[:2]
-        centre = _climb(target, candidates[best], np.eye(model.dimension), 0.02)
-        scale = _laplace_scale(target, centre)
+    target = _bound(evaluate, on_device)
+    candidates = np.random.default_rng(0).normal(0, 0.7, (32, model.dimension))
+    candidates[0] = 0
+    best = np.argsort([-target(point)[0] for point in candidates])[:2]
+    centre = _climb(target, candidates[best], np.eye(model.dimension), 0.02)
+    scale = _laplace_scale(target, centre)
     value, gradient = evaluate(centre, on_device)
-    seconds = clock() + skipped
-    start = Start(held, centre, scale, float(value), np.array(gradient), each, chains, searched)
+    seconds = clock()
+    start = Start(held, centre, scale, float(value), np.array(gradient), each, chains)
     job.save("start", start)
     return {
         "seconds": seconds,
         "emulator_seconds": emulator_seconds,
-        "extrapolated_seconds": skipped,
         "seconds_per_gradient": each,
         "chains": chains,
         "megabytes": megabytes,
@@ -100,25 +89,19 @@ def run(job: Job) -> Record:
 def _split(job: Job, gradient: Callable[[], Any]) -> tuple[int, float]:
     """A pilot: the number of chains that would finish sooner, and its seconds per gradient."""
     each, row = {1: best_seconds(gradient)}, ROWS[job.row]
-    if each[1] < _WORTH_THREADS or row.method == "vi":
-        return 1 if row.method == "vi" else CORES, each[1]
+    if each[1] < _WORTH_THREADS:
+        return CORES, each[1]
     with single_threaded_blas(), ThreadPoolExecutor(CORES) as pool:
         together = best_seconds(lambda: list(pool.map(lambda _: gradient(), range(CORES))))
     each[CORES] = min(together / CORES, each.get(CORES, np.inf))
     # Every chain must warm up, and a transition is worth about one effective draw.
-    return min(each.items(), key=lambda split: (split[0] * row.warmup + job.goal) * split[1])
+    return min(each.items(), key=lambda split: (split[0] * row.warmup + GOALS[0]) * split[1])
 
 
-def _fit_emulator(
-    density: Density, emulation: Emulation, late: Callable[[], bool]
-) -> tuple[np.ndarray, float]:
-    """Scores for each part, and the seconds charged for parts that the cap left unfitted.
-
-    Those take kohlab's scores, and are each charged as much as the quickest part that was fitted.
-    """
+def _fit_emulator(density: Density, emulation: Emulation) -> np.ndarray:
+    """Scores for each part."""
     evaluate = jax.jit(jax.value_and_grad(partial(density.emulator_density, emulation.kernel)))
-    scores, times = emulation.kohlab_scores.copy(), []
-    size = scores.shape[1]
+    size = emulation.kohlab_scores.shape[1]
 
     def fit(points: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, Target]:
         target, count = _bound(evaluate, points, z), len(points)
@@ -129,13 +112,7 @@ def _fit_emulator(
         start, smaller = fit(points[rows], z[:, rows])
         return _climb(target, [start], _laplace_scale(smaller, start) / 2, 0.1), target
 
-    for part, z in enumerate(emulation.outputs):
-        if len(times) > 1 and late():
-            break
-        timer = Clock()
-        scores[part] = fit(emulation.points, z)[0]
-        times.append(timer())
-    return scores, (len(scores) - len(times)) * min(times)
+    return np.array([fit(emulation.points, z)[0] for z in emulation.outputs])
 
 
 def _bound(evaluate: Callable[..., Any], *data: Any) -> Target:

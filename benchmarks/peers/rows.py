@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from benchmarks.peers.density import DECAY, FORMULAS
+from benchmarks.scaling import problem_of
 
 __all__ = ["ROWS", "Row", "synthetic"]
 
@@ -21,13 +22,8 @@ _REFERENCE = "KOHLAB_REFERENCE_DATA"
 class Row:
     name: str
     title: str
-    aim: float  # times the fastest peer
     problem: Callable[[], Any]
     scheme: str = "modular"
-    method: str = "mcmc"
-    peers: tuple[str, ...] = ("numpyro", "pymc")
-    # The easier row whose count of gradients stands in when a peer cannot finish its warm-up.
-    smaller: str | None = "ball-drop"
     real_data: bool = False
     warmup: int = 100
     # Whether NumPyro replaces the Laplace fit's dense mass by its own. On JETSCAPE, which is far
@@ -73,70 +69,30 @@ def _decay() -> dict[str, Any]:
     }
 
 
-def _real(name: str, title: str) -> Row:
-    # surmise needs every design point run at the same points, which only these two have.
-    peers = ("numpyro", "pymc", "surmise")
-    problem = partial(_reference, name)
-    return Row(name, title, 5, problem, peers=peers, real_data=True, warmup=200, adapt_mass=True)
+def _campaign() -> dict[str, Any]:
+    problem = problem_of("parameters", 15)
+    prior = {"prior": "uniform", "low": 0, "high": 1}
+    return problem | {"parameters": dict.fromkeys(problem["parameters"], prior)}
 
 
-_logistic = partial(synthetic, "logistic")
 _ROWS = [
-    Row(
-        "ball-drop",
-        "Ball drop (30, 200), variant I",
-        5,
-        lambda: "ball-drop",
-        "integrated",
-        smaller=None,
-    ),
-    Row("formula", "Formula with two parameters", 2, _decay, smaller=None),
+    Row("formula", "Formula with two parameters", _decay),
+    Row("ball-drop", "Ball drop (30, 200), I", lambda: "ball-drop", "integrated"),
     Row(
         "logistic-125",
-        "Logistic (125, 250), variant I",
-        10,
-        partial(_logistic, 125, 250),
+        "Logistic (125, 250), I",
+        partial(synthetic, "logistic", 125, 250),
         "integrated",
     ),
+    Row("beta-decay-M", "Beta decay, M", lambda: "beta-decay"),
     Row(
-        "vi",
-        "Logistic (125, 250), variant I by VI",
-        5,
-        partial(_logistic, 125, 250),
-        "integrated",
-        "vi",
-        peers=("numpyro",),
-        smaller=None,
+        "jetscape_raa",
+        "JETSCAPE, M",
+        partial(_reference, "jetscape_raa"),
+        real_data=True,
+        warmup=200,
+        adapt_mass=True,
     ),
-    Row("beta-decay-M", "Beta decay, variant M", 5, lambda: "beta-decay"),
-    _real("jetscape_raa", "JETSCAPE, variant M"),
-    _real("al5083_flyer", "Al-5083 flyer, variant M−δ"),
-    Row(
-        "logistic-500",
-        "Logistic (500, 1000), variant I",
-        10,
-        partial(_logistic, 500, 1000),
-        "integrated",
-        smaller="logistic-125",
-    ),
-    Row(
-        "beta-decay-I",
-        "Beta decay, variant I",
-        10,
-        lambda: "beta-decay",
-        "integrated",
-        smaller="beta-decay-M",
-    ),
+    Row("campaign-15", "15 parameters (500 × 100), M", _campaign),
 ]
 ROWS = {row.name: row for row in _ROWS}
-ROWS |= {
-    f"{name}-hmc": replace(
-        ROWS[name],
-        name=f"{name}-hmc",
-        title=f"{ROWS[name].title} by HMC",
-        aim=2,
-        method="hmc",
-        peers=("numpyro", "pymc"),
-    )
-    for name in ("ball-drop", "logistic-125", "beta-decay-M", "jetscape_raa")
-}

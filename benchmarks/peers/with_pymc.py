@@ -10,7 +10,7 @@ import pyarrow as pa
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from benchmarks.peers.chains import Chain, follow, limit_threads, tree_depth
+from benchmarks.peers.chains import Chain, follow, limit_threads
 from benchmarks.peers.density import Backend, Density, Held, jax_backend
 from benchmarks.peers.measures import Clock, Job, Record
 from benchmarks.peers.preparation import Start
@@ -49,7 +49,6 @@ def run(job: Job) -> Record:
         chains=start.chains,
         cores=start.chains,
         seed=job.seed + 1,
-        maxdepth=tree_depth(start),
         progress_bar=False,
         blocking=False,
         return_raw_trace=True,

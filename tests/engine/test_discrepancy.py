@@ -245,3 +245,9 @@ def test_the_curves_of_a_shaped_discrepancy_meet_where_the_theory_holds():
     curves = discrepancy_curves(load_data(as_problem("dragged-ball")))["acceleration"]
     spreads = (curves.draws - curves.simulator).std(0)
     assert spreads[0] == 0 < spreads[-1] and abs(curves.at["g"] - 9.8) < 0.6
+
+
+def test_a_size_that_the_data_leave_open_is_never_plainly_good(tmp_path):
+    problem, _ = problems.truncated_series(3)  # its first terms left out nearly cancel
+    verdict = kohlab.fit(problem, tmp_path / "run", method="map").summary()["verdict"]
+    assert any("rest on the prior of Lambda" in reason for reason in verdict["reasons"])

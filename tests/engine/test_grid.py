@@ -37,7 +37,9 @@ def curves_of_design_points():
 
 PROBLEMS = {
     "a line": lambda: spectrum(620),
-    "names and a size": lambda: spectrum(620, inputs=["x", "kind"], discrepancy_size="1 + simulator"),
+    "names and a size": lambda: spectrum(
+        620, inputs=["x", "kind"], discrepancy_size="1 + simulator"
+    ),
     "an emulator": lambda: scattered(640, 60),
     "an anchored emulator": curves_of_design_points,
     "integrated": lambda: scattered(640, 60, fit={"scheme": "integrated"}),
@@ -51,7 +53,9 @@ def test_a_grid_gives_what_the_dense_covariance_gives(name):
     coarse = posterior_of(problem)
     data = coarse.dataset.observables["y"]
     pair = [
-        Posterior(replace(coarse.dataset, observables={"y": replace(data, resolution=r)}), coarse.sources)
+        Posterior(
+            replace(coarse.dataset, observables={"y": replace(data, resolution=r)}), coarse.sources
+        )
         for r in (1, DENSE)
     ]
     assert [isinstance(own.likelihoods["y"], Gridded) for own in pair] == [True, False]
@@ -59,13 +63,20 @@ def test_a_grid_gives_what_the_dense_covariance_gives(name):
     assert coarse.needs_anchor == ("anchored" in name)
     for posterior in pair:
         posterior.anchor_at(scores)
-        own, arguments = posterior.likelihoods["y"], posterior.arguments("y", posterior.named(scores))
+        own, arguments = (
+            posterior.likelihoods["y"],
+            posterior.arguments("y", posterior.named(scores)),
+        )
         joint = joint_at(own, new)(*(each[0] for each in arguments))
-        found.append((posterior.log_density(scores, False)[0], fitted_and_new(own, *arguments, new), joint))
+        found.append(
+            (posterior.log_density(scores, False)[0], fitted_and_new(own, *arguments, new), joint)
+        )
     (density, predicted, joint), (exact, expected, dense) = found
     np.testing.assert_allclose(density, exact, atol=0.1)
     for key, values in vars(expected).items():
-        np.testing.assert_allclose(getattr(predicted, key), values, atol=0.02 * np.abs(values).max(), err_msg=key)
+        np.testing.assert_allclose(
+            getattr(predicted, key), values, atol=0.02 * np.abs(values).max(), err_msg=key
+        )
     for ours, theirs in zip(joint, dense, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=0.01 * np.abs(theirs).max())
     check_gradient(pair[0])
@@ -83,13 +94,17 @@ def test_a_fit_matches_quadrature_and_opens_again(tmp_path):
 
     def log_density(a, sd):
         variances = 1 + sd[..., None] ** 2 * eigenvalues
-        return -0.5 * (((y - a[..., None] * ones) ** 2 / variances + np.log(variances)).sum(-1) + a**2 / 4)
+        return -0.5 * (
+            ((y - a[..., None] * ones) ** 2 / variances + np.log(variances)).sum(-1) + a**2 / 4
+        )
 
     means, sds = on_grid(log_density, np.linspace(0.3, 1.7, 90), np.linspace(0.05, 0.7, 70))
     assert_moments(run, "a", means[0], sds[0], within=0.1)
     assert run.summary()["diagnostics"]["grid_error"]["y"] < 0.05
     assert 0 < run.dataset.observables["y"].resolution < DENSE
-    assert run.predict(seen[:3])["sd"].max() < 0.1 and constraint_map(run).sum().item() == pytest.approx(1)
+    assert run.predict(seen[:3])["sd"].max() < 0.1 and constraint_map(
+        run
+    ).sum().item() == pytest.approx(1)
 
 
 def test_wiggles_between_all_nodes_end_in_the_dense_covariance():

@@ -108,9 +108,14 @@ class Draft:
         """Whether the settings or the tables are no longer those of the open run."""
         return self.fitted.get(self.run or "") not in (None, _digest(self.settings))
 
+    @property
+    def differs_in_parameters_alone(self) -> bool:
+        return self.fitted.get(f"{self.run}/rest") == _digest(self.settings | {"parameters": {}})
+
     def attach(self, run: str, settings: Untyped) -> None:
         """Make this the open run, which was fitted with `settings`."""
         self.run, self.fitted = run, self.fitted | {run: _digest(settings)}
+        self.fitted[f"{run}/rest"] = _digest(settings | {"parameters": {}})
 
     def copy(self) -> Self:
         return replace(deepcopy(self), id=_new_id())

@@ -24,6 +24,7 @@ from kohlab_dashboard.parts.layout import (
     write,
 )
 from kohlab_dashboard.parts.selector import Selector
+from kohlab_dashboard.state.preview import Previews
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import choices
 from kohlab_dashboard.views.columns import observable_picker
@@ -46,14 +47,14 @@ class ModelPage:
         self._method, self._title = html(), html()
         self._pager = Selector(session, "parameters", self.refresh)
         self._editors: dict[str, ParameterEditor] = {}
-        self._priors = column()
+        self._priors, self._previewed, self._previews = column(), html(), Previews(session)
         self._blocks = [
             Block(session, self._variant, card(width=350)),
             Block(session, self._fitting, card(width=260)),
         ]
         title = heading("Priors", "before these data")
         check = button("Check against the data", lambda: session.param.update(view="priors"))
-        priors = card(bar(title, self._pager.panel, check), self._priors)
+        priors = card(bar(title, self._pager.panel, check), self._priors, self._previewed)
         self.panel = page(self._blocks[0].panel, priors, self._blocks[1].panel)
         session.param.watch(self._mark_stale, ["reshaped", "observable"])
         session.param.watch(self._after_discrepancy, "view")
@@ -72,8 +73,10 @@ class ModelPage:
             none: Any = html(empty("No parameters yet", "Choose them on the Data page."))
             self._priors[:] = [editor.panel for editor in self._editors.values()] or [none]
             self._session.param.trigger("fields_shown")
+        preview = self._previews.current()
+        write(self._previewed, hint(preview.note) if preview else "")
         for editor in self._editors.values():
-            editor.refresh()
+            editor.refresh(preview)
         draft, common = self._session.draft, self._fit.get("discrepancy")
         own = [
             draft.get(("observables", n, "discrepancy"), common) for n in draft.names("observables")

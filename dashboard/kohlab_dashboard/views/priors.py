@@ -17,6 +17,7 @@ from kohlab_dashboard.parts.labels import label_of
 from kohlab_dashboard.parts.layout import bar, column, heading, row
 from kohlab_dashboard.parts.savable import SavablePlot
 from kohlab_dashboard.state.draft import Key, tables_in
+from kohlab_dashboard.state.preview import Preview
 from kohlab_dashboard.state.session import Session
 from kohlab_dashboard.views import choices
 
@@ -41,14 +42,18 @@ class ParameterEditor:
         self._plot = SavablePlot(session, "prior", height=165)
         self._plot.panel.max_width = 520
         self._drawn: Any = None
+        self._preview: Preview | None = None
         self._fields = Block(session, self._build, column(width=330, classes="field"))
         self.panel = row(self._fields.panel, self._plot.panel, classes="stack divided")
         # On a narrow screen the density goes under its numbers.
         self.panel.styles = {**self.panel.styles, "flex-wrap": "wrap"}
         self._plot.panel.styles = {**self._plot.panel.styles, "min-width": "180px"}
 
-    def refresh(self) -> None:
+    def refresh(self, preview: Preview | None) -> None:
         parameter = self._parameter()
+        draws = (
+            {label: t for label, t in preview.draws.items() if self._name in t} if preview else {}
+        )
         if parameter is None:
             self._plot.say("The density appears once the prior is complete.")
         elif parameter.fixed is not None:
@@ -56,11 +61,12 @@ class ParameterEditor:
         elif self._name in self._session.draft.get(("joint_prior", "parameters"), ()):
             self._plot.say("It has the joint prior, within any limits that are given here.")
             parameter = None
-        elif parameter != self._drawn:
+        elif parameter != self._drawn or preview is not self._preview:
             label = axis_label(self._name, parameter.symbol, parameter.unit)
-            figure = partial(density, {}, self._name, parameter, label, legend=False)
-            self._plot.draw(figure, label, symbols=[parameter.symbol] if parameter.symbol else [])
-        self._drawn = parameter
+            figure = partial(density, draws, self._name, parameter, label, legend=bool(draws))
+            symbols = [parameter.symbol] if parameter.symbol else []
+            self._plot.draw(figure, (label, bool(draws)), symbols=symbols)
+        self._drawn, self._preview = parameter, preview
 
     def _parameter(self) -> Parameter | None:
         try:

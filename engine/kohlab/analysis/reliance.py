@@ -1,6 +1,6 @@
 """What an answer rests on: how the simulator misses the data, and what δ and the priors add."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -37,6 +37,7 @@ _BY_CHANCE = 1e-3  # that a sound model's misses look too large
 _SMOOTH_BY_CHANCE = 0.02  # or too smooth, which a few dozen points can show only faintly
 _UNFOLLOWED = 4.0  # errors (rms) by which left-out points miss, where δ does not follow the data
 _SCATTERED = 1.5  # times the reported errors
+_OPEN, _SIZE_DRAWS = 10.0, 40  # the range of δ's size, over so many draws, that leaves it unknown
 _WORST = 3  # points that are named
 _DRAWS, _EMULATOR_DRAWS = 1000, 4
 _MOST_STARTS = 8  # with more modes, their spread and not δ sets the width
@@ -115,6 +116,7 @@ def weigh_reliance(
         elif strict.misses(name) and (scatter := _scatter(own, predictions)):
             found["scatter"][name] = scatter
     found["unfollowed"] = _unfollowed(posterior, predictions)
+    found["open_size"] = _open_size(posterior, thinned(draws, _SIZE_DRAWS), found["misses"])
     if not (free := posterior.parameters.free) or not lenient.mode:
         return found
     best = posterior.named(np.r_[lenient.mode.point, peaks.means[0, len(free) :]])
@@ -127,6 +129,21 @@ def weigh_reliance(
             name: {"mean": float(own.mean()), "sd": float(own.std())} for name, own in plain.items()
         }
     return found
+
+
+def _open_size(
+    posterior: Posterior, draws: Mapping[str, Array], missed: Container[str]
+) -> list[str]:
+    """Where the terms left out happen to cancel, a δ that may shrink at will does so wrongly."""
+    names = []
+    for name, own in posterior.likelihoods.items():
+        fitted = {u.name for term in own.biases for u in term.unknowns}
+        if name not in missed and (used := [n for n in posterior.parameters.free if n in fitted]):
+            pairs = zip(*posterior.arguments(name, draws), strict=True)
+            parts = (own.moments(theta[None], values[None])[1] for theta, values in pairs)
+            sizes = np.sqrt([np.trace(np.asarray(part.covariance)[0]) for part in parts])
+            names += used * bool(sizes.max() > _OPEN * sizes.min())
+    return list(dict.fromkeys(names))
 
 
 def _errors(posterior: Posterior, name: str, draws: Mapping[str, Array]) -> _Errors:

@@ -32,6 +32,11 @@ def reliance_cautions(summary: Findings, dataset: Dataset) -> tuple[list[str], l
             "the L2 projection. Spread the inputs evenly, as by their logarithm, and fit "
             "observables that prefer different parameters apart."
         )
+    if names := found.get("open_size", []):
+        cautions.append(
+            f"The data leave the discrepancy's size open, so all errors rest on the prior of "
+            f"{listed(names)}, and may be far too small. Give it the range that physics supports."
+        )
     if names := found["unlearnt"]:
         what = "its prior" if len(names) == 1 else "their priors"
         cautions.append(f"The data taught nothing about {listed(names)}: you would quote {what}.")

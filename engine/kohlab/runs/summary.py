@@ -126,6 +126,7 @@ class Reliance(TypedDict):
     without_discrepancy: dict[str, dict[str, float]]  # each parameter's mean and sd
     unlearnt: list[str]
     unfollowed: list[str]  # observables that an orthogonal or scaled δ predicts badly
+    open_size: NotRequired[list[str]]  # parameters of δ's size, where the data leave that size open
 
 
 class Diagnostics(Figures, total=False):
