@@ -17,18 +17,18 @@ from benchmarks.study import Record, run_study, show
 import kohlab
 from kohlab.fitting import warm_up
 
-SEEDS, SECONDS = 2, 15
+SEEDS, SECONDS = 2, 40
 # The constant, the value that switches the rule off, the problem and the method.
 RULES = {
     "wide search": ("model.starts.worth_exploring", lambda _: False, "period-long", "map"),
     "outposts": ("model.starts._PERTURBED", 0, "rosenbrock", "mcmc"),
     "flow": ("inference.adaptation._MOST_FLOW_DIMENSIONS", 0, "line-1e-3", "mcmc"),
-    "reaching": ("inference.adaptation._REACHES", 0, "cubic-1e-2", "mcmc"),
+    "reaching": ("inference.adaptation._REACHES", 0, "rosenbrock", "mcmc"),
     "scouts": ("inference.mcmc._SCOUTED", 0, "cubic-1e-2", "mcmc"),
     "long tails": ("inference.diagnostics._TAIL_FACTORS", (0.5, 0.5), "cubic-1e-2", "mcmc"),
-    "warming up again": ("inference.mcmc._CRAWLING", 0, "line-1e-6", "mcmc"),
+    "warming up again": ("inference.mcmc._CRAWLING", 0, "jetscape_raa", "mcmc"),
     "surrogate": ("inference.adaptation._MOST_SURROGATE_ERROR", 0, "beta-decay-M", "mcmc"),
-    "flow's coordinates": ("inference.adaptation._FLOW_TRUSTED", 2, "banana", "hmc"),
+    "flow's coordinates": ("inference.adaptation._FLOW_TRUSTED", 2, "ball-drop", "hmc"),
     "half a turn": ("inference.mcmc._TURN", 1e3, "Chwirut2", "hmc"),
 }
 
@@ -59,7 +59,11 @@ def measure(rule: str, state: str, seed: int) -> Record:
 def main() -> None:
     warm_up()
     cells = [
-        (rule, state, seed) for rule in RULES for state in ("on", "off") for seed in range(SEEDS)
+        (rule, state, seed)
+        for rule, (_, _, name, _) in RULES.items()
+        if name in NAMES or not ROWS[name].skipped
+        for state in ("on", "off")
+        for seed in range(SEEDS)
     ]
     groups = run_study("rules", cells, measure, __doc__).groupby(
         ["rule", "problem", "state"], sort=False

@@ -3,8 +3,12 @@
 import panel as pn
 import pytest
 
+import kohlab
+from dashboard.prepared import PLANE
 from dashboard.unserved import control, faults, text_of
+from kohlab_dashboard.state.preview import Previews
 from kohlab_dashboard.state.sizes import SIZES, parsed
+from kohlab_dashboard.state.watch import Snapshot
 from kohlab_dashboard.views.shell import Shell
 
 KEY = ("observables", "height")
@@ -65,3 +69,19 @@ def test_the_dragged_ball_in_two_clicks(open_tab):
     tab.button("Robustness").click()
     tab.page.locator(".robustness-summary progress").wait_for(timeout=120_000)
     tab.shows("g depends on the model or the priors", timeout=240_000)
+
+
+def test_a_changed_prior_is_previewed_only_while_nothing_else_has_changed(session):
+    run = kohlab.fit(PLANE, session.workers.home / "plane", discrepancy="none")
+    session.open_run(run.folder.name)
+    shell, session.watch.snapshot, session.view = Shell(session), Snapshot.of(run), "model"
+    previews, fitted = Previews(session), run.summary()["parameters"]["a"]
+    assert previews.current() is None
+    session.put(("parameters", "a", "low"), fitted["mean"])
+    assert "reweighted" in text_of(shell)
+    assert previews.current().draws["preview"]["a"].min() > fitted["mean"]
+    session.put(("parameters", "a", "low"), 3.5)
+    assert "too far" in text_of(shell)
+    session.put(("parameters", "a", "low"), fitted["mean"])
+    session.put(("fit", "discrepancy"), "gp")
+    assert previews.current() is None and "reweighted" not in text_of(shell)

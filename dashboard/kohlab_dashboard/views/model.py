@@ -54,7 +54,7 @@ class ModelPage:
         ]
         title = heading("Priors", "before these data")
         check = button("Check against the data", lambda: session.param.update(view="priors"))
-        priors = card(bar(title, self._pager.panel, check), self._priors, self._previewed)
+        priors = card(bar(title, self._pager.panel, check), self._priors, self._previewed, classes="priors")
         self.panel = page(self._blocks[0].panel, priors, self._blocks[1].panel)
         session.param.watch(self._mark_stale, ["reshaped", "observable"])
         session.param.watch(self._after_discrepancy, "view")

@@ -1,6 +1,8 @@
 """One fit, as a worker does it, on this machine or another."""
 
+import ctypes
 import os
+import platform
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,6 +27,7 @@ from kohlab.runs.locks import Lock
 __all__ = ["fit_run", "warm_up"]
 
 _PAUSE = 0.1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _LARGEST_KEPT = -1, -3, 2**25  # as in malloc.h; and bytes
 
 
 def warm_up() -> None:
@@ -44,6 +47,7 @@ def fit_run(
         )
     if threads:
         os.environ["KOHLAB_THREADS"] = str(threads)
+    _keep_freed_memory()
     # For good: where fits share a process, the first to end would lift the others' limit.
     single_threaded_blas()
     run = Run(folder)
@@ -58,6 +62,15 @@ def fit_run(
         raise
     except Exception as error:  # as text, or the client might need TensorFlow to read it
         raise FitError(f"{type(error).__name__}: {error}") from None
+
+
+def _keep_freed_memory() -> None:
+    """Dask's nanny has glibc unmap each temporary matrix, and page faults then take a third of a
+    fit. These are the thresholds that glibc would have reached by itself."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_KEPT)
 
 
 def _shared_emulator(store: Path, dataset: Dataset, name: str, tick: Callable[[], None]) -> Choice:
