@@ -141,7 +141,9 @@ def timings() -> Record:
         tab.page.screenshot(path=ROOT / "assets" / "dashboard.png")
         tab.go("Model")
         tab.field("sd").first.locator("input").fill("0.4")
-        record["preview"] = answer(tab, tab.page.get_by_text("Fitting").first.click, ".priors", "preview")
+        record["preview"] = answer(
+            tab, tab.page.get_by_text("Fitting").first.click, ".priors", "preview"
+        )
         tab.page.wait_for_timeout(1000)
         _, record["refit"], run = fit(tab, home)
         record["refit_in_worker"] = run.summary()["seconds"]

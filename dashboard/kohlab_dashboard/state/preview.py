@@ -53,10 +53,10 @@ def _preview(draws: pd.DataFrame, fitted: Dataset, changed: dict[str, Parameter]
     from kohlab.analysis.preview import reweighted  # a page's start cannot spare SciPy's import
 
     if (weighted := reweighted(draws, fitted.parameters, changed)) is None:
-        return Preview({}, "These priors are too far from the last fit's for a preview. Fit again.")
+        return Preview({}, "too far from the last fit for a preview")
     return Preview(
         {"last fit": draws, "preview": weighted},
-        "The preview is the last fit's draws, reweighted. Fit again before you quote it.",
+        "a reweighted preview: fit again to quote it",
     )
 
 

@@ -47,14 +47,17 @@ class ModelPage:
         self._method, self._title = html(), html()
         self._pager = Selector(session, "parameters", self.refresh)
         self._editors: dict[str, ParameterEditor] = {}
-        self._priors, self._previewed, self._previews = column(), html(), Previews(session)
+        self._priors, self._priors_title, self._previews = column(), html(), Previews(session)
         self._blocks = [
             Block(session, self._variant, card(width=350)),
             Block(session, self._fitting, card(width=260)),
         ]
-        title = heading("Priors", "before these data")
         check = button("Check against the data", lambda: session.param.update(view="priors"))
-        priors = card(bar(title, self._pager.panel, check), self._priors, self._previewed, classes="priors")
+        priors = card(
+            bar(self._priors_title, self._pager.panel, check),
+            self._priors,
+            classes="scrolls priors",
+        )
         self.panel = page(self._blocks[0].panel, priors, self._blocks[1].panel)
         session.param.watch(self._mark_stale, ["reshaped", "observable"])
         session.param.watch(self._after_discrepancy, "view")
@@ -74,7 +77,9 @@ class ModelPage:
             self._priors[:] = [editor.panel for editor in self._editors.values()] or [none]
             self._session.param.trigger("fields_shown")
         preview = self._previews.current()
-        write(self._previewed, hint(preview.note) if preview else "")
+        write(
+            self._priors_title, headline("Priors", preview.note if preview else "before these data")
+        )
         for editor in self._editors.values():
             editor.refresh(preview)
         draft, common = self._session.draft, self._fit.get("discrepancy")
