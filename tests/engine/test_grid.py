@@ -110,3 +110,15 @@ def test_a_fit_matches_quadrature_and_opens_again(tmp_path):
 def test_wiggles_between_all_nodes_end_in_the_dense_covariance():
     fine = resolved(posterior_of(spectrum(620, 500)), 0)
     assert fine.dataset.observables["y"].resolution == DENSE
+
+
+@pytest.mark.parametrize("count", [400, 20_000])
+def test_a_faint_ripple_is_found(count):
+    """Both tables hold the same 24 sd of it. δ's length must be near 1 / ω."""
+    x, error = np.linspace(0, 10, count), 0.05 * np.sqrt(count / 20_000)
+    y = np.random.default_rng(0).normal(1 + 0.5 * x + 0.012 * np.sin(20 * x), error)
+    seen = pd.DataFrame({"x": x, "y": y, "e": error})
+    model = kohlab.Model(line(seen, {"discrepancy": "gp"}, extra_noise=False))
+    best = model.values(model.modes[0])
+    assert 0.03 < best["y.discrepancy_length.x"] < 0.2
+    assert 0.005 < best["y.discrepancy_sd"] < 0.02

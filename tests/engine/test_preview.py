@@ -32,7 +32,9 @@ def test_a_new_bound_cuts_the_posterior(draws):
     assert found.min() > 0 and found.mean() == pytest.approx((2 / np.pi) ** 0.5, abs=0.05)
 
 
-@pytest.mark.parametrize("after", [normal(5, 1), normal(0, 0.01), uniform(7, 8)])
+@pytest.mark.parametrize(
+    "after", [normal(5, 1), normal(0, 0.01), uniform(7, 8), {"a": Parameter(fixed=0)}]
+)
 def test_a_prior_that_few_draws_serve_has_no_preview(draws, after):
     assert reweighted(draws, uniform(-9, 9), after) is None
 

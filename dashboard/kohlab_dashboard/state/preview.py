@@ -69,7 +69,6 @@ def _changed(before: Dataset, after: Dataset) -> dict[str, Parameter]:
         for name, own in new.items()
         if own.model_dump(exclude=_NAMING) != old[name].model_dump(exclude=_NAMING)
     }
-    pairs = [own for name in changed for own in (old[name], new[name])]
     # A tied parameter's keys do not give its density, and may hide a change in it.
     tied = any(type(own) is not Parameter for own in (*old.values(), *new.values()))
-    return changed if not tied and all(own.prior for own in pairs) else {}
+    return {} if tied else changed

@@ -26,6 +26,8 @@ def reweighted(
     """Draws under the independent priors `after`, or None where that would not be reliable."""
     log_weights = np.zeros(len(draws))
     for name, new in after.items():
+        if not (new.prior and before[name].prior):
+            return None
         old, values = before[name], draws[name].to_numpy(float)
         (low, high), margin = old.support, _CLEAR * values.std()
         lifted = new.support[0] < low, new.support[1] > high

@@ -9,7 +9,7 @@ from kohlab.arrays import Array
 from kohlab.data.types import DENSE, Dataset
 from kohlab.model.grid import Grid, grid_of
 from kohlab.model.gridded import Gridded
-from kohlab.model.neighbours import likeness
+from kohlab.model.neighbours import bunching, likeness
 from kohlab.model.posterior import Posterior
 from kohlab.model.size import is_affordable
 from kohlab.model.starts import Tick, rough_draws
@@ -21,7 +21,7 @@ __all__ = ["MOST_GRID_ERROR", "grid_errors", "refined", "resolved"]
 # The finer grid has errors too, so this is half of the 0.1 that is promised.
 MOST_GRID_ERROR = 0.05
 _DRAWS = 16
-_UNRESOLVED = 4.0  # Moran's score of what is left, from which δ has wiggles between the nodes
+_UNRESOLVED = 4.0  # a normal score of what is left, from which δ has wiggles between the nodes
 
 
 def resolved(posterior: Posterior, seed: int, tick: Tick = lambda: None) -> Posterior:
@@ -66,7 +66,8 @@ def _error(dataset: Dataset, own: Gridded, theta: Array, values: Array) -> float
     pulls = left * np.sqrt(variances(own.own(own.noise, values[best]))[0])
     # By quantiles, since a draw from a mode's normal may be far from any of the posterior's.
     spread = np.ptp(np.quantile((coarse - fine)[usable], [0.16, 0.84])) / 2
-    return max(float(spread), float(likeness(own.site, pulls) > _UNRESOLVED))
+    wiggles = max(likeness(own.site, pulls), bunching(own.site, pulls))
+    return max(float(spread), float(wiggles > _UNRESOLVED))
 
 
 def refined(posterior: Posterior, errors: Mapping[str, float]) -> Posterior | None:

@@ -40,6 +40,8 @@ _FIRST_ANCHORS = 8  # the same before the search, for which less will do
 # this much narrower and lower than their prior.
 _NARROWING = 0.7
 _SMALL = -1.5  # the score of a δ or σ that is small
+_RIPPLES = np.mgrid[-6:-2.9:1, -3.5:0.1:0.5].reshape(2, -1).T  # scores of δ's length and its sd
+_RIPPLED = 50  # observations, fewer than which cannot show a ripple
 
 
 class FirstLook(NamedTuple):
@@ -186,13 +188,30 @@ def _search_held(posterior: Posterior, target: Target, seed: int) -> Found:
     count = int(np.clip(_SCREENING / explored.cost, *_CANDIDATES))
     found = search(explored, candidates[:count], int(np.clip(_WAVE_COST / explored.cost, *_WAVE)))
     if surrogate is None:
-        return found
+        return _with_ripples(posterior, target, found)
     # The surrogate cannot see a mode that only the emulator's own uncertainty allows. The more
     # modes it does see, the likelier is that.
     rough = mixture_of(found.modes[: _EXACT_WAVE[1]])
     wave = int(np.clip(2 * rough.notable.sum(), *_EXACT_WAVE))
     known = settle(target, rough.means, rough.scales)
-    return search(target, candidates[: _EXACT_CANDIDATES * wave], wave, known)
+    found = search(target, candidates[: _EXACT_CANDIDATES * wave], wave, known)
+    return _with_ripples(posterior, target, found)
+
+
+def _with_ripples(posterior: Posterior, target: Target, found: Found) -> Found:
+    """Many points can outweigh δ's prior, and give it a short length that no start comes near."""
+    names, modes = [unknown.name for unknown in posterior.unknowns], found.modes
+    for own in posterior.likelihoods.values():
+        of_bias = [unknown for term in own.biases for unknown in term.unknowns]
+        short = np.isin(names, [u.name for u in own.site.lengths if of_bias])
+        sizes = np.isin(names, [u.name for u in of_bias]) & ~short
+        sizes[: len(posterior.parameters.free)] = False
+        if short.any() and len(own.output) >= _RIPPLED:
+            tries = np.tile(modes[0].point, (len(_RIPPLES), 1))
+            tries[:, short], tries[:, sizes] = _RIPPLES[:, :1], _RIPPLES[:, 1:]
+            if (values := target.values(tries)).max() > modes[0].value:
+                modes = settle(target, tries[None, values.argmax()], known=modes)
+    return Found(modes, found.saturated)
 
 
 def _candidates(posterior: Posterior, seed: int) -> Array:
