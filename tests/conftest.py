@@ -37,6 +37,7 @@ def reference_data():
 
 # Long cases, whose like always run. `make test-all` has these too.
 SLOW_CASES = (
+    "test_a_faint_ripple_is_found[20000]",
     "test_the_page_runs[figures.md]",
     "test_the_page_runs[sweeps.md]",
     "test_the_page_runs[study.md]",

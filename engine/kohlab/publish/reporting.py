@@ -12,11 +12,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kohlab.analysis.study import Trusted
+from kohlab.data.types import Dataset
 from kohlab.errors import FitError, InputError
 from kohlab.figures.catalogue import Entry, Runs, applicable, as_runs, choices, figure
 from kohlab.figures.images import image, usual_width
 from kohlab.figures.symbols import with_subscripts
 from kohlab.figures.view import FigureOptions, View
+from kohlab.model.grid import grid_of
 from kohlab.model.size import expected_seconds
 from kohlab.publish import account
 from kohlab.publish.tables import table, tables_for
@@ -43,7 +45,7 @@ _OF_EVERY_RUN = (
     "nuclides",
 )  # the rest, of the first alone
 _MOST_OBSERVABLES = 6
-_QUICK_FIT = 10.0  # nominal seconds, up to which a report runs the robustness test by itself
+_QUICK_FIT = 10.0  # nominal seconds, up to which a report runs closure and robustness tests
 _PIXELS_PER_INCH = 125  # on the page; the images have more, for fine screens
 
 
@@ -127,11 +129,18 @@ def _section(view: View, label: str, run: RunFolder) -> Section:
     }
 
 
+def _is_quick(dataset: Dataset) -> bool:
+    """A long table's estimate is of its first grid, and each refit may need finer ones."""
+    gridded = any(grid_of(dataset, name) for name in dataset.observables)
+    return not gridded and expected_seconds(dataset) <= _QUICK_FIT
+
+
 def _pictures(entry: Entry, view: View) -> Iterator[Picture]:
     runs, problem = view.runs, view.problem
     lacking = entry.name == "robustness" and not kept_robustness(view.run)
-    if lacking and expected_seconds(view.run.dataset) > _QUICK_FIT:
-        yield Picture(entry.title, "Not run, since it would take long. Use kohlab robustness.")
+    lacking |= entry.name == "closure" and view.run.table("closure") is None
+    if lacking and not _is_quick(view.run.dataset):
+        yield Picture(entry.title, f"Not run, since it would take long. Use kohlab {entry.name}.")
         return
     names = choices(entry.name, runs).get("observable", [""])
     for name in names[:_MOST_OBSERVABLES]:
