@@ -6,7 +6,7 @@ from benchmarks.peers import report
 from benchmarks.peers.density import Density
 from benchmarks.peers.export import model_of, posterior_of, typical_scores
 from benchmarks.peers.measures import GOALS, Race
-from benchmarks.peers.results import Results
+from benchmarks.peers.results import PEERS, Results
 
 from problems import UNIT, aligned, scattered
 
@@ -47,6 +47,9 @@ def test_a_stopped_peer_gives_a_bound_and_no_ratio(tmp_path):
         )
     peer = {"contestant": "pymc", "prepared_seconds": 3, "seconds": 57, "reached": {400: 5}}
     results.add(cell | peer)
+    assert not report.ratio(results, "formula", 400)[1]
+    for other in PEERS[1:]:
+        results.add(cell | {"contestant": other, "seconds": 70, "reached": {}})
     results = Results(tmp_path / "raw.jsonl")
     assert [report.ratio(results, "formula", goal)[1] for goal in GOALS] == [
         "4.0× PyMC",

@@ -41,15 +41,16 @@ def tables(results: Results) -> str:
 def draw(results: Results, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 1.5 + 0.55 * len(ROWS)), dpi=160, layout="constrained")
+    rows = {name: row for name, row in ROWS.items() if results.fastest(name, GOALS[0])}
+    figure = Figure(figsize=(8, 1.5 + 0.55 * len(rows)), dpi=160, layout="constrained")
     axes = figure.subplots()
     for side, (goal, colour) in enumerate(zip(GOALS, _COLOURS, strict=True)):
-        ratios, labels = zip(*(ratio(results, name, goal) for name in ROWS), strict=True)
-        places = np.arange(len(ROWS)) + 0.4 * side - 0.2
+        ratios, labels = zip(*(ratio(results, name, goal) for name in rows), strict=True)
+        places = np.arange(len(rows)) + 0.4 * side - 0.2
         bars = axes.barh(places, ratios, 0.38, color=colour, label=f"to {goal:,} effective draws")
         axes.bar_label(bars, labels, padding=4, fontsize=9)
     axes.axvline(1, color="#1D2733", linewidth=0.8, linestyle=":")
-    axes.set_yticks(range(len(ROWS)), [row.title for row in ROWS.values()])
+    axes.set_yticks(range(len(rows)), [row.title for row in rows.values()])
     axes.invert_yaxis()
     axes.margins(x=0.25)
     axes.set_xlabel("The fastest peer's time, over kohlab's")
@@ -72,7 +73,9 @@ def ratio(results: Results, row: str, goal: int) -> tuple[float, str]:
     if not (ours and ours.reached and best):
         return 0.0, ""
     times = best[1].seconds / ours.seconds
-    return times, f"{times:.1f}× {_NAMES[best[0]]}" if best[1].reached else f"over {times:.1f}×"
+    if best[1].reached:
+        return times, f"{times:.1f}× {_NAMES[best[0]]}"
+    return times, f"over {np.floor(10 * times) / 10:.1f}×"
 
 
 def _gap(results: Results, row: str, peer: str) -> str:

@@ -51,7 +51,9 @@ class Results:
         self, row: str, goal: int, peers: tuple[str, ...] = PEERS
     ) -> tuple[str, Time] | None:
         times = {peer: time for peer in peers if (time := self.time(row, peer, goal))}
-        return min(times.items(), key=lambda pair: pair[1].seconds, default=None)
+        if len(times) < len(peers):  # the missing one might be the fastest
+            return None
+        return min(times.items(), key=lambda pair: pair[1].seconds)
 
     def _keep(self, record: Record) -> None:
         self.records[record["row"], record["contestant"], record["seed"]] = record

@@ -101,7 +101,8 @@ def test_a_flow_learns_a_funnel_from_a_few_hundred_values(seed):
 def test_long_tails_ask_for_more_draws():
     rng = np.random.default_rng(0)
     draws = np.array([rng.normal(size=400_000), rng.laplace(size=400_000)])
-    np.testing.assert_allclose(diagnostics.tail_factor(draws), [2 / 4, 5 / 4], rtol=0.05)
+    np.testing.assert_allclose(diagnostics.tail_factor(draws, 400), [2 / 4, 5 / 4], rtol=0.05)
+    np.testing.assert_allclose(diagnostics.tail_factor(draws, 800), [1 / 2, 5 / 8], rtol=0.05)
 
 
 @pytest.mark.parametrize("move", ["nuts", "nuts_in_flow", "surrogate_nuts", "mixture", "flow"])

@@ -33,6 +33,7 @@ _OTHERS_ESS, _OTHERS_R_HAT = 100, 1.05
 _MOST_DIVERGENT = 0.01  # as a share of the NUTS transitions
 _BY_CHANCE = 0.01  # the level of the test of that share
 _TAIL_FACTORS = 0.5, 12.0  # a normal's, and a cap, since a kurtosis may not exist
+_SD_ESS = 400  # gives an sd to 5%. One that rests on a rare tail improves only very slowly.
 _LEAST_DRAWS, _LEAST_WEIGHTS = 8, 50  # that ArviZ needs, for an ESS and to fit a tail
 _EXACT = 0.01  # log weights within this range have no tail to fit
 
@@ -88,15 +89,16 @@ def log_clipped_weights(log_weights: Array) -> Array:
     return special.log_softmax(clipped) + np.log(effective_count(softmax(clipped)))
 
 
-def tail_factor(draws: Array, weights: Array | None = None) -> Array:
-    """For draws [unknowns, draws]: how many times the usual ESS each sd needs.
+def tail_factor(draws: Array, min_ess: int, weights: Array | None = None) -> Array:
+    """For draws [unknowns, draws]: how many times `min_ess` each sd needs.
 
     The relative error of an sd is √((kurtosis − 1) / 4 ESS). This factor brings it down to that of
-    a mean, in sds, which is √(1 / ESS).
+    a mean, in sds, which is √(1 / ESS), though no further than to 5%.
     """
     squares = (draws - np.average(draws, 1, weights)[:, None]) ** 2
     kurtosis = np.average(squares**2, 1, weights) / (np.average(squares, 1, weights) ** 2 + 1e-300)
-    return np.clip((kurtosis - 1) / 4, *_TAIL_FACTORS)
+    factor = np.clip((kurtosis - 1) / 4, *_TAIL_FACTORS) * min(1.0, _SD_ESS / min_ess)
+    return np.maximum(factor, _TAIL_FACTORS[0])
 
 
 def spread_draws(draws: Array, weights: Array) -> float:
@@ -121,7 +123,7 @@ def share_converged(draws: Array, quantities: Array, min_ess: int) -> float:
         return 0.0
     with np.errstate(all="ignore"):
         spread = np.nan_to_num(array_stats.ess(quantities, method="sd"))
-    spread /= tail_factor(quantities.reshape(len(quantities), -1))
+    spread /= tail_factor(quantities.reshape(len(quantities), -1), min_ess)
     share = min(np.min([*mixed[1:], spread]) / min_ess, _agreement(mixed, MOST_R_HAT))
     if share < 1 or draws.shape[2] == len(quantities):
         return float(share)

@@ -279,7 +279,8 @@ class Mcmc(Adaptive):
         """What sampling would cost, by the efficiencies so far."""
         wanted = goal.min_ess / self.chains
         if self.sample.size:
-            tails = diagnostics.tail_factor(goal.quantities(self.sample), self.sample_weights)
+            quantities = goal.quantities(self.sample)
+            tails = diagnostics.tail_factor(quantities, goal.min_ess, self.sample_weights)
             wanted *= max(1.0, tails.max())
         return wanted * self._draw_cost(target)
 
