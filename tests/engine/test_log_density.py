@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
+from kohlab.data.types import DENSE
+from kohlab.model.posterior import Posterior
 from kohlab.model.surrogate import frozen
 from problems import UNIT, aligned, posterior_of, scattered, simulator, some_scores, values_at
 from twin import Twin, kernel, normal
@@ -252,7 +256,9 @@ def test_the_low_rank_surrogate_follows_the_exact_density(emulated):
         x, a, b = np.random.default_rng(0).uniform(size=(3, 25))
         runs = pd.DataFrame({"x": x, "a": a, "b": b, "y": 3 + np.sin(3 * x * a) + b * x})
         problem = scattered(900, simulations=runs, inputs=["x"])
-    posterior = posterior_of(problem)
+    gridded = posterior_of(problem)
+    dense = {"y": replace(gridded.dataset.observables["y"], resolution=DENSE)}
+    posterior = Posterior(replace(gridded.dataset, observables=dense), gridded.sources)
     scores, exact = some_scores(posterior), posterior.target()
     scores[:, :2] = scores[0, :2]  # where the emulator's covariance is frozen
     if emulated:
