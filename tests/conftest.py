@@ -37,6 +37,9 @@ def reference_data():
 
 # Long cases, whose like always run. `make test-all` has these too.
 SLOW_CASES = (
+    "test_a_fit_stopped_while_predicting_keeps_its_draws_and_resumes_to_the_whole_result[0.1-map]",
+    "test_a_fit_matches_quadrature_and_opens_again",
+    "test_the_command_stopped_and_run_again",
     "test_a_faint_ripple_is_found[20000]",
     "test_the_page_runs[figures.md]",
     "test_the_page_runs[sweeps.md]",

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from kohlab.arrays import Array
+from kohlab.caching import Caching
 from kohlab.data.faint import Faint
 from kohlab.data.rows import Index, Mask, group_ids
 from kohlab.data.skew import Skew
@@ -110,7 +111,7 @@ class Campaign:
 
 
 @dataclass(frozen=True)
-class Simulations:
+class Simulations(Caching):
     """One row per simulation that has an output."""
 
     inputs: pd.DataFrame  # [s, inputs]

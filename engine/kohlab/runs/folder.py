@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kohlab.caching import Caching
 from kohlab.errors import InputError
 from kohlab.runs import files, migrations
 from kohlab.runs.describe import describe
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 __all__ = ["RunFolder"]
 
 
-class RunFolder:
+class RunFolder(Caching):
     """One saved fit. docs/runs.md lists its tables and their columns."""
 
     def __init__(self, folder: str | Path) -> None:

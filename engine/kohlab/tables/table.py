@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from kohlab import limits
 from kohlab.arrays import Array
+from kohlab.caching import Caching
 from kohlab.errors import InputError
 from kohlab.phrases import listed, quoted, suggestion
 from kohlab.tables.numbers import (
@@ -53,7 +54,7 @@ class Roles:
     signs: dict[str, Array] = field(default_factory=dict)
 
 
-class Table:
+class Table(Caching):
     """Columns of cells, each float64 or trimmed text.
 
     `rows` numbers the rows as the user sees them: by line in a text file, by row in a sheet, and
