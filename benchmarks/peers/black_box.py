@@ -1,13 +1,16 @@
 """`kohlab.Model` for samplers that need no gradient. Making it is on the clock."""
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numpy as np
-from benchmarks.peers.measures import Clock, Job, Race, summarise
+from benchmarks.peers.measures import GOALS, Clock, Job, Race, Record, summarise
 from benchmarks.peers.rows import ROWS
 
 import kohlab
 import kohlab.in_memory  # imports are not counted
 
-__all__ = ["BlackBox", "OutOfTime"]
+__all__ = ["BlackBox"]
 
 
 class OutOfTime(Exception):
@@ -28,6 +31,13 @@ class BlackBox:
         if not self.race.running:
             raise OutOfTime
         return self.model.log_density(u) + 0.5 * np.vecdot(u, u)
+
+    def goal_by_goal(self, sample: Callable[[int], tuple[np.ndarray, np.ndarray]]) -> Record:
+        """For a sampler that gives points and weights only once it has reached a goal."""
+        with suppress(OutOfTime):
+            for goal in GOALS:
+                self.look(*sample(goal), gradual=False)
+        return self.race.ended()
 
     def look(self, u: np.ndarray, weights: np.ndarray | None = None, gradual: bool = True) -> None:
         """Looking is not on the clock."""

@@ -12,8 +12,7 @@ from threadpoolctl import threadpool_limits
 
 __all__ = ["Chain", "follow", "limit_threads"]
 
-# A chain so far, warm-up included: positions [transitions, dimension], and gradients for each.
-Chain = tuple[np.ndarray, np.ndarray]
+Chain = np.ndarray  # the positions so far, warm-up included, [transitions, dimension]
 
 
 def limit_threads(start: Start) -> None:
@@ -27,15 +26,15 @@ def follow(
     start: Start,
     clock: Clock,
     peek: Callable[[], list[Chain]],
-    stop: Callable[[], list[Chain]],
+    stop: Callable[[], object],
 ) -> Record:
     """Call as the chains begin: all before then is set-up."""
     setup, warmup, count = clock(), ROWS[job.row].warmup, len(model.names)
     race = Race(job.cap, clock)
 
     def kept(chains: list[Chain]) -> np.ndarray:
-        length = min(len(positions) for positions, _ in chains)
-        z = np.array([positions[warmup:length] for positions, _ in chains])
+        length = min(map(len, chains))
+        z = np.array([positions[warmup:length] for positions in chains])
         return Density.in_numpy(model).theta((start.centre + z @ start.scale.T)[..., :count])
 
     while race.running:

@@ -1,10 +1,8 @@
 """nautilus's entry: importance nested sampling. Its exploration is kept, which favours it."""
 
-from contextlib import suppress
-
 import numpy as np
-from benchmarks.peers.black_box import BlackBox, OutOfTime
-from benchmarks.peers.measures import GOALS, Job, Record
+from benchmarks.peers.black_box import BlackBox
+from benchmarks.peers.measures import Job, Record
 from nautilus import Sampler
 from scipy import special
 
@@ -25,9 +23,10 @@ def run(job: Job) -> Record:
         pass_dict=False,
         seed=job.seed,
     )
-    with suppress(OutOfTime):
-        for goal in GOALS:
-            sampler.run(n_eff=goal)
-            points, log_weights, _ = sampler.posterior()
-            box.look(points, np.exp(log_weights), gradual=False)
-    return box.race.ended()
+
+    def sample(goal: int) -> tuple[np.ndarray, np.ndarray]:
+        sampler.run(n_eff=goal)
+        points, log_weights, _ = sampler.posterior()
+        return points, np.exp(log_weights)
+
+    return box.goal_by_goal(sample)

@@ -45,7 +45,7 @@ def run(job: Job) -> Record:
     def advance(state: Any, held: Any) -> Any:
         def step(state: Any, _: None) -> Any:
             state = transition(state, model_args=(held,))
-            return state, (state.z, state.num_steps)
+            return state, state.z
 
         return jax.lax.scan(step, state, length=batch)
 
@@ -58,19 +58,17 @@ def run(job: Job) -> Record:
     def work(state: Any, done: list[Any]) -> None:
         while not stopping.is_set():
             state, made = compiled(state, held)
-            done.append([np.array(array) for array in made])
+            done.append(np.array(made))
 
     def peek() -> list[Chain]:
-        made = [tuple(map(np.concatenate, zip(*list(done), strict=True))) for done in batches]
-        return made if all(made) else []
+        return [np.concatenate(list(done)) for done in batches] if all(batches) else []
 
     with ThreadPoolExecutor(start.chains) as pool:
         running = pool.map(work, states, batches)
 
-        def stop() -> list[Chain]:
+        def stop() -> None:
             stopping.set()
             list(running)
-            return peek()
 
         try:
             return follow(job, density.model, start, clock, peek, stop)

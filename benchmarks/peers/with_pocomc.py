@@ -1,10 +1,9 @@
 """pocoMC's entry: preconditioned sequential Monte Carlo, without its estimate of the evidence."""
 
-from contextlib import suppress
-
+import numpy as np
 import pocomc
-from benchmarks.peers.black_box import BlackBox, OutOfTime
-from benchmarks.peers.measures import GOALS, Job, Record
+from benchmarks.peers.black_box import BlackBox
+from benchmarks.peers.measures import Job, Record
 from scipy import stats
 
 __all__ = ["run"]
@@ -23,9 +22,9 @@ def run(job: Job) -> Record:
         vectorize=True,
         random_state=job.seed,
     )
-    with suppress(OutOfTime):
-        for goal in GOALS:
-            sampler.run(n_total=goal, n_evidence=0, progress=False)  # a second call goes on
-            points, weights, *_ = sampler.posterior(trim_importance_weights=False)
-            box.look(points, weights, gradual=False)
-    return box.race.ended()
+
+    def sample(goal: int) -> tuple[np.ndarray, np.ndarray]:
+        sampler.run(n_total=goal, n_evidence=0, progress=False)  # a second call goes on
+        return sampler.posterior(trim_importance_weights=False)[:2]
+
+    return box.goal_by_goal(sample)

@@ -60,13 +60,13 @@ def run(job: Job) -> Record:
         made = []
         for draws, statistics in zip(*trace.get_arrow_trace(), strict=True):
             positions = np.array(pa.array(draws["z"]).flatten()).reshape(-1, len(start.centre))
-            made.append((positions, np.array(pa.array(statistics["n_steps"]))))
+            made.append(positions)
             if len(positions):
                 last[:] = positions[-1], pa.array(statistics["logp"])[-1].as_py()
         return made
 
     # JAX compiles on the first call, and that is set-up, not sampling.
-    while not sum(len(steps) for _, steps in chains(sampler.inspect())):
+    while not sum(map(len, chains(sampler.inspect()))):
         _wait(sampler)
     record = follow(
         job,
